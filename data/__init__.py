@@ -1,0 +1,1 @@
+"""Tables, recordings, named data sets, scaling, windows, spectra and simulators."""

@@ -1,0 +1,89 @@
+"""PCA by eigendecomposition.
+
+    Y = A·(X − X̄)                 (1)   the paper leaves out the centring, which only shifts Y
+    A = [a_1, …, a_k]             (2)   the unit eigenvectors of Σ, largest eigenvalue first
+    Σ = Σ_i (X_i − X̄)(X_i − X̄)ᵀ   (3)   the scatter matrix: the covariance times n − 1
+    λ_m / Σ_k λ_k                 (12)  contribution rate
+    Σ_(j≤m) λ_j / Σ_k λ_k         (13)  cumulative contribution rate
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float
+
+from ..errors import DataError, SettingError
+
+
+def scatter_matrix(
+    X: Float[Array, "rows columns"],
+) -> tuple[Float[Array, " columns"], Float[Array, "columns columns"]]:
+    """X̄ and Σ. Centring comes first: ΣXXᵀ − nX̄X̄ᵀ would cancel away a small variance."""
+    shifted = X - X[:1]  # makes a constant column exactly zero, which its rounded mean may not
+    mean = jnp.ones(len(X), X.dtype) @ shifted / len(X)
+    centred = shifted - mean[None]
+    return X[0] + mean, centred.T @ centred  # (3)
+
+
+@jax.jit
+def _decompose(X: Float[Array, "rows columns"]) -> tuple[Array, Array, Array]:
+    with jax.default_matmul_precision("highest"):  # accelerators round products by default
+        mean, scatter = scatter_matrix(X)
+    eigenvalues, eigenvectors = jnp.linalg.eigh(scatter)
+    A = eigenvectors.T[::-1]  # (2)
+    # An eigenvector's sign is arbitrary. Make its largest entry positive, so that runs agree.
+    largest = jnp.take_along_axis(A, jnp.argmax(jnp.abs(A), axis=1, keepdims=True), axis=1)
+    return mean, jnp.maximum(eigenvalues[::-1], 0), A * jnp.sign(largest)
+
+
+@dataclass(frozen=True)
+class PCA:
+    mean: Float[np.ndarray, " columns"]
+    components: Float[np.ndarray, "kept columns"]  # A
+    scatter_eigenvalues: Float[np.ndarray, " columns"]  # all of them, as in Table 2
+    rows: int
+
+    @classmethod
+    def fit(cls, X: Float[ArrayLike, "rows columns"], keep: int | float | None = None) -> Self:
+        """`keep` is a count of components, a share of the variance below 1, or None for all."""
+        X = np.asarray(X, np.float64)
+        if X.ndim != 2 or len(X) < 2 or X.shape[1] == 0:
+            raise DataError(f"PCA needs a table of at least 2 rows and 1 column, not {X.shape}.")
+        count = X.shape[1] if keep is None else keep
+        if not (0 < count < 1 or count in range(1, X.shape[1] + 1)):
+            raise SettingError(
+                f"Cannot keep {keep} components: give a count from 1 to {X.shape[1]}, "
+                "or a share of the variance between 0 and 1."
+            )
+        # Float64 for this call alone. A TPU has none, and a host does this in milliseconds.
+        with jax.enable_x64(True), jax.default_device(jax.local_devices(backend="cpu")[0]):
+            mean, eigenvalues, A = jax.device_get(_decompose(X))
+        if not np.isfinite(mean).all():
+            raise DataError("PCA cannot take missing or infinite values: fill or drop them first.")
+        if count < 1:
+            count = np.searchsorted(np.cumsum(eigenvalues), count * eigenvalues.sum()) + 1
+        return cls(mean, A[: int(count)], eigenvalues, len(X))
+
+    @property
+    def eigenvalues(self) -> Float[np.ndarray, " columns"]:
+        """Of the covariance matrix: the variance along each component."""
+        return self.scatter_eigenvalues / (self.rows - 1)
+
+    @property
+    def contribution(self) -> Float[np.ndarray, " columns"]:
+        return self.scatter_eigenvalues / (self.scatter_eigenvalues.sum() or 1)  # (12)
+
+    @property
+    def cumulative_contribution(self) -> Float[np.ndarray, " columns"]:
+        return np.cumsum(self.contribution)  # (13)
+
+    def transform(self, X: Float[np.ndarray, "rows columns"]) -> Float[np.ndarray, "rows kept"]:
+        return (np.asarray(X) - self.mean) @ self.components.T  # (1)
+
+    def inverse_transform(
+        self, Y: Float[np.ndarray, "rows kept"]
+    ) -> Float[np.ndarray, "rows columns"]:
+        return np.asarray(Y) @ self.components + self.mean

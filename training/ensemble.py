@@ -1,0 +1,132 @@
+"""One or more networks of one architecture, and inference with them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Self
+
+import jax
+import numpy as np
+from flax import nnx
+from jax.sharding import Mesh
+from jax.sharding import PartitionSpec as P
+from jaxtyping import Bool, Float, Int
+
+from ..rnn import Architecture, Network, State
+from .devices import claim_cores, make_mesh, over_members, spread
+
+ROWS_PER_DEVICE = 2**13  # steps × sequences that suit a core's cache
+GROUP = 16
+
+
+@cache
+def skeleton(architecture: Architecture) -> tuple[nnx.GraphDef, Any]:
+    """The network's graph and the shapes of its weights. Split once: `nnx.jit` does so each call."""
+    return nnx.split(nnx.eval_shape(lambda: Network(architecture, rngs=nnx.Rngs(0))))
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    architecture: Architecture
+    params: Any  # the NNX state, as NumPy arrays with the members on a first axis
+
+    @classmethod
+    def create(cls, architecture: Architecture, members: int, seed: int) -> Self:
+        claim_cores()
+        seeds = np.random.default_rng(seed).integers(2**31, size=members)
+        states = [_initialiser(architecture)(np.int32(own)) for own in seeds]
+        return cls(architecture, jax.tree.map(lambda *a: np.stack(a, dtype=np.float32), *states))
+
+    @property
+    def graph(self) -> nnx.GraphDef:
+        return skeleton(self.architecture)[0]
+
+    @property
+    def members(self) -> int:
+        return len(jax.tree.leaves(self.params)[0])
+
+    def network(self, member: int = 0) -> Network:
+        """One member as an ordinary Flax module."""
+        return nnx.merge(self.graph, jax.tree.map(lambda a: jax.numpy.asarray(a[member]), self.params))
+
+    def read(
+        self,
+        rows: Float[np.ndarray, "rows inputs"],
+        windows: Callable[[Int[np.ndarray, " batch"]], Int[np.ndarray, "time batch"]],
+        examples: Int[np.ndarray, " examples"],
+        method: str = "__call__",
+    ) -> Float[np.ndarray, "members examples outputs"]:
+        """Each member's output for each example, whose rows `windows` picks.
+
+        Batches have few distinct shapes, so new data seldom needs a new program.
+        """
+        steps = len(windows(examples[:1]))
+        share = np.clip(ROWS_PER_DEVICE // steps, 16, 32) if jax.default_backend() == "cpu" else 256
+        wanted = min(len(examples), int(share) * jax.local_device_count())
+        batch = 1 << (wanted - 1).bit_length()
+        mesh = make_mesh(self.members, batch, jax.local_devices())
+        batch += -batch % mesh.shape["batch"]
+        run = _reader(self.architecture, mesh, method)
+        params = jax.device_put(self.params, jax.NamedSharding(mesh, P("member")))
+        rows = np.asarray(rows, np.float32)
+        filled = np.pad(examples, (0, -len(examples) % batch), mode="edge").reshape(-1, batch)
+        # Each call pays for fresh pages of scratch memory, so take many batches in one.
+        whole = len(filled) // GROUP * GROUP
+        calls = [*filled[:whole].reshape(-1, GROUP, batch), *filled[whole:, None]]
+        outputs: list[Any] = []
+        for call in calls:
+            x = rows.take(np.stack([windows(chosen) for chosen in call]), axis=0)
+            jax.block_until_ready(outputs[-2:-1])  # gather one call ahead, and no more
+            outputs.append(run(params, x))
+        joined = np.concatenate(jax.device_get(outputs), axis=1)
+        return joined.reshape(self.members, filled.size, -1)[:, : len(examples)]
+
+    def zero_states(self, batch: int) -> list[list[State]]:
+        zeros = [np.zeros((self.members, batch, n), np.float32) for n in self.architecture.layers]
+        return [[State(z, z)] for z in zeros]  # type: ignore[arg-type]
+
+    def go_on(
+        self,
+        x: Float[np.ndarray, "time batch inputs"],
+        valid: Bool[np.ndarray, "time batch"],
+        states: list[list[State]],
+    ) -> tuple[Float[np.ndarray, "members time batch outputs"], list[list[State]]]:
+        """Continue forward-only members from their states, with an output at each step."""
+        mesh = make_mesh(self.members, 1, jax.local_devices())
+        states = jax.device_put(states, jax.NamedSharding(mesh, P("member")))
+        outputs, states = _continuer(self.architecture, mesh)(self.params, states, x, valid)
+        return np.asarray(outputs), states
+
+
+@cache
+def _initialiser(architecture: Architecture) -> Callable:
+    # The "rbg" generator compiles several times faster than the default one.
+    return jax.jit(
+        lambda seed: nnx.state(Network(architecture, rngs=nnx.Rngs(jax.random.key(seed, impl="rbg"))))
+    )
+
+
+@cache
+def _reader(architecture: Architecture, mesh: Mesh, method: str) -> Callable:
+    graph, _ = skeleton(architecture)
+
+    def read(params: Any, x: Any) -> Any:
+        def member(own: Any) -> Any:
+            return jax.lax.map(lambda batch: getattr(nnx.merge(graph, own), method)(batch), x)
+
+        return over_members(member, mesh, params)
+
+    return spread(read, mesh, (P("member"), P(None, None, "batch")), P("member", None, "batch"))
+
+
+@cache
+def _continuer(architecture: Architecture, mesh: Mesh) -> Callable:
+    graph, _ = skeleton(architecture)
+
+    def go_on(params: Any, states: Any, x: Any, valid: Any) -> Any:
+        def member(own: Any, states: Any) -> Any:
+            return nnx.merge(graph, own).every_step(x, valid, None, states)
+
+        return over_members(member, mesh, params, states)
+
+    return spread(go_on, mesh, (P("member"), P("member"), P(), P()), P("member"))
