@@ -16,7 +16,9 @@ from ..errors import DataError
 
 
 def data_folder() -> Path:
-    return Path(os.environ.get("WEARCAST_DATA") or platformdirs.user_cache_path("wearcast") / "data")
+    return Path(
+        os.environ.get("WEARCAST_DATA") or platformdirs.user_cache_path("wearcast") / "data"
+    )
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,11 @@ class Archive:
                 path.write_bytes(content)
             yield paths
 
+    def at_hand(self, member: str) -> bool:
+        """Can it be had without a download?"""
+        places = (self.name, member, f"{Path(self.name).stem}/{member}")
+        return any((data_folder() / place).is_file() for place in places)
+
     def _unpack(self, path: Path, members: tuple[str, ...]) -> Iterator[bytes]:
         try:
             with zipfile.ZipFile(path) as archive:
@@ -50,11 +57,15 @@ class Archive:
                     inside = [n for n in archive.namelist() if f"/{n}".endswith(f"/{member}")]
                     yield self._check(member, archive.read(inside[0]), path)
         except (zipfile.BadZipFile, zlib.error, IndexError, OSError, EOFError) as error:
-            raise DataError(f"{path} is not a whole copy of {self.name}. Delete it, and run again.") from error
+            raise DataError(
+                f"{path} is not a whole copy of {self.name}. Delete it, and run again."
+            ) from error
 
     def _check(self, member: str, content: bytes, path: Path) -> bytes:
         if hashlib.sha256(content).hexdigest() != self.checksums[member]:
-            raise DataError(f"{path}: the checksum of {member} is not the original's. Delete it, and run again.")
+            raise DataError(
+                f"{path}: the checksum of {member} is not the original's. Delete it, and run again."
+            )
         return content
 
     def _download(self, folder: Path) -> None:

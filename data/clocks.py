@@ -33,9 +33,13 @@ def read_time(sheet: Sheet, column: str) -> tuple[Float[np.ndarray, " rows"], Cl
     else:
         time, clock = _read_numbers(sheet, column)
     if (gaps := np.flatnonzero(np.isnan(time))).size:
-        raise DataError(f"{sheet.place(gaps[0], column)}: the time is missing. Fill it in, or remove the row.")
+        raise DataError(
+            f"{sheet.place(gaps[0], column)}: the time is missing. Fill it in, or remove the row."
+        )
     if np.abs(time).max() > 1e15:
-        raise DataError(f"{sheet.source}, column {column!r}: times past 1e15 are too large. Use a coarser unit.")
+        raise DataError(
+            f"{sheet.source}, column {column!r}: times past 1e15 are too large. Use a coarser unit."
+        )
     return time, clock
 
 
@@ -57,12 +61,18 @@ def _read_numbers(sheet: Sheet, column: str) -> tuple[np.ndarray, Clock]:
 def _read_dates(sheet: Sheet, column: str, given: str | None) -> np.ndarray:
     text = sheet.text(column)
     for other in sheet.cells:
-        if plain(other) in ("time", "timeofday") and other != column and is_time_of_day(sheet, other):
+        if (
+            plain(other) in ("time", "timeofday")
+            and other != column
+            and is_time_of_day(sheet, other)
+        ):
             text = text + " " + sheet.text(other)
     codes, distinct = pd.factorize(text)
     formats = [given] if given else _formats(distinct[0] or distinct[-1])
     try:
-        tried = [_days(pd.to_datetime(distinct, format=f, errors="coerce", utc=True)) for f in formats]
+        tried = [
+            _days(pd.to_datetime(distinct, format=f, errors="coerce", utc=True)) for f in formats
+        ]
     except (ValueError, re.error) as error:
         raise DataError(f"--date-format {given!r} is not valid: {error}") from error
     best, *others = sorted(tried, key=lambda days: np.isnan(days).sum())

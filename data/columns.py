@@ -22,9 +22,13 @@ PATTERNS = {
         "(reading|log|sample)?(date|datetime|timestamp|dateandtime)(utc)?",
     ),
     "failed": ("(is|has)?(fail|failed|failure|broken|event|censored)(flag|event|observed)?",),
-    "rul": (f"(true|actual)?(rul|ttf|remaining(useful)?life|timetofailure|remaining)(in)?({_COUNT})?",),
+    "rul": (
+        f"(true|actual)?(rul|ttf|remaining(useful)?life|timetofailure|remaining)(in)?({_COUNT})?",
+    ),
 }
-SETTING = re.compile(r".*setting.*|(op|os|opset|opcond|condition)\d+|regime|(op(erating)?)?mode|altitude|alt|mach(number)?|tra|load")
+SETTING = re.compile(
+    r".*setting.*|(op|os|opset|opcond|condition)\d+|regime|(op(erating)?)?mode|altitude|alt|mach(number)?|tra|load"
+)
 NASA_COLUMNS = 24  # after unit and cycle: 3 settings and 21 sensors
 
 
@@ -47,11 +51,15 @@ def resolve(sheet: Sheet, wanted: str, option: str) -> str:
     found = match(wanted, sheet.cells.columns) or match(f"column {wanted}", sheet.cells.columns)
     if found is None:
         columns = ", ".join(sheet.cells.columns[:40])
-        raise DataError(f"{sheet.source} has no column {wanted!r} for --{option}. It has: {columns}.")
+        raise DataError(
+            f"{sheet.source} has no column {wanted!r} for --{option}. It has: {columns}."
+        )
     return found
 
 
-def find_roles(sheet: Sheet, roles: Roles, hints: dict[str, str], taken: set[str]) -> dict[str, str]:
+def find_roles(
+    sheet: Sheet, roles: Roles, hints: dict[str, str], taken: set[str]
+) -> dict[str, str]:
     """From options, else from `hints` (a model's names), else from names, else from position."""
     found = {
         role: resolve(sheet, name, role) for role in PATTERNS if (name := getattr(roles, role))
@@ -66,7 +74,9 @@ def find_roles(sheet: Sheet, roles: Roles, hints: dict[str, str], taken: set[str
     free = [name for name in sheet.cells if name not in taken and name not in found.values()]
     if "unit" not in found:
         found |= _by_position(sheet, free, "time" in found)
-    elif "time" not in found and not sheet.named and free and _counts(sheet, found["unit"], free[0]):
+    elif (
+        "time" not in found and not sheet.named and free and _counts(sheet, found["unit"], free[0])
+    ):
         found["time"] = free[0]
     return found
 
@@ -97,7 +107,9 @@ def _by_name(sheet: Sheet, role: str, free: list[str]) -> str | None:
 
 def is_time_of_day(sheet: Sheet, name: str) -> bool:
     cells = sheet.cells[name].dropna()
-    return len(cells) > 0 and bool(re.fullmatch(r"\d\d?:\d\d(:[\d.]+)?", str(cells.iloc[0]).strip()))
+    return len(cells) > 0 and bool(
+        re.fullmatch(r"\d\d?:\d\d(:[\d.]+)?", str(cells.iloc[0]).strip())
+    )
 
 
 def _by_position(sheet: Sheet, free: list[str], has_time: bool) -> dict[str, str]:
@@ -127,4 +139,6 @@ def _counts(sheet: Sheet, unit: str, name: str, least: int = 1) -> bool:
     values = sheet.parse(name)[0]
     pairs = pd.DataFrame({"unit": sheet.cells[unit].to_numpy(), "value": values})
     whole = np.mean((values >= 0) & (values % 1 == 0)) > 0.9
-    return whole and pairs.duplicated().mean() < 0.6 and len(pairs) >= least * pairs["unit"].nunique()
+    return (
+        whole and pairs.duplicated().mean() < 0.6 and len(pairs) >= least * pairs["unit"].nunique()
+    )

@@ -63,7 +63,12 @@ def find_header(rows: Rows, missing: tuple[str, ...]) -> tuple[int | None, int]:
     absent = {*MISSING, *(token.lower() for token in missing)}
     width = usual_width(rows)
     sample = [row for row in body(rows) if len(row) == width]
-    numeric = [j for j in range(width) if 2 * sum(is_number(r[j]) for r in sample) > sum(r[j].lower() not in absent for r in sample)]
+    numeric = [
+        j
+        for j in range(width)
+        if 2 * sum(is_number(r[j]) for r in sample)
+        > sum(r[j].lower() not in absent for r in sample)
+    ]
     usual_fill = min((sum(map(bool, row)) for row in sample), default=0)
 
     def numbers(row: list[str]) -> list[str]:
@@ -80,7 +85,11 @@ def find_header(rows: Rows, missing: tuple[str, ...]) -> tuple[int | None, int]:
     filled = [k for k, row in enumerate(rows) if any(row)]
     full = [k for k in filled if sum(map(bool, rows[k])) >= usual_fill - (width > 2)]
     first_full = next((k for k in full if not names_columns(rows[k])), len(rows))
-    candidates = [k for k in full if k < first_full and len(list(filter(None, rows[k]))) <= width + (not numeric)]
+    candidates = [
+        k
+        for k in full
+        if k < first_full and len(list(filter(None, rows[k]))) <= width + (not numeric)
+    ]
     if not candidates:
         wide = (k for k in filled if numbers(rows[k]) and not names_columns(rows[k]))
         return None, next(wide, 0)

@@ -35,7 +35,9 @@ def find_leaks(fleet: Fleet, file_row: Int[np.ndarray, " rows"]) -> dict[str, st
     for part in (fleet.known[fleet.life], np.ones(len(fleet.time), bool)):
         rows = np.flatnonzero(part)[:SAMPLE_ROWS]
         if len(np.unique(fleet.life[rows])) > 1 and len(rows) >= MIN_ROWS:
-            views += [(rows[np.argsort(key[rows], kind="stable")], key, why) for key, why in _keys(fleet)]
+            views += [
+                (rows[np.argsort(key[rows], kind="stable")], key, why) for key, why in _keys(fleet)
+            ]
         if part.all():
             break
     found = {}

@@ -23,9 +23,13 @@ class Lives(NamedTuple):
 def read_units(sheet: Sheet, column: str) -> tuple[Int[np.ndarray, " rows"], np.ndarray]:
     """Each row's unit, and the names in natural order. 007 stays 007, and 1.0 becomes 1."""
     codes, written = pd.factorize(sheet.text(column))
-    names = pd.Series(written).str.replace(r"^(\d+)[.,]0{1,2}$|^(\d)\.0+(?:e\+00)?$", r"\1\2", regex=True)
+    names = pd.Series(written).str.replace(
+        r"^(\d+)[.,]0{1,2}$|^(\d)\.0+(?:e\+00)?$", r"\1\2", regex=True
+    )
     if (gaps := np.flatnonzero((names == "").to_numpy()[codes])).size:
-        raise DataError(f"{sheet.place(gaps[0], column)}: the unit is missing. Fill it in, or remove the row.")
+        raise DataError(
+            f"{sheet.place(gaps[0], column)}: the unit is missing. Fill it in, or remove the row."
+        )
     distinct = pd.DataFrame({"name": names.unique()})
     folded = distinct["name"].str.casefold()
     if folded.duplicated().any():
@@ -78,7 +82,9 @@ def order_rows(
 def _drop_repeats(sheet: Sheet, order: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """A row given twice counts once; two different rows for one unit and time are refused."""
     again = np.flatnonzero((keys[1:] == keys[:-1]).all(axis=1)) + 1
-    this, before = (sheet.cells.iloc[order[k]].astype(object).fillna("") for k in (again, again - 1))
+    this, before = (
+        sheet.cells.iloc[order[k]].astype(object).fillna("") for k in (again, again - 1)
+    )
     if (clash := np.flatnonzero((this.to_numpy() != before.to_numpy()).any(axis=1))).size:
         raise DataError(
             f"{sheet.source}, rows {before.index[clash[0]]} and {this.index[clash[0]]}: two different "

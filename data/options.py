@@ -1,7 +1,7 @@
 """What a user may say about a file, where it does not speak for itself."""
 
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, Self
 
 from ..errors import SettingError
 
@@ -15,6 +15,18 @@ class Format:
     missing: tuple[str, ...] = ()  # tokens for a missing value, besides the usual ones
     date_format: str | None = None
     sheet: str | None = None
+
+    @classmethod
+    def of(cls, options: dict[str, Any]) -> Self:
+        """From keyword arguments, of which None and False mean "not given"."""
+        given = _given(options)
+        if unknown := given.keys() - {f.name for f in fields(cls)}:
+            raise SettingError(
+                f"The option --{min(unknown).replace('_', '-')} does not apply to this kind of data."
+            )
+        if given.get("decimal", ".") not in (".", ","):
+            raise SettingError(f"--decimal is {given['decimal']!r}: give '.' or ','.")
+        return cls(**given)
 
 
 @dataclass(frozen=True)
@@ -33,18 +45,31 @@ class Roles:
 
 
 def split_options(options: dict[str, Any]) -> tuple[Format, Roles]:
-    """Sort keyword arguments. A list may be given as comma-separated text."""
-    given = {key: value for key, value in options.items() if value is not None}
-    for key in {"missing", "settings", "ignore", "keep"} & given.keys():
-        parts = given[key].split(",") if isinstance(given[key], str) else given[key]
-        given[key] = tuple(filter(None, (str(part).strip() for part in parts)))
-    format_, roles = (
-        {f.name: given.pop(f.name) for f in fields(kind) if f.name in given}
-        for kind in (Format, Roles)
+    given = _given(options)
+    roles = Roles(**{f.name: given.pop(f.name) for f in fields(Roles) if f.name in given})
+    return Format.of(given), roles
+
+
+def split_list(value: Any) -> tuple[str, ...]:
+    """A list, given as such, as one item or as comma-separated text."""
+    parts = (
+        value.split(",")
+        if isinstance(value, str)
+        else [value]
+        if isinstance(value, int | float)
+        else value
     )
-    if given:
-        known = ", ".join(f.name for f in (*fields(Roles), *fields(Format)))
-        raise SettingError(f"Unknown option {next(iter(given))!r} for a table. There are: {known}.")
-    if format_.get("decimal", ".") not in (".", ","):
-        raise SettingError(f"--decimal is {format_['decimal']!r}: give '.' or ','.")
-    return Format(**format_), Roles(**roles)
+    return tuple(filter(None, (str(part).strip() for part in (() if parts is None else parts))))
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    given = {
+        key: value for key, value in options.items() if value is not None and value is not False
+    }
+    lists = given.keys() & {"missing", "settings", "ignore", "keep"}
+    names = given.keys() & {"unit", "time", "failed", "rul"}
+    return (
+        given
+        | {key: split_list(given[key]) for key in lists}
+        | {key: str(given[key]) for key in names}
+    )

@@ -12,6 +12,7 @@ MAX_REGIMES = 12
 MIN_ROWS = 30  # in a regime
 SAMPLE_ROWS = 1500
 SEPARATION = 0.8  # the silhouette from which clusters are regimes and not one cloud
+MOVED = 0.02  # of a setting that was constant in training, from which it is a new regime
 STRANGE = 0.5  # ranges outside the training range, from which a reading gets a note
 ABSURD = 5.0  # and from which it counts as missing
 
@@ -54,7 +55,9 @@ class Regimes:
             own, d = tame(x[regime == k]), s[regime == k] - centre
             mean = own.mean(axis=0)
             # The ridge keeps jitter within a regime, which is small in these units, from counting.
-            slope.append(np.linalg.solve(d.T @ d + 1e-3 * len(d) * np.eye(len(centre)), d.T @ (own - mean)))
+            slope.append(
+                np.linalg.solve(d.T @ d + 1e-3 * len(d) * np.eye(len(centre)), d.T @ (own - mean))
+            )
             residual = own - d @ slope[-1]
             within = Scaler.standard(residual)
             offset.append(within.offset)
@@ -64,15 +67,26 @@ class Regimes:
         used = np.any(gain, axis=0)
         joined = np.concatenate(z)[:, used]
         by_sensor = (np.array(a)[..., used] for a in (offset, slope, gain))
-        return cls(settings, sensors[used], scaler, centres, np.array(reach), *by_sensor, joined.min(axis=0), joined.max(axis=0))  # type: ignore[call-arg]
+        return cls(
+            settings,
+            sensors[used],
+            scaler,
+            centres,
+            np.array(reach),
+            *by_sensor,
+            joined.min(axis=0),
+            joined.max(axis=0),
+        )  # type: ignore[call-arg]
 
-    def assign(self, readings: Table) -> tuple[Int[np.ndarray, " rows"], Table, Bool[np.ndarray, " rows"]]:
+    def assign(
+        self, readings: Table
+    ) -> tuple[Int[np.ndarray, " rows"], Table, Bool[np.ndarray, " rows"]]:
         """Each row's regime, its settings' distance from the centre, and whether that is too far."""
         s = self.setting_scaler.transform(readings[:, self.settings])
         regime, distance = _nearest(s, self.centres)
         # A setting that never moved in training has no scale, but a change in it is still new.
         fixed, usual = self.setting_scaler.gain == 0, self.setting_scaler.offset
-        moved = np.abs(readings[:, self.settings] - usual) > 0.02 * np.abs(usual)
+        moved = np.abs(readings[:, self.settings] - usual) > MOVED * np.abs(usual)
         far = (distance > self.reach[regime]) | (moved & fixed).any(axis=1)
         return regime, np.nan_to_num(s - self.centres[regime]), far
 

@@ -45,8 +45,14 @@ class Schema:
         ours, theirs = self.clock, fleet.origin.clock
         vague = UNNAMED in (ours.unit, theirs.unit) or not (self.named and fleet.origin.named)
         counts_rows = theirs.kind == "rows" and self.step != 1
-        if (ours.kind == "dates") != (theirs.kind == "dates") or counts_rows or not (vague or ours.unit == theirs.unit):
-            had, has = ({"dates": "dates", "rows": "row order"}.get(c.kind, c.unit) for c in (ours, theirs))
+        if (
+            (ours.kind == "dates") != (theirs.kind == "dates")
+            or counts_rows
+            or not (vague or ours.unit == theirs.unit)
+        ):
+            had, has = (
+                {"dates": "dates", "rows": "row order"}.get(c.kind, c.unit) for c in (ours, theirs)
+            )
             raise DataError(
                 f"The model measures time in {had}, and {fleet.origin.source} in {has}. "
                 f"Pass --time with a column of {had}."
@@ -65,7 +71,9 @@ class Schema:
         source, count = fleet.origin.source, len(self.columns)
         side = source if self.named else "the model"
         # A sensor with no reading at all still holds its place.
-        with_empty = tuple(c for c in fleet.columns if fleet.origin.aside.get(c, "is empty") == "is empty")
+        with_empty = tuple(
+            c for c in fleet.columns if fleet.origin.aside.get(c, "is empty") == "is empty"
+        )
         columns = next((c for c in (fleet.features, with_empty) if len(c) == count), None)
         if columns is None:
             raise DataError(
@@ -76,7 +84,9 @@ class Schema:
         fleet = fleet.select(columns)
         margin = self.high - self.low + 1e-5 * np.abs(self.high)
         margin = np.where(self.high > self.low, margin, 0.02 * np.abs(self.high))
-        far = ((fleet.readings < self.low - margin) | (fleet.readings > self.high + margin)).mean(axis=0)
+        far = ((fleet.readings < self.low - margin) | (fleet.readings > self.high + margin)).mean(
+            axis=0
+        )
         if far.max() > FAR_SHARE:
             j = far.argmax()
             raise DataError(

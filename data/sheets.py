@@ -191,7 +191,9 @@ def _read_binary(path: Path, format: Format) -> Sheet:
         raise DataError(f"Cannot read {path}: {error}. Save it again.") from error
     chosen = [name for name, grid in books.items() if grid.size and format.sheet in (None, name)]
     if len(chosen) != 1:
-        raise DataError(f"{path} has the sheets {list(books)}: name one that has rows with --sheet.")
+        raise DataError(
+            f"{path} has the sheets {list(books)}: name one that has rows with --sheet."
+        )
     grid = books[chosen[0]]
     rows = [[str(cell).strip() for cell in row] for row in grid.head(SAMPLE_LINES).to_numpy()]
     header, first = layout.find_header(rows, format.missing)
@@ -213,7 +215,9 @@ def _from_frame(source: str, table: Any, format: Format) -> Sheet:
     return _tidy(source, frame, names, format, format.decimal)
 
 
-def _names(source: Any, header: list[str] | None, width: int, rows: layout.Rows) -> list[str] | None:
+def _names(
+    source: Any, header: list[str] | None, width: int, rows: layout.Rows
+) -> list[str] | None:
     if header is None or header == [str(j) for j in range(width)]:
         return None
     if len(header) == width - 1 and any(len(row) == width and row[-1] for row in rows):

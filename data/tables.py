@@ -19,7 +19,9 @@ from .schema import Schema
 from .sheets import Sheet, read_sheet
 
 
-def read_fleet(data: Any, part: str = "train", schema: Schema | None = None, **options: Any) -> Fleet:
+def read_fleet(
+    data: Any, part: str = "train", schema: Schema | None = None, **options: Any
+) -> Fleet:
     """Read a name such as FD001 (its `part`), a file, a DataFrame or an array.
 
     `options` are the fields of `Roles` and `Format`. With a model's `schema`, the fleet has the
@@ -41,7 +43,9 @@ def with_truth(fleet: Fleet, truth: Any, format: Format) -> Fleet:
     columns, units = list(sheet.cells), fleet.units[fleet.current]
     values = sheet.numbers(next((c for c in columns if has_role(c, "rul")), columns[-1]))
     if len(columns) > 1:
-        codes, names = read_units(sheet, next((c for c in columns if has_role(c, "unit")), columns[0]))
+        codes, names = read_units(
+            sheet, next((c for c in columns if has_role(c, "unit")), columns[0])
+        )
         if len(names) < len(codes):
             raise DataError(f"{sheet.source} names a unit twice: give one row for each.")
         values = pd.Series(values, names[codes]).reindex(units).to_numpy()
@@ -51,7 +55,9 @@ def with_truth(fleet: Fleet, truth: Any, format: Format) -> Fleet:
             "or two columns, unit and rul."
         )
     if (bad := np.flatnonzero(~(values >= 0))).size:
-        raise DataError(f"{sheet.source} gives unit {units[bad[0]]!r} no remaining life of 0 or more.")
+        raise DataError(
+            f"{sheet.source} gives unit {units[bad[0]]!r} no remaining life of 0 or more."
+        )
     left, known = fleet.left.copy(), fleet.known.copy()
     left[fleet.current], known[fleet.current] = values, True
     return replace(fleet, left=left, known=known, origin=replace(fleet.origin, has_outcomes=True))
@@ -80,7 +86,9 @@ def _read(data: Any, format: Format, roles: Roles, schema: Schema | None) -> Fle
     found = find_roles(sheet, roles, hints, ignored | kept)
     columns = [name for name in sheet.cells if name not in ignored and name not in found.values()]
     # A row given twice may differ in its index, or in what is ignored.
-    compared = replace(sheet, cells=sheet.cells[[*found.values(), *filter(_has_name(sheet), columns)]])
+    compared = replace(
+        sheet, cells=sheet.cells[[*found.values(), *filter(_has_name(sheet), columns)]]
+    )
 
     fleet, order = _assemble(sheet, compared, found, columns, roles)
     aside = fleet.origin.aside | dict.fromkeys(ignored, "is ignored")
@@ -94,7 +102,9 @@ def _read(data: Any, format: Format, roles: Roles, schema: Schema | None) -> Fle
     aside = leaks | aside
     settings = find_settings(sheet, roles, [name for name in columns if name not in aside])
     if unusable := [name for name in settings if name in aside or name not in columns]:
-        raise DataError(f"{sheet.source}: the setting {unusable[0]!r} must be a column of numbers, with no other role.")
+        raise DataError(
+            f"{sheet.source}: the setting {unusable[0]!r} must be a column of numbers, with no other role."
+        )
     return replace(fleet, origin=replace(fleet.origin, aside=aside, settings=settings))
 
 
@@ -104,7 +114,10 @@ def _has_name(sheet: Sheet) -> Any:
 
 def _is_index(sheet: Sheet, name: str) -> bool:
     """pandas and R write a row index without a name."""
-    return sheet.named and re.fullmatch(r"column 1|unnamed: ?\d+|index|level_0", name.lower()) is not None
+    return (
+        sheet.named
+        and re.fullmatch(r"column 1|unnamed: ?\d+|index|level_0", name.lower()) is not None
+    )
 
 
 def _assemble(
@@ -116,7 +129,9 @@ def _assemble(
         time, clock = read_time(sheet, found["time"])
     else:
         time, clock = pd.Series(unit).groupby(unit).cumcount().to_numpy(float) + 1, Clock("rows")
-        notes = (f"{sheet.source} has no time column, so the order of each unit's rows is the cycle. Pass --time if it has one.",)
+        notes = (
+            f"{sheet.source} has no time column, so the order of each unit's rows is the cycle. Pass --time if it has one.",
+        )
     rul = sheet.numbers(found["rul"]) if "rul" in found else np.full(len(unit), np.nan)
     flags = read_flags(sheet, found["failed"], unit) if "failed" in found else None
     ended = rul == 0 if flags is None else flags
@@ -124,7 +139,10 @@ def _assemble(
     life, first = np.cumsum(starts) - 1, np.flatnonzero(starts)
     lengths = np.diff(first, append=len(order))
     time, last = time[order], order[first + lengths - 1]
-    if flags is not None and (twice := np.flatnonzero((lengths == 1) & (born != 0) & flags[last])).size:
+    if (
+        flags is not None
+        and (twice := np.flatnonzero((lengths == 1) & (born != 0) & flags[last])).size
+    ):
         raise DataError(
             f"{sheet.place(last[twice[0]], found['failed'])}: failures on two rows in succession. "
             "Flag only the row of failure, or pass the column to --ignore."
@@ -137,13 +155,19 @@ def _assemble(
         known = flags[last] | (known & (left > 0))
         left = np.where(flags[last] & (lengths > 1) & ~flags[order[first]], 0, left)
     if roles.all_failed:
-        if left.max() > 2 * np.abs(np.diff(time)).max(initial=0) or (flags is not None and not known.all()):
-            raise DataError(f"{sheet.source} shows units that had not failed at their last row: leave out --all-failed.")
+        if left.max() > 2 * np.abs(np.diff(time)).max(initial=0) or (
+            flags is not None and not known.all()
+        ):
+            raise DataError(
+                f"{sheet.source} shows units that had not failed at their last row: leave out --all-failed."
+            )
         known = np.ones(len(first), bool)
 
     readings, aside, faults = _read_columns(sheet, columns, order)
     outcomes = roles.all_failed or "rul" in found or "failed" in found
-    origin = Origin(sheet.source, sheet.named, clock, found, (), aside, faults, outcomes, None, notes)
+    origin = Origin(
+        sheet.source, sheet.named, clock, found, (), aside, faults, outcomes, None, notes
+    )
     age = time - (time[first] if clock.kind == "dates" else born)[life]
     units = names[unit[last]]
     return Fleet(units, lengths, left, known, time, age, readings, tuple(columns), origin), order

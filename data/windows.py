@@ -17,6 +17,25 @@ def window_rows(last: Index, length: int, first: Index | None = None) -> Index:
     return rows if first is None else rows.clip(min=first[None, :])
 
 
-def ranges(starts: Int[np.ndarray, " n"], lengths: Int[np.ndarray, " n"]) -> Int[np.ndarray, " rows"]:
+def ranges(
+    starts: Int[np.ndarray, " n"], lengths: Int[np.ndarray, " n"]
+) -> Int[np.ndarray, " rows"]:
     """start, start + 1, … for each start and length, joined."""
     return np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
+
+
+def end_to_end(
+    first: Int[np.ndarray, " n"], lengths: Int[np.ndarray, " n"]
+) -> Int[np.ndarray, " steps"]:
+    """The rows of sequences one after another, each followed by -1 for a padded step."""
+    rows = ranges(first, lengths + 1)
+    rows[np.cumsum(lengths + 1) - 1] = -1
+    return rows
+
+
+def in_lanes(
+    first: Int[np.ndarray, " n"], lengths: Int[np.ndarray, " n"], lane: int
+) -> Int[np.ndarray, "lanes time"]:
+    """`end_to_end`, cut into pieces of one length."""
+    rows = end_to_end(first, lengths)
+    return np.pad(rows, (0, -len(rows) % lane), constant_values=-1).reshape(-1, lane)

@@ -1,10 +1,10 @@
 """PCA by eigendecomposition.
 
-    Y = A·(X − X̄)                 (1)   the paper leaves out the centring, which only shifts Y
-    A = [a_1, …, a_k]             (2)   the unit eigenvectors of Σ, largest eigenvalue first
-    Σ = Σ_i (X_i − X̄)(X_i − X̄)ᵀ   (3)   the scatter matrix: the covariance times n − 1
-    λ_m / Σ_k λ_k                 (12)  contribution rate
-    Σ_(j≤m) λ_j / Σ_k λ_k         (13)  cumulative contribution rate
+Y = A·(X − X̄)                 (1)   the paper leaves out the centring, which only shifts Y
+A = [a_1, …, a_k]             (2)   the unit eigenvectors of Σ, largest eigenvalue first
+Σ = Σ_i (X_i − X̄)(X_i − X̄)ᵀ   (3)   the scatter matrix: the covariance times n − 1
+λ_m / Σ_k λ_k                 (12)  contribution rate
+Σ_(j≤m) λ_j / Σ_k λ_k         (13)  cumulative contribution rate
 """
 
 from dataclasses import dataclass

@@ -50,9 +50,7 @@ def tuned_scan(
     rows = (clear(x, valid), valid)
     if steps < 8 * CHUNK or steps * batch * W[0].nbytes < CACHE_BYTES:
         return scan(state, rows)
-    return lax.platform_dependent(
-        state, rows, cpu=partial(_in_chunks, scan, reverse), default=scan
-    )
+    return lax.platform_dependent(state, rows, cpu=partial(_in_chunks, scan, reverse), default=scan)
 
 
 def _in_chunks(scan: Any, reverse: bool, state: State, rows: tuple[Array, Valid]) -> Scanned:
@@ -120,7 +118,9 @@ def _backward(reverse: bool, tanh_gate: bool, kept: tuple, gradients: Scanned) -
         z = lax.dynamic_update_index_in_dim(z, dz, t, 0, allow_negative_indices=False)
         return State(dz @ W_h_T, dc), z
 
-    d_state = State(*(jnp.zeros(d.shape, d.dtype) if isinstance(d, SymbolicZero) else d for d in d_state))
+    d_state = State(
+        *(jnp.zeros(d.shape, d.dtype) if isinstance(d, SymbolicZero) else d for d in d_state)
+    )
     d_state, dz = lax.fori_loop(0, steps, back, (d_state, z))
     dz = dz.reshape(steps * batch, -1)
     dW = u.reshape(steps * batch, -1).T @ dz

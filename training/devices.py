@@ -54,6 +54,9 @@ def _cache_programs() -> None:
         folder.chmod(0o700)  # whoever can write here can run code
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+        if jax.config.jax_logging_level in (None, "NOTSET"):
+            # On each hit, XLA logs a page about tuning hints that it mistakes for CPU features.
+            jax.config.update("jax_logging_level", "CRITICAL")
 
 
 def claim_cores() -> None:

@@ -12,6 +12,7 @@ from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 from jaxtyping import Bool, Float, Int
 
+from ..errors import SettingError
 from ..rnn import Architecture, Network, State
 from .devices import claim_cores, make_mesh, over_members, spread
 
@@ -47,7 +48,9 @@ class Ensemble:
 
     def network(self, member: int = 0) -> Network:
         """One member as an ordinary Flax module."""
-        return nnx.merge(self.graph, jax.tree.map(lambda a: jax.numpy.asarray(a[member]), self.params))
+        return nnx.merge(
+            self.graph, jax.tree.map(lambda a: jax.numpy.asarray(a[member]), self.params)
+        )
 
     def read(
         self,
@@ -81,6 +84,18 @@ class Ensemble:
         joined = np.concatenate(jax.device_get(outputs), axis=1)
         return joined.reshape(self.members, filled.size, -1)[:, : len(examples)]
 
+    def trace(
+        self, x: Float[np.ndarray, "time inputs"], member: int = 0
+    ) -> dict[tuple[int, str], dict[str, Float[np.ndarray, "time hidden"]]]:
+        """One member's gates and states along one sequence."""
+        if member not in range(self.members):
+            raise SettingError(f"There is no member {member}: give 0 to {self.members - 1}.")
+        found = self.network(member).trace(jax.numpy.asarray(x[:, None], np.float32))
+        return {
+            key: {name: np.asarray(a)[:, 0] for name, a in own.items()}
+            for key, own in found.items()
+        }
+
     def zero_states(self, batch: int) -> list[list[State]]:
         zeros = [np.zeros((self.members, batch, n), np.float32) for n in self.architecture.layers]
         return [[State(z, z)] for z in zeros]  # type: ignore[arg-type]
@@ -102,7 +117,9 @@ class Ensemble:
 def _initialiser(architecture: Architecture) -> Callable:
     # The "rbg" generator compiles several times faster than the default one.
     return jax.jit(
-        lambda seed: nnx.state(Network(architecture, rngs=nnx.Rngs(jax.random.key(seed, impl="rbg"))))
+        lambda seed: nnx.state(
+            Network(architecture, rngs=nnx.Rngs(jax.random.key(seed, impl="rbg")))
+        )
     )
 
 

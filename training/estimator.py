@@ -53,7 +53,9 @@ class Estimator(Generic[Fitted]):
 
     def _trained(self) -> tuple[Fitted, Ensemble]:
         if self._result is None:
-            raise NotFittedError(f"This {type(self).__name__} is not fitted: call fit or load first.")
+            raise NotFittedError(
+                f"This {type(self).__name__} is not fitted: call fit or load first."
+            )
         return self._result
 
     @property
@@ -64,6 +66,23 @@ class Estimator(Generic[Fitted]):
     @property
     def ensemble_(self) -> Ensemble:
         return self._trained()[1]
+
+    def describe(self) -> dict[str, Any]:
+        """What the model holds, as plain values."""
+        fitted: Any = self.fitted_
+        settings = asdict(fitted.recipe)
+        return {
+            "task": self.TASK,
+            "recipe": settings.pop("name"),
+            "seed": fitted.seed,
+            "format_version": model_file.VERSION,
+            "data_hash": fitted.data_hash,
+            "settings": settings,
+            "epochs_run": len(fitted.curves),
+            "weights": sum(a.size for a in model_file.weights_by_gate(self.ensemble_).values()),
+            "held_out": fitted.held_out,
+            "notes": fitted.notes,
+        }
 
     def save(self, path: str | Path) -> None:
         if is_writer():

@@ -56,7 +56,17 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path | 
             draft.touch(exist_ok=False)
             draft.unlink()
         except OSError as error:
-            raise OutputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+            raise OutputError(
+                f"Cannot write {path}: {error.strerror}. Choose another place."
+            ) from error
+
+
+def make_folder(folder: Path) -> Path:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise OutputError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+    return folder
 
 
 def _draft(target: Path) -> Path:
@@ -99,5 +109,7 @@ def load_sealed(path: str | Path, what: str, version: int) -> tuple[dict, dict[s
             "it. Copy it again, or train again."
         ) from error
     if header.pop("sha256", None) != digest(header, tensors.values()):
-        raise ModelFileError(f"{path} is damaged: its checksum fails. Copy it again, or train again.")
+        raise ModelFileError(
+            f"{path} is damaged: its checksum fails. Copy it again, or train again."
+        )
     return header, tensors

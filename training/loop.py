@@ -1,7 +1,7 @@
 """The training loop of every recipe: epochs, early stopping and checkpoints."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -54,8 +54,10 @@ class Trainer:
     ):
         self.task, self.recipe, self.members = task, recipe, ensemble.members
         self.mesh = make_mesh(ensemble.members, recipe.batch, devices)
-        self.stepper = Stepper(ensemble.graph, task.loss, self.mesh, recipe.clip, recipe.weight_decay)
-        self._train, self._validate = compiled(self.stepper)
+        self.stepper = Stepper(
+            ensemble.graph, task.loss, self.mesh, recipe.clip, recipe.weight_decay
+        )
+        self.train, self._validate = compiled(self.stepper)
         self.data = self.place(task.data, PartitionSpec())
         optimiser = rmsprop(recipe.clip, recipe.weight_decay)
         shapes = jax.eval_shape(jax.vmap(optimiser.init), ensemble.params)
@@ -65,7 +67,9 @@ class Trainer:
     def place(self, tree: Any, spec: PartitionSpec) -> Any:
         sharding = NamedSharding(self.mesh, spec)
         return jax.tree.map(
-            lambda a: jax.make_array_from_callback(np.shape(a), sharding, np.asarray(a).__getitem__),
+            lambda a: jax.make_array_from_callback(
+                np.shape(a), sharding, np.asarray(a).__getitem__
+            ),
             tree,
         )
 
@@ -82,22 +86,28 @@ class Trainer:
             array = array.reshape(self.members, steps, batch, *array.shape[2:])
             return np.pad(array, [(0, -batch % shares * (k == 2)) for k in range(array.ndim)])
 
-        return Batches(cut(filled), cut(present), cut(rng.integers(2**32, size=present.shape, dtype=np.uint32)))
+        return Batches(
+            cut(filled), cut(present), cut(rng.integers(2**32, size=present.shape, dtype=np.uint32))
+        )
 
-    def epoch(self, number: int, seed: int) -> Float[np.ndarray, " members"]:
-        """Train for one epoch. Its randomness depends on its number alone, so a run can resume."""
-        rng = np.random.default_rng([seed, number])
+    def calls(self, epoch: int, seed: int) -> Iterator[tuple]:
+        """The arguments of an epoch's calls. They depend on its number alone, so a run can resume."""
+        rng = np.random.default_rng([seed, epoch])
         examples = [self.task.draw(rng, member) for member in range(self.members)]
         steps = -(-max(map(len, examples)) // self.recipe.batch)
         per_call = min(steps, STEPS_PER_CALL)
         batches = self.batches(examples, rng, per_call)
-        totals = np.zeros((self.members, 2))
         for first in range(0, steps, per_call):
             index = np.arange(first, first + per_call)
-            share = self.place(jax.tree.map(lambda a, k=index: a[:, k], batches), BY_ROW)
-            rates = learning_rate(self.recipe, (number + (index + 0.5) / steps) / self.recipe.epochs)
-            count = np.int32(min(per_call, steps - first))
-            self.state, sums = self._train(self.state, share, self.data, rates, count)
+            share = self.place(Batches(*(array[:, index] for array in batches)), BY_ROW)
+            rates = learning_rate(self.recipe, (epoch + (index + 0.5) / steps) / self.recipe.epochs)
+            yield share, self.data, rates, np.int32(min(per_call, steps - first))
+
+    def epoch(self, number: int, seed: int) -> Float[np.ndarray, " members"]:
+        """Train for one epoch, and return each member's mean loss."""
+        totals = np.zeros((self.members, 2))
+        for arguments in self.calls(number, seed):
+            self.state, sums = self.train(self.state, *arguments)
             totals += fetch(sums)
         return totals[:, 0] / np.maximum(totals[:, 1], 1e-9)
 
@@ -127,7 +137,7 @@ def fit(
     trainer = Trainer(ensemble, task, recipe)
     identity = checkpoint.fingerprint(recipe, seed, task.data, task.validation)
     best, curves = ensemble.params, np.empty((0, 2))
-    if run.resume and run.checkpoint:
+    if run.resume and run.checkpoint and run.checkpoint.exists():
         (state, best), curves = checkpoint.load(run.checkpoint, identity, (trainer.state, best))
         trainer.state = trainer.place(state, BY_MEMBER)
     stops_early = recipe.patience > 0 and task.validation is not None

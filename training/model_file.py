@@ -47,7 +47,9 @@ def load(path: str | Path, task: str, kinds: Iterable[type]) -> tuple[Any, Ensem
         architecture = _unpack(header["architecture"], tensors, known)
         return _unpack(header["model"], tensors, known), _ensemble(architecture, tensors)
     except (KeyError, TypeError, ValueError) as error:
-        raise ModelFileError(f"{path} does not hold a whole model ({error!r}). Train again.") from error
+        raise ModelFileError(
+            f"{path} does not hold a whole model ({error!r}). Train again."
+        ) from error
 
 
 def _pack(value: Any, name: str, tensors: Tensors) -> Any:
@@ -55,7 +57,10 @@ def _pack(value: Any, name: str, tensors: Tensors) -> Any:
         tensors[name] = value
         return {"@": "tensor", "name": name}
     if is_dataclass(value):
-        own = {f.name: _pack(getattr(value, f.name), f"{name}.{f.name}", tensors) for f in fields(value)}
+        own = {
+            f.name: _pack(getattr(value, f.name), f"{name}.{f.name}", tensors)
+            for f in fields(value)
+        }
         return {"@": type(value).__name__, **own}
     if isinstance(value, dict):
         return {key: _pack(item, f"{name}.{key}", tensors) for key, item in value.items()}

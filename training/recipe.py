@@ -55,7 +55,9 @@ class Recipe:
                 good = False
             if not good or (key == "layers" and not value):
                 kind = {float: "a number", int: "a whole number"}.get(types[key], "whole numbers")
-                wanted = "true or false" if types[key] is bool else f"{kind} from {low:g} to {high:g}"
+                wanted = (
+                    "true or false" if types[key] is bool else f"{kind} from {low:g} to {high:g}"
+                )
                 raise SettingError(f"The setting {key} is {given!r}: give {wanted}.")
             changes[key] = value
         return replace(self, **changes)

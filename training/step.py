@@ -59,7 +59,9 @@ class Stepper:
 
     def gradient(self, params: Any, data: Any, batch: Batches) -> tuple[Array, Any]:
         """The whole batch's summed loss and weight, and the gradient of their ratio."""
-        totals, grads = jax.value_and_grad(self.summed_loss, has_aux=True)(params, data, batch, True)
+        totals, grads = jax.value_and_grad(self.summed_loss, has_aux=True)(
+            params, data, batch, True
+        )
         (loss, weight), grads = lax.psum((totals, grads), "batch")
         scale = 1 / jnp.maximum(weight, 1e-9)
         return jnp.stack([loss, weight]), jax.tree.map(lambda g: g * scale, grads)

@@ -1,0 +1,1 @@
+"""The commands, and the options and printing that they share. They parse and print only."""

@@ -1,0 +1,82 @@
+"""The bench command."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from ..errors import SettingError
+from . import printing
+from .options import Devices, Json, Set, parse_settings
+
+MAX_CELLS = 2 * 10**9  # batch × length × units: the plain scan keeps some 50 bytes of each
+
+
+def bench(
+    recipe: Annotated[
+        str | None, Option(help="pca-blstm, blstm-time, blstm-freq or history, with commas.")
+    ] = None,
+    batch: Annotated[str | None, Option(help="Batch sizes to sweep, with commas.")] = None,
+    length: Annotated[str | None, Option(help="Sequence lengths to sweep.")] = None,
+    width: Annotated[str | None, Option(help="Units in each layer to sweep.")] = None,
+    scan: Annotated[str, Option(help="plain, tuned or both, with a comma.")] = "plain,tuned",
+    set_: Set = None,
+    plot: Annotated[
+        Path | None, Option(help="Draw the sweep to this PNG, SVG or PDF file.")
+    ] = None,
+    as_json: Json = False,
+    devices: Devices = Devices(),
+) -> None:
+    """Time training and inference on this device."""
+    from ..tools import bench
+    from ..training.files import check_outputs
+
+    sizes = [_sizes(*pair) for pair in (("batch", batch), ("length", length), ("width", width))]
+    names = (
+        _choose("recipe", recipe, list(bench.WORKLOADS))
+        if recipe
+        else list(bench.WORKLOADS)[: 1 if any(sizes) else None]
+    )
+    scans = _choose("scan", scan, ["plain", "tuned"])
+    if plot:
+        _choose("plot's ending", plot.suffix, [".png", ".svg", ".pdf"])
+    check_outputs([plot])
+    device = devices.use(cache=False)  # the compile time is one of the results
+    workloads = [
+        w
+        for name in names
+        for w in bench.variations(name, sizes[0], sizes[1], sizes[2], parse_settings(set_))
+    ]
+    if any(w.recipe.batch * w.length * sum(w.recipe.layers) > MAX_CELLS for w in workloads):
+        raise SettingError(
+            f"batch × length × units may be at most {MAX_CELLS:,}. Choose smaller sizes."
+        )
+
+    rate, rows = bench.product_rate(), []
+    for workload in workloads:
+        printing.note(
+            f"Timing {workload.recipe.name} at {workload.recipe.batch} × {workload.length}"
+        )
+        rows += [bench.measure(workload, name == "tuned", rate) for name in scans]
+    if plot:
+        from ..report import figures, speed_plots
+
+        figures.save(speed_plots.sweep(rows, device), plot)
+    if as_json:
+        printing.as_json({"device": device, "product_gflops": rate / 1e9, "rows": rows})
+    else:
+        title = f"{device}: matrix products run at {rate / 1e9:.0f} GFLOP/s. ms a batch; sequences a second; share of that rate."
+        printing.sections([(title, rows)])
+
+
+def _sizes(option: str, text: str | None) -> list[int]:
+    parts = [part.strip() for part in text.split(",")] if text else []
+    if not all(part.isdecimal() and int(part) > 0 for part in parts):
+        raise SettingError(f"--{option} is {text!r}: give whole numbers from 1, with commas.")
+    return list(map(int, parts))
+
+
+def _choose(option: str, text: str, known: list[str]) -> list[str]:
+    if not set(text.split(",")) <= set(known):
+        raise SettingError(f"--{option} is {text!r}: choose from {', '.join(known)}.")
+    return text.split(",")

@@ -1,0 +1,59 @@
+"""Results go to standard output, notes to standard error. Users' text stays text in both."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from ..report.text import Section, as_cells, visible
+
+_FORMULA = re.compile(r"^(?=\s*[=+\-@]|[\t\r])(?![+-]?\d+(\.\d+)?$)")
+
+
+def note(*lines: str) -> None:
+    for line in lines:
+        print(visible(line), file=sys.stderr)
+
+
+def sections(parts: Iterable[Section]) -> None:
+    for number, (title, rows) in enumerate(parts):
+        print(("\n" if number else "") + visible(title))
+        table(rows)
+
+
+def table(rows: list[dict[str, Any]]) -> None:
+    """Aligned columns that are never cut or wrapped, so the output can be piped."""
+    header, cells, is_text = as_cells(rows)
+    widths = [max(map(len, column)) for column in zip(header, *cells, strict=True)]
+    for row in [header, *cells] if rows else ():
+        padded = (
+            c.ljust(w) if left else c.rjust(w)
+            for c, w, left in zip(row, widths, is_text, strict=True)
+        )
+        print("  ".join(padded).rstrip())
+
+
+def as_json(result: dict[str, Any]) -> None:
+    def plain(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: plain(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [plain(item) for item in value]
+        if hasattr(value, "tolist"):
+            return plain(value.tolist())
+        return None if value != value else value  # JSON has no NaN
+
+    print(json.dumps(plain(result), default=str))
+
+
+def as_csv(frame: Any) -> str:
+    """A spreadsheet would run a cell such as =1+1; a leading apostrophe keeps it text."""
+    guarded = {
+        name: column.map(
+            {text: _FORMULA.sub("'", visible(text)) for text in column.dropna().unique()}
+        )
+        for name, column in frame.items()
+        if column.dtype.kind == "O"
+    }
+    return frame.assign(**guarded).to_csv(index=False, lineterminator="\n", float_format="%.12g")

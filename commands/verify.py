@@ -1,0 +1,37 @@
+"""The verify command."""
+
+from typing import Annotated
+
+from typer import Exit, Option
+
+from . import printing
+from .options import Devices, Json
+
+
+def verify(
+    device: Annotated[str, Option(help="auto, cpu, gpu or tpu.")] = "auto", as_json: Json = False
+) -> None:
+    """Check each equation of both papers on this device. Exits with 1 if one fails."""
+    from ..tools.verify import verify
+
+    found = Devices(device).use()
+    rows = verify()
+    failed = sum(row["passed"] is False for row in rows)
+    if as_json:
+        printing.as_json({"device": found, "passed": not failed, "checks": rows})
+    else:
+        words = {True: "ok", False: "FAILED", None: "skipped"}
+        shown = [
+            row | {"error": row["error"] and f"{row['error']:.1e}", "passed": words[row["passed"]]}
+            for row in rows
+        ]
+        printing.sections(
+            [
+                (
+                    f"{sum(row['passed'] is True for row in rows)} checks hold and {failed} fail on {found}",
+                    shown,
+                )
+            ]
+        )
+    if failed:
+        raise Exit(1)

@@ -1,0 +1,96 @@
+"""Simulated data for the demo, the lessons and the tests. None of it comes from a real machine."""
+
+import io
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+
+SENSORS = {  # level when new, noise, and change by failure in units of that noise, for two faults
+    "temperature": (640.0, 0.5, (6, 2)),
+    "pressure": (21.6, 0.03, (-5, -1)),
+    "speed": (9050.0, 4.0, (1, 6)),
+    "fuel_flow": (522.0, 0.4, (4, 4)),
+    "vibration": (0.82, 0.02, (2, 7)),
+    "oil_level": (38.9, 0.1, (-3, 0)),
+    "voltage": (28.0, 0.05, (0, 0)),
+}
+LOADS = (40.0, 70.0, 100.0)
+FAULTS = ("healthy", "chipped", "worn")
+RATE = 8000
+
+
+def fleet(units: int = 60, seed: int = 0, running: bool = False, life: int = 200) -> pd.DataFrame:
+    """Engines at three loads whose wear grows exponentially, with the true `rul` of each row.
+
+    Each runs to failure or, if `running`, is seen up to a random point of its life.
+    """
+    rng = np.random.default_rng(seed)
+    tables = []
+    for number in range(1, units + 1):
+        lifetime = int(life * rng.lognormal(0, 0.2))
+        cycle = np.arange(1, 1 + (int(lifetime * rng.uniform(0.2, 0.98)) if running else lifetime))
+        wear = np.exp((cycle - lifetime) / (life * rng.uniform(0.2, 0.28))) * rng.normal(1, 0.05)
+        load, fault = rng.choice(LOADS, len(cycle)), rng.integers(2)
+        table = {"unit": f"SIM-{number:03}", "cycle": cycle, "load": load}
+        for name, (level, noise, changes) in SENSORS.items():
+            deviation = (
+                rng.normal(0, 0.7) + 1.5 * changes[fault] * wear + rng.normal(size=len(cycle))
+            )
+            table[name] = np.round(level * (0.7 + 0.003 * load) + noise * deviation, 4)
+        tables.append(pd.DataFrame(table | {"rul": lifetime - cycle}))
+    return pd.concat(tables, ignore_index=True)
+
+
+def gearbox(
+    fault: str = "healthy",
+    speed: float = 25.0,
+    seconds: float = 2.0,
+    seed: int = 0,
+    rate: int = RATE,
+) -> Float[np.ndarray, " samples"]:
+    """Vibration of a gear with 24 teeth on a shaft at `speed` Hz.
+
+    Wear raises the mesh's higher harmonics and their sidebands; a chipped tooth strikes once a turn.
+    """
+    from scipy.signal import fftconvolve
+
+    rng = np.random.default_rng([seed, FAULTS.index(fault)])
+    t = np.arange(int(seconds * rate)) / rate
+    turn = 2 * np.pi * speed * t + rng.uniform(0, 2 * np.pi)
+    worn = fault == "worn"
+    sidebands = 1 + (0.6 if worn else 0.05) * np.cos(turn)
+    levels = (1, 0.8, 0.7, 0.5) if worn else (1, 0.3, 0.08, 0.02)
+    mesh = sum(a * np.sin(24 * k * turn + rng.uniform(0, 7)) for k, a in enumerate(levels, 1))
+
+    def ring(force: np.ndarray, hertz: float) -> np.ndarray:
+        response = np.exp(-600 * t[: rate // 50]) * np.sin(2 * np.pi * hertz * t[: rate // 50])
+        return fftconvolve(force, response)[: len(t)]
+
+    strikes = np.diff(turn // (2 * np.pi), prepend=turn[0] // (2 * np.pi)) * (fault == "chipped")
+    housing = ring(rng.normal(size=len(t)), 1100) * (RATE / rate) ** 0.5
+    floor = rng.normal(size=len(t)) * (rate / RATE) ** 0.5
+    signal = sidebands * mesh + 6 * ring(strikes, 2900) + 0.3 * housing + 0.05 * floor
+    return 0.05 * rng.uniform(0.7, 1.4) * signal
+
+
+def files() -> dict[str, bytes]:
+    """The demo's data, by file name."""
+    import soundfile
+
+    def wav(samples: np.ndarray) -> bytes:
+        soundfile.write(buffer := io.BytesIO(), samples, RATE, format="WAV")
+        return buffer.getvalue()
+
+    tables = {"failed": fleet(), "running": fleet(40, seed=1, running=True)}
+    found = {
+        f"simulated-{name}.csv": table.to_csv(index=False).encode()
+        for name, table in tables.items()
+    }
+    for fault in FAULTS:
+        for speed in (20, 23, 26, 29):
+            found[f"simulated-gears/{fault}/{speed}hz.wav"] = wav(
+                gearbox(fault, speed, 4, seed=speed)
+            )
+        found[f"simulated-new-gears/{fault}/25hz.wav"] = wav(gearbox(fault, 25, 4))
+    return found

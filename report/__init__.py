@@ -1,0 +1,1 @@
+"""Tables for the terminal, plots, and the HTML page."""

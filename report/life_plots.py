@@ -1,0 +1,95 @@
+"""Plots for remaining life."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from .figures import BLUE, GREY, RED, legend, panels, strip, styled, thinned
+from .text import visible
+
+
+@styled
+def unit_history(forecast: pd.DataFrame, drift: pd.DataFrame, cap: float, unit: str) -> Figure:
+    """The estimate over time, beside the sensors that moved most."""
+    figure, (left, right) = strip()
+    shown = thinned(len(forecast))
+    rows, marker = forecast.iloc[shown], "." if len(forecast) < 10 else ""
+    left.fill_between(rows["time"], rows["lower"], rows["upper"], color=BLUE, alpha=0.18, lw=0)
+    left.plot(rows["time"], rows["rul"], color=BLUE, marker=marker)
+    left.set(title="Estimate and interval", ylabel=f"{unit} left", ylim=(0, 1.05 * cap))
+    left.set_yticks([0, cap / 2, cap], ["0", f"{cap / 2:g}", f"{cap:g}+"])
+    right.plot(rows["time"], drift.iloc[shown].to_numpy(), marker=marker)
+    right.axhline(0, color=GREY, lw=0.6)
+    right.set(
+        title="Sensors that moved most from this unit's first rows", ylabel="fleet deviations"
+    )
+    legend(right, [visible(name) for name in drift], loc="upper left")
+    if rows["time"].dtype.kind != "M":
+        left.set_xlabel(unit), right.set_xlabel(unit)
+    return figure
+
+
+@styled
+def accuracy(rows: pd.DataFrame, figures: dict[str, Any], unit: str) -> Figure:
+    """Predicted against true; error and coverage by remaining life."""
+    bands, cap = pd.DataFrame(figures["bands"]), figures["cap"]
+    figure, axes = panels(2 if figures["coverage"] is None else 3)
+    rows = (
+        rows.iloc[thinned(len(rows), 1500)]
+        if figures["detail_rows"] == "all rows"
+        else rows[rows["last"]]
+    )
+    axes[0].plot([0, cap], [0, cap], color=GREY, lw=0.8)
+    axes[0].plot(rows["true"], rows["rul"], ".", color=BLUE, alpha=0.6, ms=4)
+    axes[0].set(
+        title=f"Predicted against true, {figures['detail_rows']}",
+        xlabel=f"true {unit} left",
+        ylabel="predicted",
+    )
+    for own, column, title in zip(
+        axes[1:], ("rmse", "coverage"), ("RMSE", "Coverage"), strict=False
+    ):
+        own.bar(bands["remaining"], bands[column], color=BLUE)
+        own.set(title=f"{title} by remaining life", xlabel=f"true {unit} left")
+        own.tick_params("x", labelrotation=35)
+    if figures["coverage"] is not None:
+        axes[2].axhline(figures["level"], color=RED, lw=1)
+    return figure
+
+
+@styled
+def training(curves: np.ndarray, pca: Any = None) -> Figure:
+    """The loss by epoch, and PCA's scree plot."""
+    figure, axes = panels(2 if pca else 1, width=9.6 if pca else 5)
+    axes[0].plot(np.arange(1, len(curves) + 1), curves, marker=".", ms=3)
+    axes[0].set(title="Training curves", xlabel="epoch", ylabel="loss")
+    legend(axes[0], ["training", "held out"][: 1 + np.isfinite(curves[:, 1]).any()])
+    if pca:
+        index = np.arange(1, min(len(pca.contribution), 50) + 1)
+        axes[1].bar(
+            index,
+            pca.contribution[: len(index)],
+            color=np.where(index <= len(pca.components), BLUE, GREY),
+        )
+        axes[1].plot(index, pca.cumulative_contribution[: len(index)], color=RED, marker=".")
+        axes[1].set(
+            title="PCA scree plot; kept components in blue",
+            xlabel="component",
+            ylabel="share of variance",
+        )
+    return figure
+
+
+@styled
+def paper_predictions(true: np.ndarray, predicted: dict[str, np.ndarray]) -> Figure:
+    """The paper's Figures 6, 8 and 9: each test engine's last cycle, sorted by the truth."""
+    figure, axes = panels(2, 2)
+    order = np.argsort(true, kind="stable")
+    for own, (name, values) in zip(axes, predicted.items(), strict=True):
+        own.plot(true[order], color=GREY)
+        own.plot(values[order], ".", color=BLUE)
+        own.set(title=name, xlabel="test engine, by true remaining life", ylabel="cycles left")
+        legend(own, ["true", "predicted, seed 0"])
+    return figure

@@ -1,0 +1,34 @@
+"""The plot of a benchmark's sweep."""
+
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from .figures import legend, panels, styled
+
+
+@styled
+def sweep(rows: list[dict[str, Any]], device: str) -> Figure:
+    """The share of the matrix-product rate at each shape, for each scan."""
+    table = pd.DataFrame(rows)
+    table["layers"] = table["layers"].map(lambda sizes: ",".join(map(str, sizes)))
+    varied = [
+        key for key in ("recipe", "batch", "length", "layers") if table[key].nunique() > 1
+    ] or ["recipe"]
+    table["shape"] = table[varied].astype(str).agg("\n".join, axis=1)
+    figure, axes = panels(2, height=3.6)
+    for own, (column, title) in zip(
+        axes, {"train_share": "Training", "infer_share": "Inference"}.items(), strict=True
+    ):
+        scans = dict(list(table.groupby("scan")))
+        for part in scans.values():
+            own.plot(part["shape"], 100 * part[column], marker="o")
+        own.set(
+            title=f"{title} on {device}",
+            xlabel=", ".join(varied),
+            ylabel="% of the matrix-product rate",
+            ylim=(0, None),
+        )
+        legend(own, list(scans))
+    return figure

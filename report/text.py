@@ -1,0 +1,46 @@
+"""Values as text, alike in the terminal and on the page."""
+
+import re
+from typing import Any
+
+Section = tuple[str, list[dict[str, Any]]]  # a title and its rows
+
+# Control characters could move a terminal's cursor, and the others reorder or break the text.
+_HIDDEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def visible(text: str) -> str:
+    return _HIDDEN.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def cell(value: Any) -> str:
+    if value is None or value != value:
+        return ""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
+    if isinstance(value, dict):
+        return ", ".join(f"{cell(key)}={cell(item)}" for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return ", ".join(
+            f"[{cell(item)}]" if isinstance(item, list) else cell(item) for item in value
+        )
+    return visible(str(value))
+
+
+def as_cells(rows: list[dict[str, Any]]) -> tuple[list[str], list[list[str]], list[bool]]:
+    """The header, the cells, and which columns hold text. Empty columns are left out."""
+    columns = {
+        key: [cell(row.get(key)) for row in rows] for key in {k: 0 for row in rows for k in row}
+    }
+    columns = {key: cells for key, cells in columns.items() if any(cells)}
+    is_text = [
+        not all(re.fullmatch(r"[<>]?[-+ \d.e%]*", c) for c in cells[:100])
+        for cells in columns.values()
+    ]
+    return (
+        [visible(key) for key in columns],
+        [list(row) for row in zip(*columns.values(), strict=True)],
+        is_text,
+    )

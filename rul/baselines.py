@@ -1,0 +1,63 @@
+"""What a model has to beat: a constant, age alone, and the paper's linear SVR."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from jaxtyping import Float
+
+from ..data.fleet import Fleet
+from ..data.scaling import Scaler
+from .metrics import Values, piecewise_linear
+
+ROUND_CAPS = np.array([1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10])
+
+
+@dataclass(frozen=True)
+class Survival:
+    """The Kaplan–Meier curve of the lifetimes, in which running units count while observed."""
+
+    ages: Float[np.ndarray, " steps"]
+    share: Float[np.ndarray, " steps"]  # still running after each age
+
+    @classmethod
+    def fit(cls, fleet: Fleet) -> Self:
+        ends, entries = np.sort(fleet.lifetimes), np.sort(fleet.age[fleet.first])
+        ages, failures = np.unique(fleet.lifetimes[fleet.known], return_counts=True)
+        at_risk = np.searchsorted(entries, ages, "right") - np.searchsorted(ends, ages)
+        # The curve ends at zero with the oldest unit, and not before it.
+        share = np.cumprod(np.maximum(1 - failures / at_risk, 1e-3))
+        return cls(np.append(ages, ends[-1]), np.append(share, 0))
+
+    def at(self, age: Values) -> Values:
+        return np.append(1, self.share)[np.searchsorted(self.ages, age, "right")]
+
+    def p_fail(self, age: Values, within: float) -> Values:
+        alive = self.at(age - 1e-9 * within)
+        return 1 - self.at(age + within) / np.maximum(alive, 1e-300)
+
+    def remaining(self, age: Values, cap: float) -> Values:
+        """The expected capped life: the area under the curve over the next `cap`."""
+        points = (np.arange(50) + 0.5) / 50 * cap
+        return sum(1 - self.p_fail(age, point) for point in points) * (cap / 50)  # type: ignore[return-value]
+
+    def suggested_cap(self) -> float:
+        """A round number near 0.58 median lives, which is where 125 lies for C-MAPSS."""
+        rough = 0.58 * self.ages[np.argmax(self.share <= 0.5)]
+        options = ROUND_CAPS * 10.0 ** np.floor(np.log10(rough))
+        return float(options[np.argmin(np.abs(np.log(options / rough)))])
+
+
+def paper_columns(fleet: Fleet) -> Float[np.ndarray, "rows columns"]:
+    """The paper's inputs: the cycle, the settings and the sensors."""
+    return np.column_stack([fleet.age, fleet.readings])
+
+
+def linear_svr(train: Fleet, test: Fleet, cap: float) -> Values:
+    """Section 4's SVR, on single scaled rows: a prediction for each row of `test`."""
+    from sklearn.svm import SVR
+
+    scaler = Scaler.min_max(paper_columns(train))
+    svr = SVR(kernel="linear", C=1, epsilon=1)
+    svr.fit(scaler.transform(paper_columns(train)), piecewise_linear(train.remaining, cap))
+    return scaler.transform(paper_columns(test)) @ svr.coef_[0] + svr.intercept_[0]

@@ -1,0 +1,99 @@
+"""Calibration: how far the truth lay from the prediction on units that were held out."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float
+
+from .distribution import from_log, to_log
+from .metrics import Values
+
+SHARES = np.linspace(0, 1, 401)
+MIN_UNITS = 9
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Quantiles of |error| / σ, for whole histories and for those that start late.
+
+    Rows of one unit err together, so each failed unit counts once, however many rows it has.
+    """
+
+    quantiles: Float[np.ndarray, "2 shares"]
+    units: int
+
+    @classmethod
+    def fit(cls, whole: pd.DataFrame, late: pd.DataFrame) -> Self:
+        """From held-out rows with the columns unit, mu, sigma and y."""
+        quantiles = [
+            np.quantile(
+                scores(*(rows[key].to_numpy() for key in ("mu", "sigma", "y"))),
+                SHARES,
+                weights=1 / rows.groupby("unit")["y"].transform("size").to_numpy(),
+                method="inverted_cdf",
+            )
+            for rows in (whole, late)
+        ]
+        return cls(
+            np.maximum.accumulate(quantiles), whole["unit"].nunique()
+        )  # late is never tighter
+
+    def _table(self, late: bool) -> tuple[Values, Values]:
+        """Scores, and the share of new units' rows that stay within each."""
+        scores = self.quantiles[int(late)] + 1e-9 * SHARES
+        # As in conformal prediction, a new unit is one more that might be the worst.
+        shares = SHARES * self.units / (self.units + 1)
+        return np.r_[0, scores[1:], 2 * scores[-1]], np.r_[shares, 1]
+
+    def reach(self, level: float) -> Float[np.ndarray, " 2"]:
+        """Half the interval in σ, for a whole history and for a late one."""
+        return np.array([np.interp(level, *self._table(late)[::-1]) for late in (False, True)])
+
+    def interval(
+        self, mu: Values, sigma: Values, late: Bool[np.ndarray, " n"], level: float
+    ) -> tuple[Values, Values]:
+        """The central interval, in caps."""
+        half = self.reach(level)[late.astype(int)] * sigma
+        return from_log(mu - half), from_log(mu + half)
+
+    def p_fail(
+        self, mu: Values, sigma: Values, late: Bool[np.ndarray, " n"], within: float
+    ) -> Values:
+        """P(y ≤ within), by the same table as the interval."""
+        z = (to_log(within) - mu) / sigma
+        whole, part = (np.interp(np.abs(z), *self._table(group)) for group in (False, True))
+        return (1 + np.sign(z) * np.where(late, part, whole)) / 2
+
+
+def scores(mu: Values, sigma: Values, y: Values) -> Values:
+    """How many σ an interval needs to hold the capped truth."""
+    z = (to_log(np.minimum(y, 1)) - mu) / sigma
+    return np.where(y < 1, np.abs(z), np.maximum(z, 0))
+
+
+def cross_coverage(rows: pd.DataFrame, level: float) -> dict[str, float]:
+    """Coverage and width in caps, with each fold's intervals calibrated on the other folds.
+
+    On the rows that it was fitted to, a calibration covers by construction.
+    """
+    part = rows["fold"] if rows["fold"].nunique() > 1 else pd.factorize(rows["unit"])[0] % 3
+    inside, widths = [], []
+    for _, own in rows.groupby(part):
+        others = rows.drop(own.index)
+        mu, sigma, y = (own[key].to_numpy() for key in ("mu", "sigma", "y"))
+        lower, upper = Calibration.fit(others, others).interval(
+            mu, sigma, np.zeros(len(y), bool), level
+        )
+        inside.append((lower <= np.minimum(y, 1)) & (np.minimum(y, 1) <= upper))
+        widths.append(upper - lower)
+    return {
+        "coverage": float(np.concatenate(inside).mean()),
+        "width": float(np.concatenate(widths).mean()),
+    }
+
+
+def units_needed(level: float) -> int:
+    """n units can vouch for a level of n / (n + 1) at most."""
+    return max(MIN_UNITS, int(np.ceil(level / (1 - level) - 1e-9)))

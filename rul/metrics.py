@@ -1,0 +1,53 @@
+"""How good a prediction of remaining life is. Equation numbers are the PCA–BLSTM paper's."""
+
+import numpy as np
+from jaxtyping import Array, Float
+
+Values = Float[np.ndarray, " n"]
+
+
+def piecewise_linear(remaining: Values, cap: float) -> Values:
+    """The label of Figure 5: flat at the cap, then falling to 0 at failure."""
+    return np.minimum(remaining, cap)
+
+
+def squared_error(predicted: Float[Array, " *n"], true: Float[Array, " *n"]) -> Float[Array, " *n"]:
+    """A term of equation 11. The loop takes the mean."""
+    return (predicted - true) ** 2
+
+
+def rmse(predicted: Values, true: Values) -> float:
+    return float(np.sqrt(np.mean((predicted - true) ** 2)))  # (14)
+
+
+def penalties(predicted: Values, true: Values) -> Values:
+    """s_i: a late prediction costs more than an early one."""
+    error = predicted - true
+    exponent = np.where(error < 0, -error / 13, error / 10)
+    return np.expm1(np.minimum(exponent, 600))  # (16), kept finite for times that are not cycles
+
+
+def score(predicted: Values, true: Values) -> float:
+    return float(np.mean(penalties(predicted, true)))  # (15); other papers print the sum
+
+
+def errors(predicted: Values, true: Values) -> dict[str, float]:
+    mean = score(predicted, true)
+    return {"rmse": rmse(predicted, true), "score_sum": mean * len(true), "score_mean": mean}
+
+
+def rmse_interval(predicted: Values, true: Values, level: float = 0.95) -> tuple[float, float]:
+    """A bootstrap over the units."""
+    rng, squares = np.random.default_rng(0), (predicted - true) ** 2
+    draws = [np.sqrt(rng.choice(squares, len(squares)).mean()) for _ in range(1000)]
+    low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2])
+    return float(low), float(high)
+
+
+def within_alpha(predicted: Values, true: Values, alpha: float) -> float:
+    """α-λ accuracy at one λ: the share of predictions within ±α of the truth."""
+    return float(np.mean(np.abs(predicted - true) <= alpha * true))
+
+
+def brier(probability: Values, happened: np.ndarray) -> float:
+    return float(np.mean((probability - happened) ** 2))

@@ -1,0 +1,1 @@
+"""What stands behind verify, bench and export."""
