@@ -116,7 +116,7 @@ def _by_position(sheet: Sheet, free: list[str], has_time: bool) -> dict[str, str
     """NASA's order: the unit, then a counter. A row index may stand before them."""
     for k, unit in enumerate(free[:2]):
         values = sheet.parse(unit)[0]
-        if not (np.isnan(values) | (values % 1 == 0)).all():
+        if not (np.isnan(values) | (values == values.round())).all():
             break
         repeats = sheet.cells[unit].duplicated().any()
         if has_time and repeats and not sheet.named:
@@ -138,7 +138,7 @@ def _counts(sheet: Sheet, unit: str, name: str, least: int = 1) -> bool:
     """Does the column hold whole numbers that seldom repeat within a unit?"""
     values = sheet.parse(name)[0]
     pairs = pd.DataFrame({"unit": sheet.cells[unit].to_numpy(), "value": values})
-    whole = np.mean((values >= 0) & (values % 1 == 0)) > 0.9
+    whole = np.mean((values >= 0) & (values == values.round())) > 0.9
     return (
         whole and pairs.duplicated().mean() < 0.6 and len(pairs) >= least * pairs["unit"].nunique()
     )

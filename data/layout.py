@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import takewhile
 
 SPACES = r"\s+"
 MISSING = ("", "na", "n/a", "#n/a", "nan", "<na>", "nat", "null", "none")
@@ -11,7 +12,10 @@ GROUPED = {
     ",": r"[+-]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?",  # 1,234.5
     ".": r"[+-]?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d*)?",  # 1.234,5
 }
-_NUMBER = re.compile(r"[+\-−]?(?:\d[\d.,'\s]*|[.,]\d+|inf)(?:e[+-]?\d+)?", re.IGNORECASE)
+_NUMBER = re.compile(
+    r"[+\-−]?(?:(?:\d+|\d{1,3}(?:[.,'\s]\d{3})+)(?:\.|[.,]\d+)?|[.,]\d+|inf)(?:e[+-]?\d+)?",
+    re.IGNORECASE,
+)
 
 Rows = list[list[str]]
 
@@ -65,36 +69,34 @@ def find_header(rows: Rows, missing: tuple[str, ...]) -> tuple[int | None, int]:
     sample = [row for row in body(rows) if len(row) == width]
     numeric = [
         j
-        for j in range(width)
-        if 2 * sum(is_number(r[j]) for r in sample)
-        > sum(r[j].lower() not in absent for r in sample)
+        for j, cells in enumerate(zip(*sample, strict=True))
+        if 2 * sum(map(is_number, cells)) > sum(cell.lower() not in absent for cell in cells)
     ]
-    usual_fill = min((sum(map(bool, row)) for row in sample), default=0)
 
-    def numbers(row: list[str]) -> list[str]:
-        return [row[j] for j in numeric if j < len(row) and is_number(row[j])]
+    def fill(k: int) -> int:
+        return sum(map(bool, rows[k]))
 
-    def names_columns(row: list[str]) -> bool:
+    def numbers(k: int) -> list[str]:
+        return [rows[k][j] for j in numeric if j < len(rows[k]) and is_number(rows[k][j])]
+
+    def names_columns(k: int) -> bool:
         """Text stands where numbers belong, and any numbers could be names, such as 1 to 21."""
-        words = [c for j, c in enumerate(row) if j in numeric and c.lower() not in absent]
-        found = numbers(row)
-        counts = row == [str(j) for j in range(width)] and width > 2  # pandas' own names
-        named = len(words) > len(found) or not numeric
-        return counts or (named and all(map(str.isdigit, found)) and len(set(found)) == len(found))
+        if width > 2 and rows[k] == [str(j) for j in range(width)]:  # pandas' own names
+            return True
+        cells = [c for j, c in enumerate(rows[k]) if j in numeric and c.lower() not in absent]
+        found = numbers(k)
+        has_text = len(cells) > len(found) or not numeric
+        return has_text and all(map(str.isdigit, found)) and len(set(found)) == len(found)
 
-    filled = [k for k, row in enumerate(rows) if any(row)]
-    full = [k for k in filled if sum(map(bool, rows[k])) >= usual_fill - (width > 2)]
-    first_full = next((k for k in full if not names_columns(rows[k])), len(rows))
-    candidates = [
-        k
-        for k in full
-        if k < first_full and len(list(filter(None, rows[k]))) <= width + (not numeric)
-    ]
+    # A title fills fewer cells than a row does; a header may leave an index unnamed.
+    least = min((sum(map(bool, row)) for row in sample), default=0) - (width > 2)
+    filled = [k for k in range(len(rows)) if fill(k)]
+    above_data = takewhile(names_columns, (k for k in filled if fill(k) >= least))
+    candidates = [k for k in above_data if fill(k) <= width + (not numeric)]
     if not candidates:
-        wide = (k for k in filled if numbers(rows[k]) and not names_columns(rows[k]))
-        return None, next(wide, 0)
-    header = max(candidates, key=lambda k: sum(map(bool, rows[k])))
-    # A row of units, such as "°C", may stand below the names.
-    below = next((k for k in filled if k > header), header + 1)
-    has_units = numeric and below in candidates and not numbers(rows[below])
-    return header, below + 1 if has_units else header + 1
+        return None, next((k for k in filled if numbers(k) and not names_columns(k)), 0)
+    header = max(candidates, key=fill)
+    below = next((k for k in filled if k > header), header)
+    # A row of units, such as °C or 1/min, may stand below the names.
+    has_digits = any(re.match(r"[+-]?\d(?!/[a-z])", cell) for cell in rows[below])
+    return header, 1 + (below if numeric and names_columns(below) and not has_digits else header)

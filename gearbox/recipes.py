@@ -20,13 +20,13 @@ class PaperRecipe(GearRecipe):
 
 @dataclass(frozen=True)
 class SpectrumRecipe(GearRecipe):
-    segment: int = setting(1024, 64, 2**16)  # Welch's, or a quarter of the window if that is less
+    segment: int = setting(2048, 64, 2**16)  # Welch's, or a quarter of the window if that is less
     bands: int = setting(7, 1, 1024)  # the steps of the LSTM
     stretch: float = setting(0.15, 0, 1)  # how far training moves spectral lines, as speed does
     drift: float = setting(
         0.7, 0, 10
     )  # how much of one recording's difference from another it adds
-    tilt: float = setting(0.3, 0, 10)  # random slopes and bows of the log spectrum, as load gives
+    tilt: float = setting(0.6, 0, 10)  # random slopes and bows of the log spectrum, as load gives
     noise: float = setting(0.3, 0, 10)
 
 

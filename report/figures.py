@@ -41,8 +41,8 @@ def panels(
 def strip() -> tuple[Figure, Any]:
     """Two panels with fixed margins, which draw several times faster than fitted ones."""
     figure = Figure(figsize=(9.6, 2.3))
-    margins = {"left": 0.07, "right": 0.99, "top": 0.89, "bottom": 0.2, "wspace": 0.17}
-    return figure, figure.subplots(1, 2, gridspec_kw=margins)
+    figure.subplots_adjust(left=0.07, right=0.99, top=0.89, bottom=0.2, wspace=0.19)
+    return figure, figure.subplots(1, 2)
 
 
 def legend(axes: Any, names: Any, **options: Any) -> None:

@@ -45,7 +45,8 @@ def recording(fitted: Fitted, survey: Survey, judged: bool) -> Figure:
         xlabel="Hz" if framing.rate else "cycles a sample",
         ylabel="dB from its mean",
     )
-    legend(right, [*names, "this one"], loc="upper right", ncols=1 + len(names) // 3)
+    legend(right, [*names, "this one"], loc="upper left", bbox_to_anchor=(1, 1.1), labelspacing=0.2)
+    figure.subplots_adjust(right=0.87)
     return figure
 
 

@@ -104,7 +104,9 @@ def train(fleet: Fleet, recipe: HistoryRecipe, cap: float, seed: int, run: Run) 
         return trained
     coverage = intervals.cross_coverage(rows, 0.9)
     coverage["width"] *= cap
-    return trained._replace(calibration=intervals.Calibration.fit(rows, late), coverage=coverage)
+    return trained._replace(
+        calibration=intervals.Calibration.fit(rows, late, recipe.members), coverage=coverage
+    )
 
 
 def _stack(

@@ -12,6 +12,9 @@ from .metrics import Values
 
 SHARES = np.linspace(0, 1, 401)
 MIN_UNITS = 9
+ENSEMBLE_GAIN = 0.05  # scores come from single members, whose mean errs less; cross-validated
+TAIL = 1.3  # the unseen worst unit is taken to lie up to this far beyond the worst seen
+LEAST_CHANCE = 0.001  # no fleet is large enough to vouch for less
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Calibration:
     units: int
 
     @classmethod
-    def fit(cls, whole: pd.DataFrame, late: pd.DataFrame) -> Self:
+    def fit(cls, whole: pd.DataFrame, late: pd.DataFrame, members: int = 1) -> Self:
         """From held-out rows with the columns unit, mu, sigma and y."""
         quantiles = [
             np.quantile(
@@ -36,16 +39,16 @@ class Calibration:
             )
             for rows in (whole, late)
         ]
-        return cls(
-            np.maximum.accumulate(quantiles), whole["unit"].nunique()
-        )  # late is never tighter
+        # A late start is never tighter than a whole history.
+        shrunk = np.maximum.accumulate(quantiles) * (1 - ENSEMBLE_GAIN * (1 - 1 / members))
+        return cls(shrunk, whole["unit"].nunique())
 
     def _table(self, late: bool) -> tuple[Values, Values]:
         """Scores, and the share of new units' rows that stay within each."""
         scores = self.quantiles[int(late)] + 1e-9 * SHARES
         # As in conformal prediction, a new unit is one more that might be the worst.
         shares = SHARES * self.units / (self.units + 1)
-        return np.r_[0, scores[1:], 2 * scores[-1]], np.r_[shares, 1]
+        return np.r_[0, scores[1:], TAIL * scores[-1]], np.r_[shares, 1]
 
     def reach(self, level: float) -> Float[np.ndarray, " 2"]:
         """Half the interval in σ, for a whole history and for a late one."""
@@ -64,7 +67,8 @@ class Calibration:
         """P(y ≤ within), by the same table as the interval."""
         z = (to_log(within) - mu) / sigma
         whole, part = (np.interp(np.abs(z), *self._table(group)) for group in (False, True))
-        return (1 + np.sign(z) * np.where(late, part, whole)) / 2
+        chance = (1 + np.sign(z) * np.where(late, part, whole)) / 2
+        return chance.clip(LEAST_CHANCE, 1 - LEAST_CHANCE)
 
 
 def scores(mu: Values, sigma: Values, y: Values) -> Values:

@@ -216,11 +216,7 @@ def _held_out(
     if not rows.size:
         return figures
     true = piecewise_linear(fleet.remaining[rows], cap)
-    if (
-        np.ptp(trained.predicted) <= 1e-4 * cap
-        and np.ptp(true) > 0.1 * cap
-        and len(trained.curves) > 10
-    ):
+    if np.ptp(trained.predicted) <= 1e-6 * cap and np.ptp(true) > 0.1 * cap:
         raise TrainingError(
             f"Training collapsed: the network answers {trained.predicted[0]:.4g} whatever it reads, "
             "so there is no model. Try another --seed, or another learning_rate."

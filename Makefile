@@ -1,0 +1,53 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+# The constraints pin the versions that CI tests on Python 3.11; `make test PINS=` takes the newest.
+PINS ?= -c constraints.txt
+
+.PHONY: demo test examples lint installs benchmark gpu
+
+demo: $(VENV)/.base
+	$(BIN)/wearcast demo
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -n 2 --dist loadfile -m "not examples"
+
+examples: $(VENV)/.dev
+	$(BIN)/pytest -m examples
+
+# mypy needs the package's name on the way to its files.
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	root=$$(mktemp -d) && trap 'rm -r "$$root"' EXIT && ln -s "$(CURDIR)" "$$root/wearcast" && cd "$$root" && \
+	$(BIN)/mypy --config-file wearcast/pyproject.toml --cache-dir "$(CURDIR)/.mypy_cache" --explicit-package-bases \
+	    wearcast/*.py $(addprefix wearcast/,$(dir $(wildcard */__init__.py)))
+
+# A wheel and an install from git must each run the demo away from the checkout.
+installs:
+	root=$$(mktemp -d) && trap 'rm -rf "$$root"' EXIT && cd "$$root" && $(PYTHON) -m venv env && \
+	git clone -q "$(CURDIR)" source && env/bin/pip wheel -q --no-deps -w dist ./source && \
+	env/bin/pip install -q dist/*.whl && env/bin/wearcast demo --out from-wheel --epochs 3 && \
+	env/bin/pip uninstall -qy wearcast && env/bin/pip install -q "git+file://$(CURDIR)" && \
+	env/bin/wearcast demo --out from-git --epochs 3
+
+benchmark: $(VENV)/.dev
+	$(BIN)/pip install -q $(PINS) -e ".[peers]"
+	$(BIN)/python benchmarks/speed.py
+
+gpu: $(VENV)/.dev
+	$(BIN)/pip install -q -e ".[cuda,peers]"
+	$(BIN)/wearcast verify --device gpu
+	WEARCAST_TEST_PLATFORMS=cuda,cpu XLA_PYTHON_CLIENT_PREALLOCATE=false $(BIN)/pytest -m "not examples"
+	$(BIN)/wearcast bench --device gpu
+	$(BIN)/python benchmarks/speed.py --device gpu --no-pca
+	$(BIN)/python benchmarks/speed.py --device gpu --no-pca --members 6
+
+$(VENV)/.base: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q $(PINS) -e .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.base
+	$(BIN)/pip install -q $(PINS) -e ".[dev]"
+	touch $@

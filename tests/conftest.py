@@ -1,0 +1,106 @@
+import json
+import os
+import tempfile
+from pathlib import Path
+from types import SimpleNamespace
+
+import jax
+import pytest
+import soundfile
+from hypothesis import HealthCheck, settings
+
+from wearcast import cli
+from wearcast.data import simulate
+from wearcast.gearbox import FaultClassifier
+from wearcast.rul import RULModel
+
+CACHE = tempfile.TemporaryDirectory()
+os.environ["XDG_CACHE_HOME"] = CACHE.name
+jax.config.update("jax_platforms", os.environ.get("WEARCAST_TEST_PLATFORMS", "cpu"))
+jax.config.update("jax_num_cpu_devices", 4)
+jax.config.update("jax_numpy_rank_promotion", "raise")
+jax.config.update("jax_default_matmul_precision", "highest")
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=25,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def pytest_unconfigure():
+    CACHE.cleanup()
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("WEARCAST_DATA")
+    if not folder:
+        pytest.skip("set WEARCAST_DATA to the folder with the real data sets")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def failed():
+    return simulate.fleet(40, life=80)
+
+
+@pytest.fixture(scope="session")
+def running():
+    return simulate.fleet(60, seed=1, running=True, life=80)
+
+
+@pytest.fixture(scope="session")
+def small():
+    """Settings with which `history` trains in seconds, and always by the same program."""
+    return {"layers": 24, "dense": 16, "members": 4, "epochs": 30, "baseline": 15}
+
+
+@pytest.fixture(scope="session")
+def history(failed, small):
+    return RULModel(**small).fit(failed)
+
+
+@pytest.fixture(scope="session")
+def windowed(failed):
+    settings = {"layers": (8, 6), "dense": 8, "window": 20, "components": 6, "learning_rate": 0.03}
+    return RULModel("pca-blstm", epochs=15, validation=0.2, **settings).fit(failed)
+
+
+@pytest.fixture(scope="session")
+def gears(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("gears")
+    for fault in simulate.FAULTS:
+        (folder / fault).mkdir()
+        for speed in (20, 23, 26, 29):
+            soundfile.write(
+                folder / fault / f"{speed}.wav",
+                simulate.gearbox(fault, speed, seed=speed),
+                simulate.RATE,
+            )
+    return folder
+
+
+@pytest.fixture(scope="session")
+def classifier(gears):
+    return FaultClassifier(layers=16, members=4, epochs=6).fit(gears)
+
+
+@pytest.fixture
+def wearcast(capsys, tmp_path, monkeypatch):
+    """Runs the command in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, code=0):
+        with pytest.raises(SystemExit) as stop:
+            cli.main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        assert stop.value.code == code, err
+        return SimpleNamespace(
+            out=out, err=err, json=json.loads(out) if "--json" in arguments and out else None
+        )
+
+    return run

@@ -1,0 +1,145 @@
+"""What needs other platforms, or processes of its own."""
+
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+from wearcast.rul import RULModel
+from wearcast.tools.bench import WORKLOADS
+from wearcast.training import devices, loop
+
+ROOT = Path(__file__).parents[1]
+WEARCAST = [sys.executable, "-m", "wearcast.cli"]
+TINY = shlex.split("--recipe lstm --set layers=6 --set window=10 --set batch=32 --set patience=0")
+
+
+def python(code):
+    return subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    ).stdout
+
+
+@pytest.mark.parametrize(("platform", "name"), [("cuda", "pca-blstm"), ("tpu", "blstm-time")])
+def test_the_training_step_lowers_for_accelerators(monkeypatch, platform, name):
+    monkeypatch.setattr(devices, "_on_cpu", lambda _: False)
+    workload = WORKLOADS[name]
+    trainer = replace(workload, recipe=workload.recipe.override({"members": 2})).trainer(1)
+    exported = jax.export.export(trainer.train, platforms=[platform])(
+        trainer.state, *next(trainer.calls(0, 0))
+    )
+    loop.compiled.cache_clear()
+    assert exported.platforms == (platform,)
+    assert "stablehlo.while" in exported.mlir_module()
+
+
+def test_help_imports_no_jax():
+    code = "import sys, wearcast.cli as c\ntry: c.main(['train', '--help'])\nfinally: print({'jax', 'pandas'} & {*sys.modules})"
+    assert python(code).endswith("set()\n")
+
+
+def test_importing_changes_no_setting_and_a_plain_fit_uses_every_core():
+    code = """
+import os, jax, joblib
+before = dict(jax.config.values), dict(os.environ).get("XLA_FLAGS")
+import wearcast.rul, wearcast.gearbox
+print(all(jax.config.values[k] == v for k, v in before[0].items()), before[1] == os.environ.get("XLA_FLAGS"))
+wearcast.rul.RULModel()
+print(len(jax.devices("cpu")) == min(joblib.cpu_count(), 16))"""
+    assert python(code).split() == ["True"] * 3
+
+
+def test_a_repeated_predict_compiles_nothing(tmp_path, history, running):
+    history.save(tmp_path / "model")
+    compiled = []
+    for units in (5, 9):
+        running.head(60 * units).to_csv(tmp_path / "fleet.csv", index=False)
+        environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
+        done = subprocess.run(
+            [*WEARCAST, "predict", "model", "fleet.csv"],
+            cwd=tmp_path,
+            env=environment,
+            capture_output=True,
+            check=True,
+        )
+        compiled.append({path.name for path in (tmp_path / "wearcast/compiled").glob("*-cache")})
+    assert compiled[0] == compiled[1] != set()
+    assert len(done.stderr.splitlines()) == 1
+    assert (tmp_path / "wearcast/compiled").stat().st_mode & 0o777 == 0o700
+
+
+def test_after_a_kill_the_old_model_is_intact_and_resume_ends_alike(tmp_path, failed):
+    failed.to_csv(tmp_path / "fleet.csv", index=False)
+    (tmp_path / "broken").write_bytes(b"the earlier model")
+    arguments = ["fleet.csv", *TINY, "--epochs", "40", "--out"]
+    eager = (
+        "import wearcast.training.loop as l, wearcast.cli as c; l.CHECKPOINT_SECONDS = 0; c.main()"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", eager, "train", *arguments, "broken"], cwd=tmp_path
+    ) as process:
+        while not (tmp_path / "broken.checkpoint").exists() and process.poll() is None:
+            time.sleep(0.005)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    assert (tmp_path / "broken").read_bytes() == b"the earlier model"
+    for rest in (["broken", "--resume"], ["whole"]):
+        subprocess.run(
+            [sys.executable, ROOT / "train.py", *arguments, *rest], cwd=tmp_path, check=True
+        )
+    assert (tmp_path / "broken").read_bytes() == (tmp_path / "whole").read_bytes()
+    assert not (tmp_path / "broken.checkpoint").exists()
+    scored = subprocess.run(
+        [sys.executable, ROOT / "eval.py", "whole", "fleet.csv"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert "Protocol: last cycle" in scored.stdout
+
+
+def test_two_processes_train_the_model_of_one_and_only_the_first_writes(tmp_path, failed):
+    isolated = ["unshare", "-nu"]
+    if (
+        not (shutil.which("unshare") and shutil.which("ip"))
+        or subprocess.run([*isolated, "true"]).returncode
+    ):
+        pytest.skip("needs ip, and the right to make a network namespace with unshare")
+    failed.to_csv(tmp_path / "fleet.csv", index=False)
+    command = shlex.join(
+        [
+            *WEARCAST,
+            "train",
+            "fleet.csv",
+            *TINY,
+            "--epochs",
+            "1",
+            "--device",
+            "cpu",
+            "--coordinator",
+            "127.0.0.1:9876",
+            "--processes",
+            "2",
+        ]
+    )
+    script = f"""set -e; ip link set lo up; hostname localhost
+        timeout 200 {command} --process-id 1 --out second &
+        timeout 200 {command} --process-id 0 --out first; wait $!"""
+    subprocess.run([*isolated, "sh", "-c", script], cwd=tmp_path, check=True)
+    assert {path.name for path in tmp_path.iterdir()} == {"fleet.csv", "first"}
+    together = RULModel.load(tmp_path / "first")
+    alone = RULModel(**together.get_params()).fit(failed)
+    jax.tree.map(
+        lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4),
+        together.ensemble_.params,
+        alone.ensemble_.params,
+    )

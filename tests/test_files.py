@@ -1,0 +1,89 @@
+"""The model file, and that nothing is lost."""
+
+import errno
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import safetensors.numpy
+
+from wearcast.commands.tasks import load_model
+from wearcast.errors import ModelFileError, OutputError
+from wearcast.gearbox import FaultClassifier
+from wearcast.rul import RULModel
+from wearcast.training import files, model_file
+
+KEPT = Path(__file__).parent / "models"
+
+
+@pytest.mark.parametrize("name", ["history", "windowed", "classifier"])
+def test_a_saved_model_predicts_and_saves_the_same(request, tmp_path, name, running, gears):
+    model, data = request.getfixturevalue(name), gears if name == "classifier" else running
+    model.save(tmp_path / "a")
+    loaded = type(model).load(tmp_path / "a")
+    pd.testing.assert_frame_equal(loaded.predict(data), model.predict(data), check_exact=True)
+    loaded.save(tmp_path / "b")
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+
+
+@pytest.mark.parametrize("path", sorted(KEPT.glob("v*.safetensors")), ids=lambda path: path.stem)
+def test_models_of_every_format_version_predict_as_they_did(path):
+    model = load_model(path)
+    got = model.predict(KEPT / ("fleet.csv" if model.TASK == "rul" else "gear.wav"))
+    wanted = pd.read_csv(path.with_suffix(".csv"))
+    assert len(wanted)
+    pd.testing.assert_frame_equal(got[wanted.columns], wanted, check_dtype=False, atol=1e-3)
+
+
+def test_the_current_format_version_has_its_kept_models():
+    assert len(list(KEPT.glob(f"v{model_file.VERSION}-*.safetensors"))) == 4
+
+
+def test_weights_are_stored_by_gate(tmp_path, windowed):
+    windowed.save(tmp_path / "m")
+    stored = safetensors.numpy.load_file(tmp_path / "m")["lstm.1.backward.W_i"]
+    np.testing.assert_array_equal(stored[0], windowed.ensemble_.network().lstm[1][1].W[:, 6:12])
+
+
+def test_bad_model_files_are_refused(tmp_path, history):
+    path = tmp_path / "m"
+    history.save(path)
+    with pytest.raises(ModelFileError, match="holds a rul model"):
+        FaultClassifier.load(path)
+    whole = path.read_bytes()
+    cases = [
+        (whole[:-100], "cut short"),
+        (b"", "cut short"),
+        (safetensors.numpy.save({"a": np.zeros(2)}), "another program"),
+        (whole[:-9] + bytes([whole[-9] ^ 1]) + whole[-8:], "checksum"),
+        (whole.replace(b'version\\": 1', b'version\\": 9'), "Upgrade wearcast"),
+    ]
+    for content, message in cases:
+        path.write_bytes(content)
+        with pytest.raises(ModelFileError, match=message):
+            RULModel.load(path)
+
+
+def test_a_full_disk_leaves_the_earlier_file(tmp_path, monkeypatch, history):
+    def full(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    (tmp_path / "m").write_bytes(b"earlier")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OutputError, match="No space"):
+        history.save(tmp_path / "m")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"earlier"]
+
+
+def test_outputs_are_checked_before_the_work(tmp_path):
+    source = tmp_path / "in.csv"
+    source.write_text("x")
+    (tmp_path / "link").symlink_to(source)
+    (tmp_path / "hard").hardlink_to(source)
+    for outputs in (["in.csv"], ["link"], ["hard"], ["a", "a"], ["absent/a"], ["in.csv/a"], ["."]):
+        with pytest.raises(OutputError):
+            files.check_outputs([tmp_path / name for name in outputs], [source])
+    files.check_outputs([tmp_path / "new"], [source])
+    assert len(list(tmp_path.iterdir())) == 3

@@ -1,0 +1,272 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn.base
+from numpy.testing import assert_allclose
+from scipy import special, stats
+
+from wearcast.data import simulate
+from wearcast.data.regimes import Regimes
+from wearcast.data.tables import read_fleet
+from wearcast.data.windows import window_rows
+from wearcast.errors import DataError, SettingError, TrainingError
+from wearcast.rul import RECIPES, RULModel, distribution, evaluation, metrics
+from wearcast.rul.baselines import Survival
+from wearcast.rul.intervals import Calibration
+
+NUMBERS = ["rul", "lower", "upper", "p_fail"]
+
+
+def by_unit(table):
+    return table.set_index("unit").sort_index()
+
+
+def test_metrics_by_hand():
+    assert metrics.rmse(np.array([0.0, 10]), np.zeros(2)) == pytest.approx(7.071, abs=1e-3)
+    errors = metrics.errors(np.array([10.0, -13]), np.zeros(2))
+    assert (errors["score_mean"], errors["score_sum"]) == pytest.approx((np.e - 1, 2 * (np.e - 1)))
+
+
+def test_the_recipes_are_tables_3_to_5():
+    found = [
+        (r.layers, r.dense, r.bidirectional, r.batch, r.components, r.dropout, r.window, r.patience)
+        for r in list(RECIPES.values())[1:]
+    ]
+    assert found == [
+        ((100, 100), (30,), True, 100, 12, 0.2, 50, 10),
+        ((100, 50), (30,), True, 100, 0, 0.2, 50, 10),
+        ((100, 50), (), False, 200, 0, 0.2, 50, 10),
+    ]
+
+
+def test_a_short_window_repeats_its_first_row():
+    assert window_rows(np.array([5, 11]), 3, np.array([0, 10])).T.tolist() == [
+        [3, 4, 5],
+        [10, 10, 11],
+    ]
+
+
+def test_the_papers_recipe_learns_and_answers_for_every_unit(windowed, running):
+    table, figures = windowed.predict(running), windowed.evaluate(running).figures
+    assert len(table) == 60 and table["rul"].notna().all() and table["p_fail"].isna().all()
+    assert (table["note"].str.contains("shorter than the window") == (table["time"] < 20)).all()
+    assert figures["rmse"] < 0.6 * figures["protocols"][0]["constant_rmse"]
+    assert figures["rmse"] == pytest.approx(
+        metrics.rmse(
+            by_unit(table)["rul"], running.groupby("unit")["rul"].last().clip(upper=figures["cap"])
+        ),
+        rel=1e-4,
+    )
+
+
+def test_the_papers_recipe_refuses_gaps(windowed, running):
+    for table, message in (
+        (running.drop(index=5), "skipped"),
+        (running.assign(speed=running["speed"].mask(running.index == 5)), "'speed' is missing"),
+    ):
+        with pytest.raises(DataError, match=f"SIM-001.*{message}.*history"):
+            windowed.predict(table)
+
+
+def test_history_is_accurate_and_covers(history, running):
+    figures = history.evaluate(running).figures
+    assert figures["rmse"] < 0.5 * figures["age_rmse"]
+    assert figures["coverage"] >= 0.82 and figures["width"] < 0.35 * figures["cap"]
+    assert figures["brier"] < 0.5 * figures["age_brier"]
+    assert not history.fitted_.notes
+
+
+@pytest.mark.parametrize("level", [0.5, 0.9])
+def test_estimate_interval_and_chance_agree(history, running, level):
+    table = history.predict(running, every_cycle=True, level=level, within=20)
+    assert ((table["lower"] <= table["rul"]) & (table["rul"] <= table["upper"])).all()
+    tail = (1 - level) / 2
+    assert (
+        table["p_fail"][table["lower"] > 20].max()
+        <= tail
+        < table["p_fail"][table["lower"] < 19.9].min()
+    )
+    assert table["p_fail"][table["upper"] < 20].min() >= 1 - tail
+    assert (table["at_cap"] == (table["rul"] == history.fitted_.cap)).all()
+
+
+def test_the_most_urgent_unit_comes_first(history, running):
+    table = history.predict(running)
+    assert table["p_fail"].is_monotonic_decreasing and table["rul"].iloc[0] == table["rul"].min()
+
+
+@pytest.mark.parametrize("name", ["history", "windowed"])
+def test_later_rows_and_other_units_change_no_prediction(request, name, running):
+    model = request.getfixturevalue(name)
+    every = model.predict(running, every_cycle=True).set_index(["unit", "time"])
+    alone = model.predict(running.query("unit == 'SIM-007' and cycle <= 12"))
+    assert_allclose(
+        alone[NUMBERS].iloc[0], every.loc[("SIM-007", 12), NUMBERS].astype(float), atol=1e-3
+    )
+
+
+def test_a_tracker_agrees_with_the_batch_and_stays_small(history, failed):
+    rows = (
+        failed.query("unit == 'SIM-002'")
+        .drop(columns="rul")
+        .drop(index=failed.index[failed["cycle"].isin([9, 60])], errors="ignore")
+    )
+    rows.loc[rows["cycle"] % 7 == 0, "speed"] = np.nan
+    tracker = history.track()
+    updates = pd.DataFrame([tracker.update(row) for _, row in rows.iterrows()])
+    assert_allclose(updates[NUMBERS], history.predict(rows, every_cycle=True)[NUMBERS], atol=1e-3)
+    assert len(tracker._rows) == 45 < len(rows)
+    with pytest.raises(DataError, match="not after"):
+        tracker.update(rows.iloc[0])
+
+
+@pytest.mark.parametrize("damage", ["starts mid-life", "skipped", "missing"])
+def test_partial_histories_get_sound_and_wider_answers(history, damage):
+    fleet = history.read(simulate.fleet(60, seed=2, life=80))
+    fleet = fleet.rows(fleet.remaining >= 20)
+    lost = np.random.default_rng(0).random(fleet.readings.shape) < 0.45
+    part = {
+        "starts mid-life": fleet.rows(fleet.remaining < 30),
+        "skipped": fleet.rows(fleet.remaining % 4 == 0),
+        "missing": replace(
+            fleet, readings=np.where(lost & (np.arange(8) > 0), np.nan, fleet.readings)
+        ),
+    }[damage]
+    whole, partial = (history.evaluate(own).figures for own in (fleet, part))
+    assert partial["width"] > whole["width"] and partial["coverage"] >= 0.8 and partial["rmse"] < 6
+    assert history.predict(part)["note"].str.contains(damage).mean() > 0.9
+
+
+def test_one_row_is_enough(history, running):
+    (row,) = history.predict(running.head(1)).to_dict("records")
+    assert row["rul"] > 0.8 * history.fitted_.cap and "few rows" in row["note"]
+
+
+@pytest.mark.parametrize(
+    ("change", "note"),
+    [
+        ({"load": 300}, "operating regime"),
+        ({"speed": 950_000}, "unlike any in training: speed"),
+        ({"voltage": 25.5}, "stuck sensor: voltage"),
+    ],
+)
+def test_odd_units_get_a_note(history, running, change, note):
+    table = running.copy()
+    table.loc[table.query("unit == 'SIM-003'").index[-12:], list(change)] = list(change.values())
+    notes = by_unit(history.predict(table))["note"]
+    assert note in notes["SIM-003"] and (notes != "").sum() <= 3
+
+
+def test_regimes_are_found_and_spikes_do_not_flatten_a_signal(failed):
+    readings = read_fleet(failed).readings
+    spiked = readings.copy()
+    spiked[::500, 3] = 950_000
+    clean, robust = (Regimes.fit(x, np.array([0])) for x in (readings, spiked))
+    assert len(robust.centres) == 3
+    assert_allclose(robust.gain, clean.gain, rtol=0.02)
+    assert robust.scale(spiked).strange.sum() == len(spiked[::500])
+
+
+def test_running_units_train_as_censored(failed, running, small, history):
+    cut = failed[(failed["unit"] <= "SIM-012") | (failed["cycle"] <= failed["rul"])]
+    table = cut.assign(failed=cut["rul"] == 0).drop(columns="rul")
+    settings = small | {"cap": history.fitted_.cap}
+    flagged, wrong = (
+        RULModel(**settings).fit(table),
+        RULModel(**settings).fit(table, ignore="failed", all_failed=True),
+    )
+    assert flagged.evaluate(running).figures["rmse"] < 0.5 * wrong.evaluate(running).figures["rmse"]
+    assert flagged.fitted_.held_out["units"] == 12
+    answer = flagged.predict(running, level=0.95)
+    assert answer[NUMBERS[1:]].isna().all().all() and "needs 19 failed units" in answer["note"][0]
+
+
+def test_the_scale_of_time_and_readings_does_not_matter(failed, running, small, history):
+    def rescaled(table):
+        return table.assign(
+            cycle=table["cycle"] * 100, rul=table["rul"] * 100, speed=table["speed"] * 1e-12
+        ).rename(columns={"cycle": "hours"})
+
+    other = RULModel(**small).fit(rescaled(failed))
+    assert other.fitted_.cap == 100 * history.fitted_.cap
+    assert_allclose(
+        by_unit(other.predict(rescaled(running)))["rul"] / 100,
+        by_unit(history.predict(running))["rul"],
+        atol=1.5,
+    )
+
+
+def test_sensors_that_say_nothing_bring_a_warning(failed, small):
+    noise = failed.copy()
+    noise[list(simulate.SENSORS)] = np.random.default_rng(0).normal(size=(len(failed), 7))
+    assert "no better than" in RULModel(**small | {"components": 0}).fit(noise).fitted_.notes[0]
+
+
+def test_a_collapsed_network_is_not_kept(failed):
+    with pytest.raises(TrainingError, match="collapsed"):
+        RULModel("lstm", layers=2, dense=2, window=5, learning_rate=50, epochs=3).fit(failed)
+
+
+def test_training_must_know_what_failed(failed):
+    with pytest.raises(DataError, match=r"--failed.*RUL column.*--all-failed"):
+        RULModel().fit(failed.drop(columns="rul"))
+
+
+def test_questions_past_the_cap_are_refused(history, running):
+    with pytest.raises(SettingError, match="--within"):
+        history.predict(running, within=history.fitted_.cap)
+
+
+def test_scikit_learn_can_clone_it(history):
+    clone = sklearn.base.clone(history)
+    assert clone.get_params() == history.get_params() and not hasattr(clone, "fitted_")
+
+
+def test_the_capped_mean_is_the_integral():
+    for mu, sigma in ((-1, 0.1), (0.1, 0.3), (1, 0.2)):
+        wanted = stats.lognorm(sigma, scale=np.exp(mu)).expect(lambda x: min(x - 0.2, 1))
+        assert distribution.capped_mean(mu, sigma, special.ndtr) == pytest.approx(wanted, abs=1e-6)
+
+
+def test_calibration_counts_units_and_not_rows():
+    # One unit with many tiny errors must not outvote nineteen with large ones.
+    rows = pd.DataFrame(
+        {"unit": [0] * 5000 + list(range(1, 20)), "mu": distribution.to_log(0.5), "sigma": 0.1}
+    )
+    rows["y"] = np.where(rows["unit"] == 0, 0.5, distribution.from_log(rows["mu"] + 0.2))
+    assert_allclose(Calibration.fit(rows, rows).reach(0.9), 2, atol=1e-6)
+
+
+def test_survival_agrees_with_scipy(failed):
+    fleet = read_fleet(failed)
+    fleet = replace(fleet, known=np.arange(40) % 3 > 0)
+    theirs = stats.ecdf(stats.CensoredData.right_censored(fleet.lifetimes, ~fleet.known)).sf
+    ages = np.arange(fleet.lifetimes.max())
+    assert_allclose(Survival.fit(fleet).at(ages), theirs.evaluate(ages), atol=1e-12)
+
+
+def test_the_cost_of_a_pull_rule_by_hand():
+    rows = pd.DataFrame(
+        {
+            "life": [0, 0, 0, 1, 1, 2],
+            "lower": [50, 7, 0, 50, 7, 50],
+            "remaining": [30, 12, 0, 5, 0, 40],
+            "last": [0, 0, 1, 0, 1, 1],
+        }
+    )
+    rule = evaluation.pull_rules(rows.assign(rul=99, known=True, last=rows["last"] == 1), 100)[2]
+    assert rule == {
+        "pull_under": 8,
+        "pulled": 1,
+        "missed_failures": 1,
+        "undecided": 1,
+        "mean_life_lost": 12,
+    }
+
+
+def test_history_on_fd001(real_data):
+    figures = RULModel(members=2, epochs=30).fit("FD001").evaluate("FD001").figures
+    assert (figures["units"], figures["cap"]) == (100, 125)
+    assert figures["rmse"] < 12

@@ -1,0 +1,164 @@
+from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
+
+import jax
+import numpy as np
+import pytest
+from jax.sharding import PartitionSpec as P
+from numpy.testing import assert_allclose, assert_array_equal
+
+from wearcast.errors import ModelFileError, SettingError, TrainingError
+from wearcast.rul.windowed import WindowLoss
+from wearcast.training import Ensemble, Recipe, Run, Task, devices, fit, loop
+from wearcast.training.step import BY_ROW, rmsprop
+
+RECIPE = Recipe(
+    "test", layers=(5, 4), dense=(6,), dropout=0.3, batch=37, epochs=4, learning_rate=0.01
+)
+X = np.random.default_rng(0).normal(size=(120, 3)).astype(np.float32)
+ROWS = np.arange(5, 105)
+TASK = Task(
+    WindowLoss(6), (X, X[:, 0]), lambda rng, _: rng.permutation(ROWS), [np.arange(105, 120)]
+)
+
+
+def start(recipe=RECIPE, seed=0):
+    return Ensemble.create(recipe.architecture(3, 1), recipe.members, seed)
+
+
+def train(recipe=RECIPE, task=TASK, seed=0, run=None):
+    return fit(start(recipe, seed), task, recipe, seed, run or Run())
+
+
+def same(a, b):
+    jax.tree.map(assert_array_equal, a.params, b.params)
+
+
+def test_the_same_seed_gives_the_same_model():
+    same(train()[0], train()[0])
+    assert not np.allclose(train()[1], train(seed=1)[1])
+
+
+def test_one_two_and_four_devices_agree_with_dropout_and_an_uneven_batch():
+    results = []
+    for count in (1, 2, 4):
+        trainer = loop.Trainer(start(), TASK, RECIPE, jax.devices("cpu")[:count])
+        assert trainer.mesh.size == count
+
+        def first_step(params, data, batches, stepper=trainer.stepper):
+            return stepper.gradient(
+                jax.tree.map(lambda a: a[0], params), data, jax.tree.map(lambda a: a[0, 0], batches)
+            )
+
+        step = devices.spread(first_step, trainer.mesh, (P(), P(), BY_ROW), P())
+        results.append(step(trainer.state[0], trainer.data, next(trainer.calls(0, 0))[0]))
+    assert results[0][0][1] == 37
+    for other in results[1:]:
+        jax.tree.map(partial(assert_allclose, rtol=1e-5, atol=1e-6), results[0], other)
+
+
+def test_no_row_is_dropped_and_the_loss_is_a_mean_over_rows():
+    recipe = replace(RECIPE, dropout=0, learning_rate=0, epochs=1)
+    predicted = start(recipe).network()(X[ROWS + np.arange(-5, 1)[:, None]])[:, 0]
+    assert train(recipe)[1][0, 0] == pytest.approx(np.mean((predicted - X[ROWS, 0]) ** 2), rel=1e-5)
+
+
+def test_short_calls_give_the_same_model_and_compile_once(monkeypatch):
+    whole = train()[0]
+    monkeypatch.setattr(loop, "STEPS_PER_CALL", 2)  # an epoch has 3 steps
+    program = loop.Trainer(start(), TASK, RECIPE).train
+    before = program._cache_size()
+    jax.tree.map(partial(assert_allclose, atol=1e-6), whole.params, train()[0].params)
+    assert program._cache_size() == before + 1
+
+
+def test_early_stopping_restores_the_best_epoch():
+    task = TASK._replace(data=(X, np.where(np.arange(120) < 105, 3, 1).astype(np.float32)))
+    model, curves = train(replace(RECIPE, epochs=60, patience=3), task)
+    best = int(np.argmin(curves[:, 1]))
+    assert len(curves) == best + 4 < 60
+    same(model, train(replace(RECIPE, epochs=best + 1), task)[0])
+
+
+def test_rmsprop_is_that_of_keras_2():
+    optimiser, square = rmsprop(), 0
+    state = optimiser.init(np.zeros(2, np.float32))
+    for gradient in np.array([[1e-7, 2], [3e-7, -1]], np.float32):
+        update, state = optimiser.update(gradient, state)
+        square = 0.9 * square + 0.1 * gradient**2
+        assert_allclose(update, -gradient / (np.sqrt(square) + 1e-7), rtol=1e-5)
+
+
+def test_members_in_turn_and_at_once_train_alike(monkeypatch):
+    recipe = replace(RECIPE, members=2, epochs=1)
+    states = []
+    for on_cpu in (True, False):
+        monkeypatch.setattr(devices, "_on_cpu", lambda _, answer=on_cpu: answer)
+        loop.compiled.cache_clear()
+        trainer = loop.Trainer(start(recipe), TASK, recipe, jax.devices()[:1])
+        trainer.epoch(0, 0)
+        states.append(trainer.state[0])
+    loop.compiled.cache_clear()
+    jax.tree.map(partial(assert_allclose, atol=1e-4), *states)
+
+
+def test_a_diverging_loss_stops_training():
+    with pytest.raises(TrainingError, match="loss became"):
+        train(task=TASK._replace(data=(X, np.full(120, 1e30, np.float32))))
+
+
+def test_resuming_ends_with_the_same_model(tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    drawn = []
+
+    def interrupted(rng, member):
+        drawn.append(member)
+        if len(drawn) == 3:
+            raise KeyboardInterrupt
+        return TASK.draw(rng, member)
+
+    run, task = Run(tmp_path / "checkpoint", resume=True), TASK._replace(draw=interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        train(task=task, run=run)
+    for other in (
+        {"seed": 1},
+        {"recipe": replace(RECIPE, epochs=5)},
+        {"task": TASK._replace(data=(X, X[:, 1]))},
+    ):
+        with pytest.raises(ModelFileError, match="other data, other settings"):
+            train(run=run, **other)
+    same(train(task=task, run=run)[0], train()[0])
+    assert len(drawn) == 5  # two epochs, the broken one, and the last two
+
+
+@pytest.mark.parametrize(
+    ("members", "batch", "shape"),
+    [(1, 32, (1, 4)), (1, 7, (1, 1)), (6, 8, (6, 1)), (6, 100, (6, 10))],
+)
+def test_many_cores_do_not_slice_a_small_batch(monkeypatch, members, batch, shape):
+    monkeypatch.setattr(devices, "Mesh", lambda grid, _: grid)
+    cores = [SimpleNamespace(process_index=0, id=k) for k in range(64)]
+    assert devices.make_mesh(members, batch, cores).shape == shape
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"epochs": "0"},
+        {"layers": ""},
+        {"dropout": "nan"},
+        {"batch": 1.5},
+        {"tuned": "maybe"},
+        {"colour": 1},
+    ],
+)
+def test_bad_settings_are_refused_by_name(change):
+    with pytest.raises(SettingError, match=next(iter(change))):
+        RECIPE.override(change)
+
+
+def test_settings_may_be_text():
+    assert RECIPE.override({"layers": "7, 8", "dense": "", "tuned": "False"}) == replace(
+        RECIPE, layers=(7, 8), dense=(), tuned=False
+    )
