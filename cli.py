@@ -1,5 +1,7 @@
 """The `wearcast` program. It only gathers the commands, which import JAX when they run."""
 
+from collections.abc import Callable
+
 from wearcast.commands import bench, demo, export, inspect, predict, reproduce, verify
 from wearcast.commands.program import run
 from wearcast.eval import evaluate
@@ -7,7 +9,7 @@ from wearcast.train import train
 
 
 def main(arguments: list[str] | None = None) -> None:
-    commands = {
+    commands: dict[str, Callable[..., None]] = {
         "demo": demo.demo(train),
         "train": train,
         "eval": evaluate,

@@ -100,7 +100,10 @@ def test(ledger, settings):
             (title, [*table, {"subset": "mean RMSE; the rest of all 707"} | over_seeds(pooled)])
         )
     chances = evaluation.reliability(pd.concat([run["whole"] for run in runs.values()]), CAP / 4)
-    title = f"p_fail within {CAP / 4:g}, all seeds: Brier {chances['brier']:.4f}, from age alone {chances['age_brier']:.4f}"
+    title = (
+        f"p_fail within {CAP / 4:g}, all seeds: Brier {chances['brier']:.4f}, from age alone "
+        f"{chances['age_brier']:.4f}"
+    )
     return [*parts, (title, chances["reliability"])]
 
 

@@ -96,7 +96,7 @@ def test(ledger, settings):
 
 
 def validate(ledger, settings):
-    """Train on three speeds. Each of the other two is an inner fold for the case that leaves out the other."""
+    """Train on three speeds; of the other two, each is an inner fold when the other is left out."""
     model = FaultClassifier(**settings)
 
     def compute(pair, run):

@@ -1,4 +1,4 @@
-"""wearcast beside PyTorch, Keras, Flax's own cell and ONNX Runtime, and its PCA beside scikit-learn's.
+"""wearcast beside PyTorch, Keras, Flax's own cell and ONNX Runtime; its PCA beside scikit-learn's.
 
 Each contestant has its own process, checks its output on shared weights, and runs in turn.
 
@@ -159,7 +159,10 @@ def main():
     for name in a.recipe:
         for workload in bench.variations(name, a.batch, a.length, a.width, {"members": a.members}):
             tables.append(rows_of(race(workload, peers, a.device, a.rounds)))
-            title = f"{name}, {workload.recipe.batch} × {workload.length}, layers {workload.recipe.layers}"
+            title = (
+                f"{name}, {workload.recipe.batch} × {workload.length}, layers "
+                f"{workload.recipe.layers}"
+            )
             if rate:
                 shares = [
                     workload.flops(job == "train") / tables[-1][0][f"{job}_ms"] * 1e3 / rate

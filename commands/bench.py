@@ -65,7 +65,10 @@ def bench(
     if as_json:
         printing.as_json({"device": device, "product_gflops": rate / 1e9, "rows": rows})
     else:
-        title = f"{device}: matrix products run at {rate / 1e9:.0f} GFLOP/s. ms a batch; sequences a second; share of that rate."
+        title = (
+            f"{device}: matrix products run at {rate / 1e9:.0f} GFLOP/s. ms a batch; sequences "
+            "a second; share of that rate."
+        )
         printing.sections([(title, rows)])
 
 

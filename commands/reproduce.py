@@ -66,11 +66,17 @@ def _rul(ledger: Any, settings: dict[str, Any], seeds: int) -> tuple[dict, list]
     return {"table_2": table_2, "table_6": table_6, **counts}, [
         ("Table 2: eigenvalues of the scatter matrix of FD003's training rows", shown),
         (
-            f"FD003 has {counts['windows']} windows of 50; one fewer an engine gives {counts['one_fewer_each']}.",
+            (
+                f"FD003 has {counts['windows']} windows of 50; one fewer an engine gives "
+                f"{counts['one_fewer_each']}."
+            ),
             [],
         ),
         (
-            f"Table 6: FD003, capped at 140; mean and deviation over {seeds} seeds; the score is a mean",
+            (
+                f"Table 6: FD003, capped at 140; mean and deviation over {seeds} seeds; the "
+                "score is a mean"
+            ),
             table_6,
         ),
     ]
@@ -83,5 +89,8 @@ def _gearbox(ledger: Any, settings: dict[str, Any], time_epochs: int | None) -> 
     runs = list(paper.runs(ledger, settings, time_epochs))
     table = paper.table(runs)
     figures.save(gear_plots.paper_roc(runs, paper.NETWORKS), ledger.folder / "gearbox-roc.png")
-    title = "SpectraQuest, not the paper's data; 2,000 windows, seed 0. The paper prints 0.9975 for blstm-time."
+    title = (
+        "SpectraQuest, not the paper's data; 2,000 windows, seed 0. The paper prints 0.9975 "
+        "for blstm-time."
+    )
     return {"rows": table}, [(title, table)]

@@ -22,7 +22,8 @@ def is_recordings(data: str, reading: Reading) -> bool:
         return False
     if not spectraquest.is_name(data) and not Path(data).exists():
         raise DataError(
-            f"There is no file or folder {data}. The named data sets are {', '.join(cmapss.NAMES)} and {spectraquest.NAME}."
+            f"There is no file or folder {data}. The named data sets are "
+            f"{', '.join(cmapss.NAMES)} and {spectraquest.NAME}."
         )
     return bool(reading.channels or reading.rate) or holds_recordings(data, format_of(reading))
 
@@ -35,7 +36,8 @@ def estimator_for(data: str, recipe: str | None, reading: Reading) -> Any:
     if recipe and recipe not in chosen.RECIPES:
         kind = "a table" if chosen is RULModel else "recordings"
         raise SettingError(
-            f"{data} is read as {kind}, for which the recipes are {', '.join(chosen.RECIPES)}; not {recipe!r}."
+            f"{data} is read as {kind}, for which the recipes are {', '.join(chosen.RECIPES)}; "
+            f"not {recipe!r}."
         )
     return chosen
 
@@ -53,7 +55,7 @@ def load_model(path: Path) -> Any:
 
 
 def read_for(model: Any, data: str, reading: Reading) -> Any:
-    """A fleet is read once here, so that its notes can be shown; recordings are read as they come."""
+    """A fleet is read here, to show its notes; recordings are read as they come."""
     if model.TASK == "gearbox":
         if cmapss.is_name(data):
             raise DataError(f"{data} is a fleet's table, but the model diagnoses recordings.")

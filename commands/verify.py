@@ -28,7 +28,10 @@ def verify(
         printing.sections(
             [
                 (
-                    f"{sum(row['passed'] is True for row in rows)} checks hold and {failed} fail on {found}",
+                    (
+                        f"{sum(row['passed'] is True for row in rows)} checks hold and "
+                        f"{failed} fail on {found}"
+                    ),
                     shown,
                 )
             ]

@@ -87,6 +87,6 @@ class Archive:
             except OSError as error:  # also covers the errors of requests
                 reason = error.strerror or type(error).__name__
         raise DataError(
-            f"Cannot download {self.name} ({reason}). Get it from {self.urls[0]} and put it, or its "
-            f"unpacked files, in {folder}; or set WEARCAST_DATA to the folder that holds it."
+            f"Cannot download {self.name} ({reason}). Get it from {self.urls[0]} and put it, "
+            f"or its unpacked files, in {folder}; or set WEARCAST_DATA to the folder that holds it."
         )

@@ -78,14 +78,15 @@ def _read_dates(sheet: Sheet, column: str, given: str | None) -> np.ndarray:
     best, *others = sorted(tried, key=lambda days: np.isnan(days).sum())
     if (bad := np.flatnonzero((np.isnan(best) & (distinct != ""))[codes])).size:
         raise DataError(
-            f"{sheet.place(bad[0], column)}: {text.iloc[bad[0]][:40]!r} is no number, nor a date like "
-            "the others. Correct it, or give the spelling with --date-format, such as %d.%m.%Y."
+            f"{sheet.place(bad[0], column)}: {text.iloc[bad[0]][:40]!r} is no number, nor a "
+            "date like the others. Correct it, or give the spelling with --date-format, such "
+            "as %d.%m.%Y."
         )
     for other in others:
         if not np.isnan(other).any() and (differs := np.flatnonzero((other != best)[codes])).size:
             raise DataError(
-                f"{sheet.place(differs[0], column)}: {text.iloc[differs[0]]!r} may put the day or the "
-                f"month first. Pass --date-format {formats[0]!r} or {formats[1]!r}."
+                f"{sheet.place(differs[0], column)}: {text.iloc[differs[0]]!r} may put the day "
+                f"or the month first. Pass --date-format {formats[0]!r} or {formats[1]!r}."
             )
     return best[codes]
 

@@ -87,5 +87,5 @@ def _is_function(key: np.ndarray, values: np.ndarray) -> bool:
         return False
     confirmed = len(np.unique(values[1:][tied]))  # values that two units share at one key
     if (change >= 0).all() or (change <= 0).all():
-        return confirmed >= 2 or np.count_nonzero(change) >= MIN_ROWS
+        return bool(confirmed >= 2 or np.count_nonzero(change) >= MIN_ROWS)
     return confirmed >= 2 and tied.mean() > 0.3

@@ -47,8 +47,8 @@ def read_flags(sheet: Sheet, column: str, unit: np.ndarray) -> Bool[np.ndarray, 
     text = sheet.text(column).str.lower().str.replace(r"[.,]0+$", "", regex=True)
     if (bad := np.flatnonzero(~text.isin(YES + NO))).size:
         raise DataError(
-            f"{sheet.place(bad[0], column)}: {text.iloc[bad[0]][:40]!r} is no failure flag. Write 1 "
-            "or 0, true or false, yes or no; or pass the column to --ignore or --keep."
+            f"{sheet.place(bad[0], column)}: {text.iloc[bad[0]][:40]!r} is no failure flag. "
+            "Write 1 or 0, true or false, yes or no; or pass the column to --ignore or --keep."
         )
     flags = text.isin(YES).to_numpy()
     if plain(column).endswith("censored"):
@@ -87,9 +87,9 @@ def _drop_repeats(sheet: Sheet, order: np.ndarray, keys: np.ndarray) -> np.ndarr
     )
     if (clash := np.flatnonzero((this.to_numpy() != before.to_numpy()).any(axis=1))).size:
         raise DataError(
-            f"{sheet.source}, rows {before.index[clash[0]]} and {this.index[clash[0]]}: two different "
-            "rows for one unit and time. Remove one, check --unit and --time, or pass --restarts "
-            "if the counter starts again after a repair."
+            f"{sheet.source}, rows {before.index[clash[0]]} and {this.index[clash[0]]}: two "
+            "different rows for one unit and time. Remove one, check --unit and --time, or "
+            "pass --restarts if the counter starts again after a repair."
         )
     return np.delete(order, again)
 
@@ -113,7 +113,8 @@ def left_from_rul(
     if (table["rul"] < 0).any() or pace <= 0 or off.any():
         raise DataError(
             f"{sheet.source}, column {column!r}: it does not count down to 0 with the time, as "
-            "remaining life does. Pass it to --ignore, and say what failed with --failed or --all-failed."
+            "remaining life does. Pass it to --ignore, and say what failed with --failed or "
+            "--all-failed."
         )
     pace = 1.0 if abs(pace - 1) < 0.01 else pace
     latest = table.assign(exact=below).groupby("life").last().reindex(end.index)

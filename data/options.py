@@ -22,7 +22,8 @@ class Format:
         given = _given(options)
         if unknown := given.keys() - {f.name for f in fields(cls)}:
             raise SettingError(
-                f"The option --{min(unknown).replace('_', '-')} does not apply to this kind of data."
+                f"The option --{min(unknown).replace('_', '-')} does not apply to this kind of "
+                "data."
             )
         if given.get("decimal", ".") not in (".", ","):
             raise SettingError(f"--decimal is {given['decimal']!r}: give '.' or ','.")

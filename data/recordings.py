@@ -44,8 +44,8 @@ class Recording:
             and not same_rate(self.rate, signal.rate)
         ):
             raise DataError(
-                f"{self.path} says that its rate is {signal.rate:g} Hz, but {self.rate:g} Hz is given. "
-                "Leave out --rate, or give each file's rate in a manifest."
+                f"{self.path} says that its rate is {signal.rate:g} Hz, but {self.rate:g} Hz "
+                "is given. Leave out --rate, or give each file's rate in a manifest."
             )
         return replace(signal, source=self.path, rate=self.rate or signal.rate)
 
@@ -75,13 +75,13 @@ def find_recordings(
         found = [_loose(k, item) for k, item in enumerate(_items(data))]
     if not found:
         raise DataError(f"{data} holds no recordings. These end in {', '.join(SUFFIXES)}.")
-    for key, values in (("label", labels), ("group", groups)):
-        if values is not None:
-            if len(values) != len(found):
-                raise DataError(f"There are {len(found)} recordings and {len(values)} {key}s.")
-            found = [
-                replace(r, **{key: str(value)}) for r, value in zip(found, values, strict=True)
-            ]  # type: ignore[arg-type]
+    for name, values in (("labels", labels), ("groups", groups)):
+        if values is not None and len(values) != len(found):
+            raise DataError(f"There are {len(found)} recordings and {len(values)} {name}.")
+    if labels is not None:
+        found = [replace(r, label=str(label)) for r, label in zip(found, labels, strict=True)]
+    if groups is not None:
+        found = [replace(r, group=str(group)) for r, group in zip(found, groups, strict=True)]
     return [replace(r, rate=r.rate or rate, format=format) for r in found]
 
 

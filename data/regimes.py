@@ -81,7 +81,7 @@ class Regimes:
     def assign(
         self, readings: Table
     ) -> tuple[Int[np.ndarray, " rows"], Table, Bool[np.ndarray, " rows"]]:
-        """Each row's regime, its settings' distance from the centre, and whether that is too far."""
+        """Each row's regime, its offset from the centre, and whether that is too far."""
         s = self.setting_scaler.transform(readings[:, self.settings])
         regime, distance = _nearest(s, self.centres)
         # A setting that never moved in training has no scale, but a change in it is still new.

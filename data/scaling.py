@@ -39,6 +39,8 @@ class Scaler:
 
 def tame(x: Table) -> Table:
     """Fill gaps with the median, and pull spikes in to it, so that neither sets the scale."""
+    if not x.size:
+        return x
     x = np.where(np.isnan(x).all(axis=0), 0, x)
     low, median, high = np.nanquantile(x, [0.02, 0.5, 0.98], axis=0, method="nearest")
     reach = 3 * (high - low)

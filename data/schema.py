@@ -62,8 +62,9 @@ class Schema:
         found = {name: match(name, fleet.columns) for name in self.columns}
         if absent := [name for name, column in found.items() if column is None]:
             raise DataError(
-                f"{fleet.origin.source} lacks the model's column {', '.join(map(repr, absent[:8]))}. "
-                "Add or rename it, or train again with --ignore for it."
+                f"{fleet.origin.source} lacks the model's column "
+                f"{', '.join(map(repr, absent[:8]))}. Add or rename it, or train again with "
+                "--ignore for it."
             )
         return fleet.select(tuple(filter(None, found.values())))
 
@@ -90,9 +91,10 @@ class Schema:
         if far.max() > FAR_SHARE:
             j = far.argmax()
             raise DataError(
-                f"{source}, column {columns[j]!r}: its values are near {np.nanmedian(fleet.readings[:, j]):g}, "
-                f"where training saw {self.low[j]:g} to {self.high[j]:g}. Columns are matched by position, "
-                f"since {side} has no column names: check their order."
+                f"{source}, column {columns[j]!r}: its values are near "
+                f"{np.nanmedian(fleet.readings[:, j]):g}, where training saw {self.low[j]:g} "
+                f"to {self.high[j]:g}. Columns are matched by position, since {side} has no "
+                "column names: check their order."
             )
         notes = fleet.origin.notes
         if fleet.origin.cap is None:  # a named data set's order is known

@@ -80,8 +80,9 @@ def open_signal(source: Any, format: Format, name: str, wanted: tuple[str, ...] 
     signal = signal.pick(wanted) if wanted else signal
     if not 0 < len(signal.names) <= MAX_CHANNELS or signal.length > MAX_SAMPLES:
         raise DataError(
-            f"{signal.source} has {len(signal.names)} channels of {signal.length:,} samples. A recording "
-            f"has 1 to {MAX_CHANNELS}, a column each, of up to {MAX_SAMPLES:,}; pick some with --channels."
+            f"{signal.source} has {len(signal.names)} channels of {signal.length:,} samples. A "
+            f"recording has 1 to {MAX_CHANNELS}, a column each, of up to {MAX_SAMPLES:,}; pick "
+            "some with --channels."
         )
     return signal
 
@@ -112,7 +113,7 @@ def _open_arrays(path: Path, wanted: tuple[str, ...]) -> Signal:
         loaded = loadmat(path, simplify_cells=True)
     except NotImplementedError as error:
         raise DataError(f"{path} is a MAT file of version 7.3. Save it with -v7.") from error
-    variables = {}
+    variables: dict[str, Any] = {}
     for key, value in loaded.items():  # a struct's fields count as variables
         variables |= value if isinstance(value, dict) else {key: value}
     return _from_variables(str(path), variables, wanted)
@@ -163,7 +164,8 @@ def _from_sheet(sheet: Sheet) -> Signal:
             values = sheet.numbers(name)
             if (gaps := np.flatnonzero(np.isnan(values))).size:
                 raise DataError(
-                    f"{sheet.place(gaps[0], name)}: a sample is missing. Fill it in, or cut the recording there."
+                    f"{sheet.place(gaps[0], name)}: a sample is missing. Fill it in, or cut "
+                    "the recording there."
                 )
             columns.append((name if sheet.named else "", values))
     return _from_columns(sheet.source, columns, None)

@@ -51,7 +51,7 @@ def gearbox(
 ) -> Float[np.ndarray, " samples"]:
     """Vibration of a gear with 24 teeth on a shaft at `speed` Hz.
 
-    Wear raises the mesh's higher harmonics and their sidebands; a chipped tooth strikes once a turn.
+    Wear raises the mesh's harmonics and their sidebands; a chipped tooth strikes once a turn.
     """
     from scipy.signal import fftconvolve
 

@@ -70,7 +70,7 @@ def log_spectrum(windows: Windows, segment: int) -> Float[np.ndarray, "windows c
 def amplitudes(
     windows: Windows, count: int, band: tuple[float, ...] = ()
 ) -> Float[np.ndarray, "windows channels count"]:
-    """FFT amplitudes: the first `count` bins above DC, or the largest in each part of `band`, in bins."""
+    """The first `count` FFT bins above DC, or the largest in each part of a `band` of bins."""
     amplitude = np.abs(scipy.fft.rfft(windows)) * np.float32(2 / windows.shape[-1])
     if not band:
         return amplitude[..., 1 : count + 1]

@@ -86,10 +86,7 @@ def _read(data: Any, format: Format, roles: Roles, schema: Schema | None) -> Fle
     found = find_roles(sheet, roles, hints, ignored | kept)
     columns = [name for name in sheet.cells if name not in ignored and name not in found.values()]
     # A row given twice may differ in its index, or in what is ignored.
-    compared = replace(
-        sheet, cells=sheet.cells[[*found.values(), *filter(_has_name(sheet), columns)]]
-    )
-
+    compared = [name for name in sheet.cells if name not in ignored and not _is_index(sheet, name)]
     fleet, order = _assemble(sheet, compared, found, columns, roles)
     aside = fleet.origin.aside | dict.fromkeys(ignored, "is ignored")
     if not fleet.origin.has_outcomes and (name := find_countdown(fleet)) and name not in kept:
@@ -103,13 +100,10 @@ def _read(data: Any, format: Format, roles: Roles, schema: Schema | None) -> Fle
     settings = find_settings(sheet, roles, [name for name in columns if name not in aside])
     if unusable := [name for name in settings if name in aside or name not in columns]:
         raise DataError(
-            f"{sheet.source}: the setting {unusable[0]!r} must be a column of numbers, with no other role."
+            f"{sheet.source}: the setting {unusable[0]!r} must be a column of numbers, with no "
+            "other role."
         )
     return replace(fleet, origin=replace(fleet.origin, aside=aside, settings=settings))
-
-
-def _has_name(sheet: Sheet) -> Any:
-    return lambda name: not _is_index(sheet, name)
 
 
 def _is_index(sheet: Sheet, name: str) -> bool:
@@ -121,7 +115,7 @@ def _is_index(sheet: Sheet, name: str) -> bool:
 
 
 def _assemble(
-    sheet: Sheet, compared: Sheet, found: dict[str, str], columns: list[str], roles: Roles
+    sheet: Sheet, compared: list[str], found: dict[str, str], columns: list[str], roles: Roles
 ) -> tuple[Fleet, np.ndarray]:
     unit, names = read_units(sheet, found["unit"])
     notes: tuple[str, ...] = ()
@@ -130,12 +124,17 @@ def _assemble(
     else:
         time, clock = pd.Series(unit).groupby(unit).cumcount().to_numpy(float) + 1, Clock("rows")
         notes = (
-            f"{sheet.source} has no time column, so the order of each unit's rows is the cycle. Pass --time if it has one.",
+            (
+                f"{sheet.source} has no time column, so the order of each unit's rows is the "
+                "cycle. Pass --time if it has one."
+            ),
         )
     rul = sheet.numbers(found["rul"]) if "rul" in found else np.full(len(unit), np.nan)
     flags = read_flags(sheet, found["failed"], unit) if "failed" in found else None
     ended = rul == 0 if flags is None else flags
-    order, starts, born = order_rows(compared, unit, time, ended, roles.restarts)
+    order, starts, born = order_rows(
+        replace(sheet, cells=sheet.cells[compared]), unit, time, ended, roles.restarts
+    )
     life, first = np.cumsum(starts) - 1, np.flatnonzero(starts)
     lengths = np.diff(first, append=len(order))
     time, last = time[order], order[first + lengths - 1]
@@ -159,7 +158,8 @@ def _assemble(
             flags is not None and not known.all()
         ):
             raise DataError(
-                f"{sheet.source} shows units that had not failed at their last row: leave out --all-failed."
+                f"{sheet.source} shows units that had not failed at their last row: leave out "
+                "--all-failed."
             )
         known = np.ones(len(first), bool)
 

@@ -48,12 +48,14 @@ class Fitted:
         rate = self.steps[0].rate
         if rate and not signal.rate:
             raise DataError(
-                f"{signal.source} states no sample rate, and the model's is {rate:g} Hz. Pass --rate."
+                f"{signal.source} states no sample rate, and the model's is {rate:g} Hz. Pass "
+                "--rate."
             )
         if rate and signal.rate and signal.rate < rate and not same_rate(signal.rate, rate):
             raise DataError(
-                f"{signal.source} has a rate of {signal.rate:g} Hz, so it lacks part of the band that the "
-                f"model reads at {rate:g} Hz. Record faster, or train with such a recording among the others."
+                f"{signal.source} has a rate of {signal.rate:g} Hz, so it lacks part of the "
+                f"band that the model reads at {rate:g} Hz. Record faster, or train with such "
+                "a recording among the others."
             )
         return signal
 
@@ -64,7 +66,8 @@ def with_channels(signal: Signal, names: tuple[str, ...], by_name: bool = True) 
         return signal.pick(names)
     if len(signal.names) != len(names):
         raise DataError(
-            f"{signal.source} has {len(signal.names)} channels, where {len(names)} are needed. Pick them with --channels."
+            f"{signal.source} has {len(signal.names)} channels, where {len(names)} are needed. "
+            "Pick them with --channels."
         )
     return signal
 
@@ -104,7 +107,8 @@ def train(
     logits = network.read(ensemble, network.sequences(data.x[rows], scaler, recipe)).astype(float)
     if np.ptp(logits - logits[..., :1], axis=1).max() < 1e-5:
         raise TrainingError(
-            "Training collapsed: the network gives every window one answer. Try another learning_rate."
+            "Training collapsed: the network gives every window one answer. Try another "
+            "learning_rate."
         )
     unchecked = [name for k, name in enumerate(classes) if k not in label[held]]
     held_groups = sorted({recordings[k].group or "" for k in held})
@@ -127,7 +131,8 @@ def train(
             and not unchecked
         ):
             notes.append(
-                "Warning: on held-out recordings the model is no better than naming the largest class."
+                "Warning: on held-out recordings the model is no better than naming the "
+                "largest class."
             )
     spectra = np.array([own.spectrum for own in surveys])
     fitted = Fitted(
@@ -162,7 +167,8 @@ def _classes(recordings: list[Recording]) -> tuple[tuple[str, ...], np.ndarray]:
         )
     if len({name.casefold() for name in classes}) < len(classes):
         raise DataError(
-            f"Two of the classes {classes} differ only in letter case. Spell them alike, or rename one."
+            f"Two of the classes {classes} differ only in letter case. Spell them alike, or "
+            "rename one."
         )
     return classes, label
 

@@ -127,7 +127,7 @@ class FaultClassifier(Estimator[Fitted]):
     def evaluate(
         self, data: Any, labels: Sequence[Any] | None = None, **options: Any
     ) -> Evaluation:
-        """Windows count whether or not their recording gets a verdict; a recording without one is wrong."""
+        """All windows count. A recording without a verdict counts as wrong."""
         diagnoses = self.diagnose(data, labels, **options)
         fitting.require_labels([own.recording for own in diagnoses])
         index = {name.casefold(): k for k, name in enumerate(self.classes_)}
@@ -135,7 +135,8 @@ class FaultClassifier(Estimator[Fitted]):
         if -1 in truth:
             odd = diagnoses[truth.index(-1)].recording
             raise DataError(
-                f"{odd.path} has the class {odd.label!r}; the model knows {', '.join(self.classes_)}."
+                f"{odd.path} has the class {odd.label!r}; the model knows "
+                f"{', '.join(self.classes_)}."
             )
         logits = [own.survey.values for own in diagnoses if len(own.survey.values)]
         if not logits:
@@ -159,7 +160,7 @@ class FaultClassifier(Estimator[Fitted]):
         return Evaluation(figures, true, p)
 
     def transform(self, data: Any, **options: Any) -> Float[np.ndarray, "windows width"]:
-        """The last LSTM layer's output for each window, members side by side, for another classifier."""
+        """The last LSTM layer's output for each window, with the members side by side."""
         return self._windows(
             data, lambda x: np.hstack(list(network.read(self.ensemble_, x, "represent"))), options
         )

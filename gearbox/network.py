@@ -29,7 +29,7 @@ class Labelled(NamedTuple):
 
 
 def in_bands(x: Any, bands: int, xp: Any = np) -> Any:
-    """(windows, bins, channels) to (windows, bands, inputs): a band's bins, and which band it is."""
+    """(windows, bins, channels) to (windows, bands, inputs): a band's bins, and its number."""
     if not bands:
         return x
     x = xp.pad(x, [(0, 0), (0, -x.shape[1] % bands), (0, 0)]).reshape(len(x), bands, -1)

@@ -56,7 +56,7 @@ def sample() -> Sample:
 def runs(
     ledger: Ledger, settings: dict[str, Any], time_epochs: int | None
 ) -> Iterator[dict[str, Any]]:
-    """Each model on each split. `time_epochs` shortens the time-domain rows but for the headline."""
+    """Each model on each split. `time_epochs` shortens time-domain rows but the headline."""
     for split in SPLITS:
         tag = split.replace("/", "-").replace(" ", "-")
         truth = {"split": split, "true": sample().label[sample().is_test(split)]}

@@ -89,7 +89,7 @@ def outline(log: Float[np.ndarray, "windows channels bins"]) -> Outlines:
 
 @dataclass(frozen=True)
 class Familiarity:
-    """A recording is familiar if its outline is about as near to training's as held-out ones were."""
+    """An outline is familiar if it is about as near to training's as held-out ones were."""
 
     references: Outlines  # one for each training recording
     limit: float
@@ -118,7 +118,10 @@ class Familiarity:
         if flat < 0.8 * distance:
             return "unfamiliar: more like white noise than like any training recording"
         if distance > self.limit:
-            return f"unfamiliar: its spectrum lies {distance / self.limit:.1f} times the limit from training's"
+            return (
+                f"unfamiliar: its spectrum lies {distance / self.limit:.1f} times the limit "
+                "from training's"
+            )
         return ""
 
 

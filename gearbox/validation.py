@@ -59,8 +59,9 @@ def describe(groups: list[str], by_group: bool, recordings: int, unchecked: list
     """What was held out, in words that claim no more than that."""
     if not recordings:
         return (
-            "Nothing was held out, so the accuracy is unknown and probabilities are not calibrated. "
-            "That needs the recipe spectrum and, in each class, two or more recordings (or groups)."
+            "Nothing was held out, so the accuracy is unknown and probabilities are not "
+            "calibrated. That needs the recipe spectrum and, in each class, two or more "
+            "recordings (or groups)."
         )
     shown = ", ".join(groups[:6]) + (", …" if len(groups) > 6 else "")
     text = (

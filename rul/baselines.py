@@ -39,7 +39,7 @@ class Survival:
     def remaining(self, age: Values, cap: float) -> Values:
         """The expected capped life: the area under the curve over the next `cap`."""
         points = (np.arange(50) + 0.5) / 50 * cap
-        return sum(1 - self.p_fail(age, point) for point in points) * (cap / 50)  # type: ignore[return-value]
+        return cap - sum((self.p_fail(age, point) for point in points), 0 * age) * (cap / 50)
 
     def suggested_cap(self) -> float:
         """A round number near 0.58 median lives, which is where 125 lies for C-MAPSS."""

@@ -30,8 +30,9 @@ def evaluate(
     scored = fleet.known | (fleet.left >= cap)
     if not scored.any():
         raise DataError(
-            f"{fleet.origin.source} does not say how long any unit had left. Pass --truth FILE, add "
-            "a RUL column or a failure flag, or pass --all-failed if each last row is a failure."
+            f"{fleet.origin.source} does not say how long any unit had left. Pass --truth "
+            "FILE, add a RUL column or a failure flag, or pass --all-failed if each last row "
+            "is a failure."
         )
     unscored, fleet = int((~scored).sum()), fleet.lives(scored)
     rows = forecast(fitted, ensemble, fleet, np.arange(len(fleet.time)), question)
@@ -154,7 +155,7 @@ def alpha_lambda(rows: pd.DataFrame, fleet: Fleet) -> list[dict[str, Any]]:
 
 
 def pull_rules(rows: pd.DataFrame, cap: float) -> list[dict[str, Any]]:
-    """What "pull when the lower bound falls under N" would have cost. Without a bound, the estimate.
+    """What "pull when the lower bound falls under N" (without one, the estimate) would have cost.
 
     A failure is missed if the rule had not fired before it. A life whose record ends before
     either is undecided.

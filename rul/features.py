@@ -95,7 +95,7 @@ def _reduce(z: Table, pca: PCA | None = None) -> tuple[Table, np.ndarray]:
 
 
 def _from_present(pca: PCA, z: Table, present: np.ndarray) -> Table:
-    """The components that best explain the readings at hand, so other sensors stand in for a gap."""
+    """The components that best explain the readings at hand: other sensors fill a gap."""
     outer, prior = normal_equations(pca)
     normal = (present @ outer).reshape(-1, *prior.shape) + prior
     seen = np.nan_to_num(z - pca.mean) @ pca.components.T
@@ -103,7 +103,7 @@ def _from_present(pca: PCA, z: Table, present: np.ndarray) -> Table:
 
 
 def normal_equations(pca: PCA) -> tuple[Table, Table]:
-    """What each sensor adds to the least-squares matrix, flattened, and a ridge towards the mean."""
+    """What each sensor adds to the least-squares matrix, flattened, and a ridge."""
     A = pca.components
     ridge = 0.2 * NOISE**2 / np.maximum(pca.eigenvalues[: len(A)], 1e-6)
     return np.einsum("ks,ls->skl", A, A).reshape(A.shape[1], -1), np.diag(ridge)

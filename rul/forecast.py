@@ -94,7 +94,10 @@ def why_no_interval(fitted: Fitted, level: float) -> str:
     needed, had = intervals.units_needed(level), fitted.held_out["units"]
     if fitted.calibration is not None and had >= needed:
         return ""
-    return f"no interval or p_fail: a level of {level:g} needs {needed} failed units held out in training, not {had}"
+    return (
+        f"no interval or p_fail: a level of {level:g} needs {needed} failed units held out in "
+        f"training, not {had}"
+    )
 
 
 def most_urgent_first(table: pd.DataFrame) -> pd.DataFrame:

@@ -138,7 +138,7 @@ def _draw(
     rng: np.random.Generator,
     member: int,
 ) -> Int[np.ndarray, "lanes time"]:
-    """One epoch of a member: whole and partial histories, shuffled, of the units that it may see."""
+    """One epoch of a member: whole and partial histories, shuffled, of its own units."""
     copy, fold, first, length = (
         histories[key].to_numpy() for key in ("copy", "fold", "first", "length")
     )

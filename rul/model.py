@@ -189,8 +189,9 @@ def _check_trainable(fleet: Fleet) -> None:
     source = fleet.origin.source
     if not fleet.origin.has_outcomes:
         raise DataError(
-            f"{source} does not say which units failed. Give it a failure flag (--failed COLUMN) or "
-            "a RUL column, or pass --all-failed if every unit's last row is its failure."
+            f"{source} does not say which units failed. Give it a failure flag (--failed "
+            "COLUMN) or a RUL column, or pass --all-failed if every unit's last row is its "
+            "failure."
         )
     if not (fleet.known & (fleet.lengths > 1)).any():
         raise DataError(
@@ -200,7 +201,8 @@ def _check_trainable(fleet: Fleet) -> None:
         raise DataError(f"{source} has no column of readings. " + " ".join(describe_aside(fleet)))
     if fleet.lifetimes[fleet.known].min() < 0 or fleet.age.min() < 0:
         raise DataError(
-            f"{source} has negative times, which cannot be ages. Pass --time with a column that counts up from new."
+            f"{source} has negative times, which cannot be ages. Pass --time with a column "
+            "that counts up from new."
         )
 
 
@@ -218,8 +220,8 @@ def _held_out(
     true = piecewise_linear(fleet.remaining[rows], cap)
     if np.ptp(trained.predicted) <= 1e-6 * cap and np.ptp(true) > 0.1 * cap:
         raise TrainingError(
-            f"Training collapsed: the network answers {trained.predicted[0]:.4g} whatever it reads, "
-            "so there is no model. Try another --seed, or another learning_rate."
+            f"Training collapsed: the network answers {trained.predicted[0]:.4g} whatever it "
+            "reads, so there is no model. Try another --seed, or another learning_rate."
         )
     return figures | {
         "rmse": rmse(trained.predicted, true),
@@ -237,18 +239,17 @@ def _warnings(fitted: Fitted, fleet: Fleet) -> list[str]:
         )
     elif held["rmse"] > 0.95 * min(held["constant_rmse"], held["age_rmse"]):
         found.append(
-            "Warning: on held-out units the model is no better than a constant or age alone. Do not rely on it."
+            "Warning: on held-out units the model is no better than a constant or age alone. "
+            "Do not rely on it."
         )
     if reason := why_no_interval(fitted, 0.9):
         found.append(f"Predictions will have {reason}.")
     if isinstance(regimes := fitted.steps[0], Regimes):
-        spikes = sum(
-            regimes.scale(part).strange.sum(axis=0)
-            for part in np.array_split(fleet.readings, 1 + len(fleet.time) // 2**16)
-        )
+        parts = np.array_split(fleet.readings, 1 + len(fleet.time) // features.CHUNK)
+        spikes = np.sum([regimes.scale(part).strange.sum(axis=0) for part in parts], axis=0)
         found += [
             f"Column {fleet.columns[sensor]!r} has {count} spikes; they do not set its scale."
-            for sensor, count in zip(regimes.sensors, spikes, strict=True)  # type: ignore[call-overload]
+            for sensor, count in zip(regimes.sensors, spikes, strict=True)
             if count
         ]
     return found

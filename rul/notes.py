@@ -6,6 +6,7 @@ from jaxtyping import Int
 
 from ..data.fleet import Fleet
 from ..data.scaling import inverse_spread
+from .features import CHUNK
 from .fitted import Fitted
 from .recipes import WindowRecipe
 
@@ -73,8 +74,8 @@ def unit_notes(fitted: Fitted, fleet: Fleet) -> list[str]:
         regimes, *_, baseline = fitted.steps
         strange = np.zeros((len(notes), len(regimes.sensors)), bool)
         new_regime = np.zeros(len(notes), bool)
-        for first in range(0, len(fleet.time), 2**16):
-            scaled = regimes.scale(fleet.readings[first : first + 2**16])
+        for first in range(0, len(fleet.time), CHUNK):
+            scaled = regimes.scale(fleet.readings[first : first + CHUNK])
             rows, sensors = np.nonzero(scaled.strange)
             strange[fleet.life[first + rows], sensors] = True
             new_regime[fleet.life[first + np.flatnonzero(scaled.new_regime)]] = True

@@ -97,6 +97,7 @@ class Tracker:
             )
         if last is not None and values[0] <= last:
             raise DataError(
-                f"The row's time, {values[0]:g}, is not after the last. After a repair, start a new tracker."
+                f"The row's time, {values[0]:g}, is not after the last. After a repair, start "
+                "a new tracker."
             )
         return values

@@ -17,7 +17,7 @@ from ..training import Ensemble, Run, Task, fit
 from .baselines import paper_columns
 from .fitted import Trained, fit_pca
 from .metrics import piecewise_linear, squared_error
-from .recipes import PAPER_CAP, WindowRecipe
+from .recipes import WindowRecipe
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,8 @@ def train(fleet: Fleet, recipe: WindowRecipe, cap: float, seed: int, run: Run) -
     scaler = Scaler.min_max(columns)
     steps = (scaler, *fit_pca(scaler.transform(columns), recipe.components))
     x = inputs(steps, fleet)
-    scale = cap / PAPER_CAP  # 1 on C-MAPSS: the paper's labels are plain cycles
+    # The paper's labels are plain cycles. Other data's times may be of any size, so scale them.
+    scale = 1.0 if fleet.origin.cap else cap
     labels = (piecewise_linear(fleet.remaining, cap) / scale).astype(np.float32)
 
     task = Task(
@@ -99,7 +100,7 @@ def predict(
     fleet: Fleet,
     rows: Int[np.ndarray, " n"],
 ) -> Float[np.ndarray, " n"]:
-    """The network's output for the windows that end at `rows`. A short history repeats its first row."""
+    """The output for the windows that end at `rows`. A short history repeats its first row."""
     outputs = ensemble.read(
         inputs(steps, fleet),
         lambda last: window_rows(last, window, fleet.first[fleet.life[last]]),

@@ -66,7 +66,7 @@ def history(failed, small):
 
 @pytest.fixture(scope="session")
 def windowed(failed):
-    settings = {"layers": (8, 6), "dense": 8, "window": 20, "components": 6, "learning_rate": 0.03}
+    settings = {"layers": (8, 6), "dense": 8, "window": 20, "components": 6, "learning_rate": 0.01}
     return RULModel("pca-blstm", epochs=15, validation=0.2, **settings).fit(failed)
 
 

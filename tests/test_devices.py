@@ -43,7 +43,10 @@ def test_the_training_step_lowers_for_accelerators(monkeypatch, platform, name):
 
 
 def test_help_imports_no_jax():
-    code = "import sys, wearcast.cli as c\ntry: c.main(['train', '--help'])\nfinally: print({'jax', 'pandas'} & {*sys.modules})"
+    code = (
+        "import sys, wearcast.cli as c\ntry: c.main(['train', '--help'])\nfinally: "
+        "print({'jax', 'pandas'} & {*sys.modules})"
+    )
     assert python(code).endswith("set()\n")
 
 
@@ -52,7 +55,8 @@ def test_importing_changes_no_setting_and_a_plain_fit_uses_every_core():
 import os, jax, joblib
 before = dict(jax.config.values), dict(os.environ).get("XLA_FLAGS")
 import wearcast.rul, wearcast.gearbox
-print(all(jax.config.values[k] == v for k, v in before[0].items()), before[1] == os.environ.get("XLA_FLAGS"))
+print(all(jax.config.values[k] == v for k, v in before[0].items()))
+print(before[1] == os.environ.get("XLA_FLAGS"))
 wearcast.rul.RULModel()
 print(len(jax.devices("cpu")) == min(joblib.cpu_count(), 16))"""
     assert python(code).split() == ["True"] * 3

@@ -64,7 +64,8 @@ def test_variables_are_picked_by_pattern(tmp_path):
 def test_manifests_as_people_save_them(gears, tmp_path):
     path = tmp_path / "list.csv"
     path.write_text(
-        f"Gearbox tests\n\nPath;LABEL;Group;Rate\n{gears}/worn/20.wav; worn ;007;8000\n;;;\n{gears}\\healthy\\20.wav;1;7;\n"
+        f"Gearbox tests\n\nPath;LABEL;Group;Rate\n{gears}/worn/20.wav; worn "
+        f";007;8000\n;;;\n{gears}\\healthy\\20.wav;1;7;\n"
     )
     assert [(r.label, r.group, r.open().rate) for r in find_recordings(path)] == [
         ("worn", "007", RATE),

@@ -135,7 +135,11 @@ def test_partial_histories_get_sound_and_wider_answers(history, damage):
         ),
     }[damage]
     whole, partial = (history.evaluate(own).figures for own in (fleet, part))
-    assert partial["width"] > whole["width"] and partial["coverage"] >= 0.8 and partial["rmse"] < 6
+    assert (
+        partial["width"] > whole["width"]
+        and partial["coverage"] >= 0.8
+        and partial["rmse"] < 2 * whole["rmse"]
+    )
     assert history.predict(part)["note"].str.contains(damage).mean() > 0.9
 
 

@@ -61,7 +61,9 @@ def test_one_two_and_four_devices_agree_with_dropout_and_an_uneven_batch():
 def test_no_row_is_dropped_and_the_loss_is_a_mean_over_rows():
     recipe = replace(RECIPE, dropout=0, learning_rate=0, epochs=1)
     predicted = start(recipe).network()(X[ROWS + np.arange(-5, 1)[:, None]])[:, 0]
-    assert train(recipe)[1][0, 0] == pytest.approx(np.mean((predicted - X[ROWS, 0]) ** 2), rel=1e-5)
+    assert train(recipe)[1][0, 0] == pytest.approx(
+        np.mean((np.asarray(predicted) - X[ROWS, 0]) ** 2), rel=1e-5
+    )
 
 
 def test_short_calls_give_the_same_model_and_compile_once(monkeypatch):

@@ -33,6 +33,6 @@ def load(path: Path, identity: str, like: Any) -> tuple[Any, np.ndarray]:
             f"The checkpoint {path} comes from other data, other settings or another seed. "
             "Repeat the first command, or leave out --resume to start again."
         )
-    structure = jax.tree.structure(like)
+    structure: Any = jax.tree.structure(like)
     leaves = [tensors[str(k)] for k in range(structure.num_leaves)]
     return structure.unflatten(leaves), tensors["curves"]

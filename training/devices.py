@@ -9,7 +9,7 @@ import jax
 import joblib
 import numpy as np
 import platformdirs
-from jax.sharding import Mesh
+from jax.sharding import Mesh, NamedSharding
 
 from ..errors import SettingError
 
@@ -32,7 +32,7 @@ def use_devices(device: str = "auto", precision: str = "float32", cache: bool = 
     if device != "auto":
         jax.config.update("jax_platforms", PLATFORMS[device])
     jax.config.update("jax_default_matmul_precision", PRECISIONS[precision])
-    if cache and not jax.config.jax_compilation_cache_dir:
+    if cache and not jax.config.values["jax_compilation_cache_dir"]:
         _cache_programs()
     claim_cores()
     try:
@@ -54,7 +54,7 @@ def _cache_programs() -> None:
         folder.chmod(0o700)  # whoever can write here can run code
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-        if jax.config.jax_logging_level in (None, "NOTSET"):
+        if jax.config.values["jax_logging_level"] in (None, "NOTSET"):
             # On each hit, XLA logs a page about tuning hints that it mistakes for CPU features.
             jax.config.update("jax_logging_level", "CRITICAL")
 
@@ -65,7 +65,7 @@ def claim_cores() -> None:
     A core then runs its share of a batch alone, and does not wait for the others at each step.
     """
     chosen = "host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
-    if not chosen and jax.config.jax_num_cpu_devices < 0:
+    if not chosen and jax.config.values["jax_num_cpu_devices"] < 0:
         cores = joblib.cpu_count()  # unlike os.cpu_count, it knows of a container's limits
         with suppress(RuntimeError):
             jax.config.update("jax_num_cpu_devices", min(cores, MAX_CPU_DEVICES))
@@ -108,7 +108,7 @@ def spread(function: Callable, mesh: Mesh, in_specs: Any, out_specs: Any) -> Any
     sharded = jax.shard_map(
         function, mesh=mesh, in_specs=in_specs, out_specs=out_specs, check_vma=False
     )
-    return jax.jit(sharded, compiler_options=options)
+    return jax.jit(sharded, out_shardings=NamedSharding(mesh, out_specs), compiler_options=options)
 
 
 def over_members(function: Callable, mesh: Mesh, *arguments: Any) -> Any:

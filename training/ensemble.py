@@ -22,7 +22,7 @@ GROUP = 16
 
 @cache
 def skeleton(architecture: Architecture) -> tuple[nnx.GraphDef, Any]:
-    """The network's graph and the shapes of its weights. Split once: `nnx.jit` does so each call."""
+    """The network's graph and the shapes of its weights. `nnx.jit` would split at each call."""
     return nnx.split(nnx.eval_shape(lambda: Network(architecture, rngs=nnx.Rngs(0))))
 
 

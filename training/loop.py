@@ -91,7 +91,7 @@ class Trainer:
         )
 
     def calls(self, epoch: int, seed: int) -> Iterator[tuple]:
-        """The arguments of an epoch's calls. They depend on its number alone, so a run can resume."""
+        """The arguments of an epoch's calls. They depend on no state, so a run can resume."""
         rng = np.random.default_rng([seed, epoch])
         examples = [self.task.draw(rng, member) for member in range(self.members)]
         steps = -(-max(map(len, examples)) // self.recipe.batch)

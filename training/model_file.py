@@ -21,7 +21,7 @@ Tensors = dict[str, np.ndarray]
 
 
 def save(path: str | Path, task: str, fitted: Any, ensemble: Ensemble) -> None:
-    """`fitted` is a dataclass of all but the weights: plain values, arrays and other dataclasses."""
+    """`fitted` is a dataclass of all but the weights: plain values, arrays and dataclasses."""
     tensors = weights_by_gate(ensemble)
     header = {
         "format": "model",
