@@ -97,6 +97,9 @@ def find_header(rows: Rows, missing: tuple[str, ...]) -> tuple[int | None, int]:
         return None, next((k for k in filled if numbers(k) and not names_columns(k)), 0)
     header = max(candidates, key=fill)
     below = next((k for k in filled if k > header), header)
-    # A row of units, such as °C or 1/min, may stand below the names.
-    has_digits = any(re.match(r"[+-]?\d(?!/[a-z])", cell) for cell in rows[below])
-    return header, 1 + (below if numeric and names_columns(below) and not has_digits else header)
+    # A row of units, such as °C or 1/min, may stand below the names. It has no data of its own.
+    has_data = any(
+        re.match(r"[+-]?\d(?!/[a-z])" if j in numeric else r"\w", cell)
+        for j, cell in enumerate(rows[below])
+    )
+    return header, 1 + (below if numeric and names_columns(below) and not has_data else header)

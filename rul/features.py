@@ -17,6 +17,7 @@ from .recipes import HistoryRecipe
 CHUNK = 2**14  # rows at a time, which bounds the memory of the steps between
 NOISE = 0.5  # the scale at which the network sees a sensor's noise
 SKIPS = (0.1, 100.0)  # the range of the time since the last row, in usual steps
+MIN_COMPONENTS = 3
 CONTEXT = 5  # columns after the readings and the baseline
 
 
@@ -55,7 +56,7 @@ class Baseline:
 
 
 def fit_steps(fleet: Fleet, recipe: HistoryRecipe, cap: float) -> tuple[Any, ...]:
-    """Regimes, a weight for each sensor, PCA, and the baseline."""
+    """Regimes, a weight for each sensor, PCA with a weight for each component, and the baseline."""
     settings = np.flatnonzero(np.isin(fleet.columns, fleet.origin.settings))
     regimes = Regimes.fit(fleet.readings, settings)
     if not regimes.sensors.size:
@@ -65,33 +66,47 @@ def fit_steps(fleet: Fleet, recipe: HistoryRecipe, cap: float) -> tuple[Any, ...
     rows = np.flatnonzero(fleet.position > 0)[:: 1 + len(fleet.time) // 300_000]
     z, before = (regimes.scale(fleet.readings[k]).z for k in (rows, rows - 1))
     # Wear is slow, so what changes from row to row is noise. With that noise equal in every
-    # sensor, an eigenvalue is a ratio of signal to noise, and those near 1 can be dropped.
-    change = np.ma.masked_invalid((z - before) ** 2).mean(axis=0).filled(2)
-    weights = Scaler(np.zeros(z.shape[1]), NOISE / np.sqrt(np.maximum(change / 2, 0.15**2)))
-    pca = fit_pca(np.nan_to_num(weights.transform(z)), recipe.components)
-    if pca:
-        count = max(3, np.count_nonzero(pca[0].eigenvalues > recipe.floor * NOISE**2))
-        pca = (replace(pca[0], components=pca[0].components[:count]),)
+    # sensor, the leading components hold the wear.
+    weights = Scaler(np.zeros(z.shape[1]), NOISE / np.maximum(_noise(z, before), 0.15))
+    z, before = weights.transform(z), weights.transform(before)
+    steps: tuple[Any, ...] = (regimes, weights)
+    for pca in fit_pca(np.nan_to_num(z), recipe.components):
+        # Weigh again: a load that no setting names is noise too, and may dwarf the wear.
+        y, y_before = (_reduce(own, pca)[0] for own in (z, before))
+        spread = y.std(axis=0, dtype=float)
+        noise = np.maximum(_noise(y, y_before), 0.08 * spread + 1e-5)
+        persistent = np.flatnonzero((spread / noise) ** 2 > recipe.floor)
+        kept = slice(max(MIN_COMPONENTS, persistent.max(initial=0) + 1))
+        steps += (
+            replace(pca, components=pca.components[kept]),
+            Scaler(0 * noise[kept], NOISE / noise[kept]),
+        )
     new_age = float(np.quantile(fleet.age[fleet.first], 0.25))
-    return regimes, weights, *pca, Baseline(recipe.baseline, cap, fleet.step, new_age)
+    return *steps, Baseline(recipe.baseline, cap, fleet.step, new_age)
+
+
+def _noise(x: Table, before: Table) -> Float[np.ndarray, " columns"]:
+    return np.sqrt(np.ma.masked_invalid((x - before) ** 2).mean(axis=0, dtype=float).filled(2) / 2)
 
 
 def inputs(steps: tuple[Any, ...], fleet: Fleet) -> Float[np.ndarray, "rows inputs"]:
-    regimes, weights, *pca, baseline = steps
-    parts = [
-        _reduce(weights.transform(regimes.scale(fleet.readings[first : first + CHUNK]).z), *pca)
-        for first in range(0, len(fleet.time), CHUNK)
-    ]
+    regimes, weights, *reduction, baseline = steps
+    parts = []
+    for first in range(0, len(fleet.time), CHUNK):
+        z = weights.transform(regimes.scale(fleet.readings[first : first + CHUNK]).z)
+        y, seen = _reduce(z, *reduction[:1])
+        parts.append(((reduction[1].transform(y) if reduction else y).astype(np.float32), seen))
     return baseline.transform(fleet, *map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _reduce(z: Table, pca: PCA | None = None) -> tuple[Table, np.ndarray]:
+def _reduce(z: Table, pca: PCA | None = None) -> tuple[Table, Float[np.ndarray, " rows"]]:
     """Each row's components, and the share of its sensors that were read."""
     present = ~np.isnan(z)
     y = pca.transform(z) if pca else np.nan_to_num(z)
-    if pca and (gappy := ~present.all(axis=1)).any():
-        y[gappy] = _from_present(pca, z[gappy], present[gappy])
-    return y.astype(np.float32), present.mean(axis=1)
+    if pca and (gappy := np.flatnonzero(~present.all(axis=1))).size:
+        for rows in np.array_split(gappy, 1 + len(gappy) // CHUNK):
+            y[rows] = _from_present(pca, z[rows], present[rows])
+    return y, present.mean(axis=1)
 
 
 def _from_present(pca: PCA, z: Table, present: np.ndarray) -> Table:
@@ -105,5 +120,6 @@ def _from_present(pca: PCA, z: Table, present: np.ndarray) -> Table:
 def normal_equations(pca: PCA) -> tuple[Table, Table]:
     """What each sensor adds to the least-squares matrix, flattened, and a ridge."""
     A = pca.components
-    ridge = 0.2 * NOISE**2 / np.maximum(pca.eigenvalues[: len(A)], 1e-6)
+    noise = min(pca.eigenvalues[min(len(A), A.shape[1] - 1)], NOISE**2)  # what A leaves out
+    ridge = 0.2 * (noise + 1e-9) / (pca.eigenvalues[: len(A)] + 1e-9)
     return np.einsum("ks,ls->skl", A, A).reshape(A.shape[1], -1), np.diag(ridge)

@@ -30,6 +30,7 @@ from .recipes import HistoryRecipe
 
 EPOCH_ROWS = (10_000, 100_000)  # small fleets need enough steps, and large ones no more
 LANES, STRETCH = 16, 256  # the one shape of inference, so that it compiles once
+MIN_FOLDS = 4  # so that with few members each still trains on most units
 NEAR = 1.5  # caps: held-out figures count the rows this close to failure, where decisions fall
 
 
@@ -174,7 +175,7 @@ def assign_folds(fleet: Fleet, members: int, rng: np.random.Generator) -> Int[np
     failed = np.bincount(fleet.unit_index, fleet.known) > 0
     order = np.lexsort((rng.random(len(failed)), ~failed))  # deals the failed units out evenly
     fold = np.empty(len(order), int)
-    fold[order] = np.arange(len(order)) % max(members, 5)
+    fold[order] = np.arange(len(order)) % max(members, MIN_FOLDS)
     fold[(fold >= members) | (failed.sum() < 2)] = -1
     return fold[fleet.unit_index]
 

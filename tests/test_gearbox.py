@@ -71,6 +71,14 @@ def test_manifests_as_people_save_them(gears, tmp_path):
         ("worn", "007", RATE),
         ("1", "7", RATE),
     ]
+    path.write_text(
+        "path,rate\n"
+        + "".join(
+            f"{gears}/worn/{n}.wav,{rate}\n" for n, rate in ((20, "?"), (23, RATE), (26, RATE))
+        )
+    )
+    with pytest.raises(DataError, match="row 2, column 'rate'"):
+        find_recordings(path)
     path.write_text("path,label\nabsent.wav,worn\n")
     with pytest.raises(DataError, match=r"row 2.*no file"):
         find_recordings(path)

@@ -202,6 +202,11 @@ def test_the_scale_of_time_and_readings_does_not_matter(failed, running, small, 
     )
 
 
+def test_a_load_that_no_setting_names_does_not_drown_the_wear(failed, running, small, history):
+    blind = RULModel(**small).fit(failed, ignore="load")
+    assert blind.evaluate(running).figures["rmse"] < 1.4 * history.evaluate(running).figures["rmse"]
+
+
 def test_sensors_that_say_nothing_bring_a_warning(failed, small):
     noise = failed.copy()
     noise[list(simulate.SENSORS)] = np.random.default_rng(0).normal(size=(len(failed), 7))

@@ -76,7 +76,7 @@ def _history(model: RULModel, rows: Any, level: float) -> dict[str, Any]:
     age = rows.cut(2, 0, 1)
     z, present = _scale(regimes, rows.cut(2, 1))
     z = (z - weights.offset) * weights.gain
-    y = _components(fitted.pca, z, present) if fitted.pca else z * present
+    y = _components(fitted.pca, z, present) * fitted.steps[3].gain if fitted.pca else z * present
     x = _with_baseline(baseline, age, y, present.sum() / float(len(regimes.sensors)))
 
     outputs = _members(model, x, True)
