@@ -54,7 +54,7 @@ def train(
     if is_writer():
         model.save(out)
         checkpoint.unlink(missing_ok=True)
-        summaries.show_model(model, as_json)
+        summaries.show_model(model, as_json, ("task", "format_version", "data_hash", "settings"))
         printing.note(f"Saved {out}")
 
 

@@ -6,12 +6,12 @@ from ..report import tables
 from . import printing
 
 
-def show_model(model: Any, as_json: bool) -> None:
+def show_model(model: Any, as_json: bool, skipped: tuple[str, ...] = ()) -> None:
     facts = model.describe()
     if as_json:
         printing.as_json(facts)
     else:
-        printing.sections(tables.model(facts))
+        printing.sections(tables.model(facts, *skipped))
     printing.note(*facts["notes"])
 
 

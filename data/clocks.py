@@ -9,14 +9,14 @@ from jaxtyping import Float
 from pandas.tseries.api import guess_datetime_format
 
 from ..errors import DataError
-from .columns import PATTERNS, is_time_of_day, plain
+from .columns import is_date, is_time_of_day, plain
 from .fleet import Clock
 from .sheets import Sheet
 
 DATES = Clock("dates", "days")
 UNITS = {
-    "cycle": "cycles", "flight(?!h)": "cycles", "hour|hrs|^t(ime)?h$": "hours", "day": "days",
-    "week": "weeks", "min": "minutes", "sec|^t(ime)?s$": "seconds", "km": "km", "mile": "miles",
+    "cycle": "cycles", "flight(?!h)": "cycles", "hour|hrs|^timeh$": "hours", "day": "days",
+    "week": "weeks", "min": "minutes", "sec|^times$": "seconds", "km": "km", "mile": "miles",
 }  # fmt: skip
 UNNAMED = "time units"
 EXCEL_1970 = 25_569  # Excel counts days from the end of 1899
@@ -47,7 +47,7 @@ def _read_numbers(sheet: Sheet, column: str) -> tuple[np.ndarray, Clock]:
     time = sheet.numbers(column)
     least = np.min(time, initial=np.inf, where=~np.isnan(time))
     name = plain(column)
-    if re.fullmatch(f"{PATTERNS['time'][-1]}|time", name) and np.isfinite(least):
+    if (is_date(name) or name == "time") and np.isfinite(least):
         if 19_000_101 <= least <= 21_001_231 and name != "time":
             return _read_dates(sheet, column, "%Y%m%d"), DATES
         if least > 6e8:  # seconds since 1970, or their thousandths, millionths or billionths

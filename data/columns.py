@@ -18,7 +18,7 @@ PATTERNS = {
     "unit": (f"({_THING})({_NUMBER})?|esn|sn", "id|name"),
     "time": (
         f"(time|age)?(in)?(op|operating|run|running|flight|engine|total)?({_COUNT})({_NUMBER}|count)?",
-        f"age|runtime|(time|t)(steps?|h|s|min)?|steps?|{_COUNT.replace('s|', '|')}",
+        f"age|runtime|time(steps?|h|s|min)?|steps?|{_COUNT.replace('s|', '|')}",
         "(reading|log|sample)?(date|datetime|timestamp|dateandtime)(utc)?",
     ),
     "failed": ("(is|has)?(fail|failed|failure|broken|event|censored)(flag|event|observed)?",),
@@ -38,6 +38,18 @@ def plain(name: str) -> str:
 
 def has_role(name: str, role: str) -> bool:
     return any(re.fullmatch(pattern, plain(name)) for pattern in PATTERNS[role])
+
+
+def is_date(name: str) -> bool:
+    return re.fullmatch(PATTERNS["time"][-1], plain(name)) is not None
+
+
+def is_index(sheet: Sheet, name: str) -> bool:
+    """pandas and R write a row index without a name."""
+    if not (sheet.named and re.fullmatch(r"column 1|unnamed: ?\d+|index|level_0", name.lower())):
+        return False
+    values = sheet.parse(name)[0]
+    return bool((values == values.round()).all())
 
 
 def match(wanted: str, columns: Iterable[str]) -> str | None:
@@ -74,10 +86,11 @@ def find_roles(
     free = [name for name in sheet.cells if name not in taken and name not in found.values()]
     if "unit" not in found:
         found |= _by_position(sheet, free, "time" in found)
-    elif (
-        "time" not in found and not sheet.named and free and _counts(sheet, found["unit"], free[0])
-    ):
-        found["time"] = free[0]
+    elif "time" not in found:
+        after = [name for name in sheet.cells.loc[:, found["unit"] :] if name in free][:1]
+        counts = _is_counter if sheet.named else _counts
+        if after and counts(sheet, found["unit"], after[0]):
+            found["time"] = after[0]
     return found
 
 
@@ -130,7 +143,8 @@ def _by_position(sheet: Sheet, free: list[str], has_time: bool) -> dict[str, str
             break
     raise DataError(
         f"{sheet.source}: cannot tell which columns name the unit and the time. Pass --unit and "
-        f"--time. The columns are: {', '.join(sheet.cells.columns[:40])}."
+        "--time; or, if it is a recording, --channels. "
+        f"The columns are: {', '.join(sheet.cells.columns[:40])}."
     )
 
 
@@ -142,3 +156,11 @@ def _counts(sheet: Sheet, unit: str, name: str, least: int = 1) -> bool:
     return (
         whole and pairs.duplicated().mean() < 0.6 and len(pairs) >= least * pairs["unit"].nunique()
     )
+
+
+def _is_counter(sheet: Sheet, unit: str, name: str) -> bool:
+    """Does the column count each unit's rows in ones, and not the whole table's?"""
+    pairs = pd.DataFrame({"unit": sheet.cells[unit].to_numpy(), "value": sheet.parse(name)[0]})
+    steps = pairs.sort_values("value").groupby("unit")["value"].diff().dropna()
+    restarts = pairs["value"].duplicated().any() or pairs["unit"].nunique() == 1
+    return len(steps) > 0 and (steps == 1).mean() > 0.9 and restarts and not is_index(sheet, name)

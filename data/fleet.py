@@ -11,6 +11,9 @@ from jaxtyping import Bool, Float, Int
 from ..errors import DataError
 from .windows import ranges
 
+# Reasons to set a column aside that other code looks for.
+IGNORED, EMPTY, COUNTDOWN = "is ignored", "is empty", "counts down like remaining life"
+
 
 @dataclass(frozen=True)
 class Clock:
@@ -37,6 +40,7 @@ class Origin:
     settings: tuple[str, ...] = ()
     aside: dict[str, str] = field(default_factory=dict)  # columns that are no readings, and why
     faults: dict[str, str] = field(default_factory=dict)  # an error to raise if a column is used
+    missing: tuple[str, ...] = ()  # the tokens that the user named
     has_outcomes: bool = True  # does it say which units failed?
     cap: float | None = None  # the data set's own convention
     notes: tuple[str, ...] = ()

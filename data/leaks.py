@@ -4,31 +4,32 @@ Correlation cannot decide this: an honest sensor may follow remaining life more 
 label derived from it. So a column leaks only if it is an exact function, across units.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from jaxtyping import Float, Int
 
-from .fleet import Fleet
+from .fleet import COUNTDOWN, Fleet
 
 MIN_ROWS = 20  # fewer rows can agree by chance
 SAMPLE_ROWS = 200_000
 
 
-def find_countdown(fleet: Fleet) -> str | None:
-    """A column that falls exactly as the time rises: remaining life under another name."""
-    within = fleet.position[1:] > 0
-    if within.sum() < MIN_ROWS:
-        return None
-    for name, values in zip(fleet.columns, fleet.readings.T, strict=True):
-        drift = np.diff(values + fleet.time)[within]
-        if name not in fleet.origin.aside and values.min() >= 0 and np.abs(drift).max() < 1e-6:
-            return name
-    return None
-
-
 def find_leaks(fleet: Fleet, file_row: Int[np.ndarray, " rows"]) -> dict[str, str]:
     """The leaking columns, each with its reason."""
-    if len(fleet.time) < MIN_ROWS:
+    within = fleet.position[1:] > 0
+    if within.sum() < MIN_ROWS:
         return {}
+    found = _functions(fleet, file_row)
+    for name, values in zip(fleet.columns, fleet.readings.T, strict=True):
+        # Remaining life under another name. It also shows the labels derived from it.
+        if values.min() >= 0 and np.abs(np.diff(values + fleet.time)[within]).max() < 1e-6:
+            told = replace(fleet, left=values[fleet.last], known=np.ones(len(fleet.left), bool))
+            found |= _functions(told, file_row) | {name: COUNTDOWN}
+    return found
+
+
+def _functions(fleet: Fleet, file_row: Int[np.ndarray, " rows"]) -> dict[str, str]:
     in_file = np.argsort(file_row)
     # Labels may have been derived from each unit's last row even if it had not failed.
     views = []

@@ -156,7 +156,9 @@ def _manifest_sheet(data: Any, format: Format) -> Sheet | None:
         if not Path(data).is_file() or Path(data).stat().st_size > 5 * 10**6:
             return None
     sheet = read_sheet(data, format, lambda name, _: _role(name) not in (None, "rate"))
-    return sheet if "path" in map(_role, sheet.cells) else None
+    paths = [sheet.cells[name] for name in sheet.cells if _role(name) == "path"]
+    # A fleet's table may say which file each row came from; there, each name stands many times.
+    return sheet if paths and 2 * paths[0].nunique() >= len(sheet.cells) else None
 
 
 def _role(name: str) -> str | None:

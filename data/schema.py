@@ -9,7 +9,7 @@ from jaxtyping import Float
 from ..errors import DataError
 from .clocks import UNNAMED
 from .columns import match
-from .fleet import Clock, Fleet
+from .fleet import EMPTY, IGNORED, Clock, Fleet
 
 FAR_SHARE = 0.35  # of a column's values; one odd unit gets a note instead
 
@@ -20,6 +20,8 @@ class Schema:
     settings: tuple[str, ...]
     named: bool
     roles: dict[str, str]
+    ignored: tuple[str, ...]
+    missing: tuple[str, ...]
     clock: Clock
     step: float
     low: Float[np.ndarray, " columns"]
@@ -29,7 +31,9 @@ class Schema:
     def of(cls, fleet: Fleet) -> Self:
         low, high = np.nanquantile(fleet.readings, [0.001, 0.999], axis=0)
         o = fleet.origin
-        return cls(fleet.columns, o.settings, o.named, o.roles, o.clock, fleet.step, low, high)
+        ignored = tuple(name for name, why in o.aside.items() if why == IGNORED)
+        told = o.settings, o.named, o.roles, ignored, o.missing
+        return cls(fleet.columns, *told, o.clock, fleet.step, low, high)
 
     def match(self, fleet: Fleet) -> Fleet:
         """The fleet with the model's columns, by name where both sides have names."""
@@ -72,9 +76,7 @@ class Schema:
         source, count = fleet.origin.source, len(self.columns)
         side = source if self.named else "the model"
         # A sensor with no reading at all still holds its place.
-        with_empty = tuple(
-            c for c in fleet.columns if fleet.origin.aside.get(c, "is empty") == "is empty"
-        )
+        with_empty = tuple(c for c in fleet.columns if fleet.origin.aside.get(c, EMPTY) == EMPTY)
         columns = next((c for c in (fleet.features, with_empty) if len(c) == count), None)
         if columns is None:
             raise DataError(

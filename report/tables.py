@@ -59,11 +59,11 @@ def _pairs(facts: dict[str, Any], *skipped: str) -> list[dict[str, Any]]:
     ]
 
 
-def model(facts: dict[str, Any]) -> list[Section]:
+def model(facts: dict[str, Any], *skipped: str) -> list[Section]:
     held = dict(facts["held_out"])
     title = held.pop("protocol")
     return [
-        ("Model", _pairs(facts, "held_out", "notes")),
+        ("Model", _pairs(facts, "held_out", "notes", *skipped)),
         (title, [held] if any(held.values()) else []),
     ]
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ..data.fleet import Clock, Fleet
+from ..data.fleet import COUNTDOWN, IGNORED, Clock, Fleet
 from ..data.options import split_options
 from ..data.regimes import Regimes
 from ..data.scaling import Scaler
@@ -181,17 +181,19 @@ def describe_aside(fleet: Fleet) -> list[str]:
         f"Column {name!r} is left out: it {why}."
         + (" Pass --keep to train on it." if why.startswith(("is a", "counts")) else "")
         for name, why in fleet.origin.aside.items()
-        if why != "is ignored"
+        if why != IGNORED
     ]
 
 
 def _check_trainable(fleet: Fleet) -> None:
     source = fleet.origin.source
     if not fleet.origin.has_outcomes:
+        countdowns = [name for name, why in fleet.origin.aside.items() if why == COUNTDOWN]
         raise DataError(
             f"{source} does not say which units failed. Give it a failure flag (--failed "
             "COLUMN) or a RUL column, or pass --all-failed if every unit's last row is its "
             "failure."
+            + "".join(f" If {name!r} is the remaining life, pass --rul." for name in countdowns)
         )
     if not (fleet.known & (fleet.lengths > 1)).any():
         raise DataError(

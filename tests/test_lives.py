@@ -9,6 +9,7 @@ from wearcast.data import simulate
 from wearcast.data.options import Format
 from wearcast.data.tables import read_fleet, with_truth
 from wearcast.errors import DataError
+from wearcast.rul import RULModel
 from wearcast.rul.history import assign_folds
 
 FULL = simulate.fleet(4, life=60)
@@ -54,7 +55,9 @@ def test_labels_of_running_units_are_found_through_their_rul_column():
         table.assign(soon=(table["rul"] < 30).astype(int)).rename(columns={"rul": "y"})
     )
     assert fleet.features == SENSORS
-    assert_allclose(fleet.remaining, table["rul"])
+    with pytest.raises(DataError, match="If 'y' is the remaining life"):  # or the time to a service
+        RULModel().fit(fleet)
+    assert_allclose(read_fleet(table.rename(columns={"rul": "y"}), rul="y").remaining, table["rul"])
 
 
 def test_a_capped_rul_column_gives_only_a_bound():

@@ -63,6 +63,7 @@ VARIANTS = {
     "a row twice": CSV + CSV.split("\n")[5],
     "float ids": TABLE.astype(float).to_csv(index=False),
     "thousands": TABLE.assign(speed=TABLE["speed"].map("{:,.4f}".format)).to_csv(index=False),
+    "unknown name for the time": CSV.replace("cycle", "Zyklus"),
     "unknown names": CSV.replace("unit,cycle", "机组,循环"),
     "numbers as names": TABLE.set_axis(
         ["Engine_ID", "Time in cycles", "TRA ", *range(1, 8)], axis=1
@@ -175,6 +176,22 @@ def test_without_a_time_column_the_row_order_serves_and_is_named(read):
     fleet = read(TABLE.drop(columns="cycle").to_csv(index=False))
     assert_clean(fleet)
     assert "order of each unit's rows" in fleet.origin.notes[0]
+
+
+def test_hours_that_are_no_clock_are_not_taken_for_one():
+    dates = pd.Timestamp("2024-02-01") + pd.to_timedelta(TABLE["cycle"], "D")
+    hours = np.random.default_rng(0).uniform(0, 24, len(TABLE))
+    table = TABLE.drop(columns="cycle").assign(date=dates, hours=hours)
+    with pytest.raises(DataError, match="different orders"):
+        read_fleet(table)
+    assert "hours" in read_fleet(table, time="date").features
+
+
+def test_a_model_remembers_what_was_ignored_and_what_marks_a_gap():
+    table = TABLE.assign(failure="unknown", speed=TABLE["speed"].mask(TABLE.index == 3, -999))
+    trained = read_fleet(table, ignore="failure", missing=-999)
+    again = read_fleet(table, schema=Schema.of(trained))
+    assert np.argwhere(np.isnan(again.readings)).tolist() == [[3, 3]]
 
 
 def test_limits(read, monkeypatch):

@@ -55,7 +55,7 @@ class Stepper:
     def summed_loss(self, params: Any, data: Any, batch: Batches, train: bool) -> tuple:
         network = nnx.merge(self.graph, params)
         loss, weight = self.loss(network, data, batch.examples, batch.seeds if train else None)
-        return loss @ batch.present, weight @ batch.present
+        return (loss * batch.present).sum(), (weight * batch.present).sum()
 
     def gradient(self, params: Any, data: Any, batch: Batches) -> tuple[Array, Any]:
         """The whole batch's summed loss and weight, and the gradient of their ratio."""
