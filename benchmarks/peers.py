@@ -6,7 +6,7 @@ asked for on standard input. All train the same network with the same dropout an
 
 import json
 import os
-import resource
+import re
 import sys
 import time
 from pathlib import Path
@@ -239,7 +239,9 @@ def main(peer, folder, device):
                 start = time.perf_counter()
                 function()
                 found[name] = (time.perf_counter() - start) / count * 1e3
-        found["peak_mb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        found["peak_mb"] = (
+            int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+        )
         print(json.dumps(found), flush=True)
 
 

@@ -17,26 +17,38 @@ from jaxtyping import Array, ArrayLike, Float
 
 from ..errors import DataError, SettingError
 
+BLOCK = 2**18  # values that stay in a core's cache
 
+
+@jax.jit
 def scatter_matrix(
     X: Float[Array, "rows columns"],
 ) -> tuple[Float[Array, " columns"], Float[Array, "columns columns"]]:
     """X̄ and Σ. Centring comes first: ΣXXᵀ − nX̄X̄ᵀ would cancel away a small variance."""
     shifted = X - X[:1]  # makes a constant column exactly zero, which its rounded mean may not
-    mean = jnp.ones(len(X), X.dtype) @ shifted / len(X)
-    centred = shifted - mean[None]
-    return X[0] + mean, centred.T @ centred  # (3)
+    with jax.default_matmul_precision("highest"):  # accelerators round products by default
+        mean = jnp.ones(len(X), X.dtype) @ shifted / len(X)
+        centred = shifted - mean[None]
+        return X[0] + mean, centred.T @ centred  # (3)
+
+
+def _scatter_in_blocks(X: Float[np.ndarray, "rows columns"]) -> tuple[np.ndarray, np.ndarray]:
+    """Σ is the scatter within the blocks plus that between their means."""
+    rows = max(BLOCK // X.shape[1], 4 * X.shape[1])
+    blocks = [X[first : first + rows] for first in range(0, len(X), rows)]
+    means, within = map(np.array, zip(*map(scatter_matrix, blocks), strict=True))
+    sizes = np.array([len(block) for block in blocks])
+    mean = means[0] + sizes @ (means - means[0]) / len(X)
+    return mean, within.sum(axis=0) + (sizes * (means - mean).T) @ (means - mean)
 
 
 @jax.jit
-def _decompose(X: Float[Array, "rows columns"]) -> tuple[Array, Array, Array]:
-    with jax.default_matmul_precision("highest"):  # accelerators round products by default
-        mean, scatter = scatter_matrix(X)
+def _decompose(scatter: Float[Array, "columns columns"]) -> tuple[Array, Array]:
     eigenvalues, eigenvectors = jnp.linalg.eigh(scatter)
     A = eigenvectors.T[::-1]  # (2)
     # An eigenvector's sign is arbitrary. Make its largest entry positive, so that runs agree.
     largest = jnp.take_along_axis(A, jnp.argmax(jnp.abs(A), axis=1, keepdims=True), axis=1)
-    return mean, jnp.maximum(eigenvalues[::-1], 0), A * jnp.sign(largest)
+    return jnp.maximum(eigenvalues[::-1], 0), A * jnp.sign(largest)
 
 
 @dataclass(frozen=True)
@@ -60,7 +72,8 @@ class PCA:
             )
         # Float64 for this call alone. A TPU has none, and a host does this in milliseconds.
         with jax.enable_x64(True), jax.default_device(jax.local_devices(backend="cpu")[0]):
-            mean, eigenvalues, A = jax.device_get(_decompose(X))
+            mean, scatter = _scatter_in_blocks(X)
+            eigenvalues, A = jax.device_get(_decompose(scatter))
         if not np.isfinite(mean).all():
             raise DataError("PCA cannot take missing or infinite values: fill or drop them first.")
         if count < 1:

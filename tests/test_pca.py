@@ -33,7 +33,7 @@ def test_it_agrees_with_scikit_learn(seed, keep):
 
 
 def test_constant_columns_and_a_small_variance_on_a_large_mean():
-    speed = np.random.default_rng(0).normal(2388, 0.005**0.5, 40_000)
+    speed = np.random.default_rng(0).normal(2388, 0.005**0.5, 300_000)
     pca = PCA.fit(np.column_stack([np.full(len(speed), 14.62), speed]))
     assert pca.eigenvalues[0] == pytest.approx(speed.var(ddof=1), rel=1e-10)
     assert pca.eigenvalues[1] == 0

@@ -75,6 +75,13 @@ def test_short_calls_give_the_same_model_and_compile_once(monkeypatch):
     assert program._cache_size() == before + 1
 
 
+def test_a_large_batch_in_slices_gives_the_same_model(monkeypatch):
+    whole = train()[0]
+    monkeypatch.setattr(devices, "CACHED_ROWS", 4)
+    assert loop.Trainer(start(), TASK, RECIPE).stepper.slices == 3
+    jax.tree.map(partial(assert_allclose, atol=1e-4), whole.params, train()[0].params)
+
+
 def test_early_stopping_restores_the_best_epoch():
     task = TASK._replace(data=(X, np.where(np.arange(120) < 105, 3, 1).astype(np.float32)))
     model, curves = train(replace(RECIPE, epochs=60, patience=3), task)

@@ -71,7 +71,13 @@ class Workload:
 
     def reader(self, steps: int, ensemble: Ensemble) -> Callable[[], Any]:
         ends = self.length + np.arange(steps * self.recipe.batch) % EXAMPLES
-        return partial(ensemble.read, self.rows(), partial(window_rows, length=self.length), ends)
+        return partial(
+            ensemble.read,
+            self.rows(),
+            partial(window_rows, length=self.length),
+            ends,
+            most=self.recipe.batch,
+        )
 
 
 WORKLOADS = {

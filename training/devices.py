@@ -16,6 +16,7 @@ from ..errors import SettingError
 PRECISIONS = {"float32": "highest", "tensorfloat32": "high", "bfloat16": "BF16_BF16_F32"}
 PLATFORMS = {"cpu": "cpu", "gpu": "cuda,cpu", "tpu": "tpu,cpu"}  # PCA always needs the host
 MIN_ROWS = 8  # with fewer rows a device, reading the weights costs more than the arithmetic
+CACHED_ROWS = 64
 MAX_CPU_DEVICES = 16
 
 
@@ -100,6 +101,12 @@ def make_mesh(members: int, batch: int, devices: list[Any] | None = None) -> Mes
     m, b = max(shapes, key=lambda shape: (shape[0] * shape[1], shape[0]))
     grid = by_host[:, : m * b].reshape(hosts, m, b).swapaxes(0, 1).reshape(m, hosts * b)
     return Mesh(grid, ("member", "batch"))
+
+
+def count_slices(mesh: Mesh, batch: int) -> int:
+    """A core is fastest on some 64 rows, whose activations stay in its cache."""
+    rows = batch / mesh.shape["batch"]
+    return int(np.ceil(rows / CACHED_ROWS)) if _on_cpu(mesh) and rows > 2 * CACHED_ROWS else 1
 
 
 def spread(function: Callable, mesh: Mesh, in_specs: Any, out_specs: Any) -> Any:

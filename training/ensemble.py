@@ -58,15 +58,17 @@ class Ensemble:
         windows: Callable[[Int[np.ndarray, " batch"]], Int[np.ndarray, "time batch"]],
         examples: Int[np.ndarray, " examples"],
         method: str = "__call__",
+        most: int = 2**16,
     ) -> Float[np.ndarray, "members examples outputs"]:
         """Each member's output for each example, whose rows `windows` picks.
 
-        Batches have few distinct shapes, so new data seldom needs a new program.
+        Batches have few distinct shapes, so new data seldom needs a new program. `most` limits
+        the sequences that are read at once.
         """
         steps = len(windows(examples[:1]))
         share = np.clip(ROWS_PER_DEVICE // steps, 16, 32) if jax.default_backend() == "cpu" else 256
         wanted = min(len(examples), int(share) * jax.local_device_count())
-        batch = 1 << (wanted - 1).bit_length()
+        batch = min(1 << (wanted - 1).bit_length(), most)
         mesh = make_mesh(self.members, batch, jax.local_devices())
         batch += -batch % mesh.shape["batch"]
         run = _reader(self.architecture, mesh, method)

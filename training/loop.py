@@ -16,7 +16,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from ..errors import TrainingError
 from . import checkpoint
-from .devices import is_writer, make_mesh
+from .devices import count_slices, is_writer, make_mesh
 from .ensemble import Ensemble
 from .recipe import Recipe
 from .step import BY_MEMBER, BY_ROW, Batches, Loss, Stepper, compiled, rmsprop
@@ -54,8 +54,9 @@ class Trainer:
     ):
         self.task, self.recipe, self.members = task, recipe, ensemble.members
         self.mesh = make_mesh(ensemble.members, recipe.batch, devices)
+        slices = count_slices(self.mesh, recipe.batch)
         self.stepper = Stepper(
-            ensemble.graph, task.loss, self.mesh, recipe.clip, recipe.weight_decay
+            ensemble.graph, task.loss, self.mesh, recipe.clip, recipe.weight_decay, slices
         )
         self.train, self._validate = compiled(self.stepper)
         self.data = self.place(task.data, PartitionSpec())
@@ -75,7 +76,7 @@ class Trainer:
 
     def batches(self, examples: list[Examples], rng: np.random.Generator, per_call: int) -> Batches:
         """Cut examples into steps, filling up to whole calls and to equal shares of the devices."""
-        batch, shares = self.recipe.batch, self.mesh.shape["batch"]
+        batch, shares = self.recipe.batch, self.mesh.shape["batch"] * self.stepper.slices
         steps = -(-max(map(len, examples)) // (batch * per_call)) * per_call
         filled = np.zeros((self.members, steps * batch, *examples[0].shape[1:]), np.int32)
         present = np.zeros((self.members, steps * batch), np.float32)

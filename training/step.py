@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -51,6 +51,7 @@ class Stepper:
     mesh: Mesh
     clip: float = 0
     weight_decay: float = 0
+    slices: int = 1  # of a device's share of the batch, taken in turn
 
     def summed_loss(self, params: Any, data: Any, batch: Batches, train: bool) -> tuple:
         network = nnx.merge(self.graph, params)
@@ -59,9 +60,15 @@ class Stepper:
 
     def gradient(self, params: Any, data: Any, batch: Batches) -> tuple[Array, Any]:
         """The whole batch's summed loss and weight, and the gradient of their ratio."""
-        totals, grads = jax.value_and_grad(self.summed_loss, has_aux=True)(
-            params, data, batch, True
-        )
+        of = partial(jax.value_and_grad(self.summed_loss, has_aux=True), params, data, train=True)
+        if self.slices == 1:
+            totals, grads = of(batch)
+        else:
+            parts = jax.tree.map(lambda a: a.reshape(self.slices, -1, *a.shape[1:]), batch)
+            zeros = jax.tree.map(jnp.zeros_like, ((0.0, 0.0), params))
+            (totals, grads), _ = lax.scan(
+                lambda sums, part: (jax.tree.map(jnp.add, sums, of(part)), None), zeros, parts
+            )
         (loss, weight), grads = lax.psum((totals, grads), "batch")
         scale = 1 / jnp.maximum(weight, 1e-9)
         return jnp.stack([loss, weight]), jax.tree.map(lambda g: g * scale, grads)
