@@ -146,7 +146,7 @@ def main():
     parser.add_argument("--members", type=int, default=1)
     parser.add_argument("--peers", nargs="+", choices=PEERS[1:], metavar="NAME")
     parser.add_argument("--device", choices=("cpu", "gpu"), default="cpu")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--no-pca", action="store_true")
     a = parser.parse_args()
     use_devices("cpu", cache=False)  # this process only prepares; the peers take the device

@@ -86,6 +86,10 @@ class Fleet:
         return np.flatnonzero(np.append(self.units[1:] != self.units[:-1], True))
 
     @property
+    def ends_in_failure(self) -> Bool[np.ndarray, " lives"]:
+        return self.known & (self.left == 0)
+
+    @property
     def remaining(self) -> Float[np.ndarray, " rows"]:
         """Time to failure; only a lower bound where the life's end is not `known`."""
         return (self.time[self.last] + self.left)[self.life] - self.time
@@ -137,8 +141,3 @@ class Fleet:
             age=self.age[index],
             readings=self.readings[index],
         )
-
-    def to_frame(self) -> pd.DataFrame:
-        keys = {"unit": self.units[self.life], "time": self.origin.clock.show(self.time)}
-        readings = pd.DataFrame(self.readings, columns=list(self.columns))
-        return pd.concat([pd.DataFrame(keys), readings], axis=1)

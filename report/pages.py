@@ -19,9 +19,14 @@ def fleet(model: Any, fleet: Any, table: Any, question: dict[str, float]) -> str
 
     fitted = model.fitted_
     table = model.predict(fleet, **question) if table is None else table
+    # A unit that has already failed needs no decision, so it goes to the end.
+    gone = table["unit"].isin(fleet.units[fleet.current][fleet.ends_in_failure[fleet.current]])
+    table, gone = table.iloc[np.argsort(gone, kind="stable")], np.sort(gone)
     title, rows = tables.predictions(model, table, question.get("level", 0.9))
     shares = 100 * table[["lower", "rul", "upper"]].to_numpy() / fitted.cap
-    risks = np.select([table["p_fail"] >= 0.5, table["p_fail"] >= 0.05], ["high", "some"], "low")
+    risks = np.select(
+        [gone, table["p_fail"] >= 0.5, table["p_fail"] >= 0.05], ["gone", "high", "some"], "low"
+    )
     current = dict(zip(fleet.units[fleet.current], fleet.current, strict=True))
     details = []
     for row in rows[:DETAILED]:
@@ -37,14 +42,12 @@ def fleet(model: Any, fleet: Any, table: Any, question: dict[str, float]) -> str
                 figures.data_url(figure),
             )
         )
-    counts = {"units": len(rows), "with a note": int((table["note"] != "").sum())}
+    counts = {"units": len(rows)} | ({"already failed": gone.sum()} if gone.any() else {})
     if table["p_fail"].notna().any():
-        horizon = f"to fail within {table['within'].iloc[0]:g} {fitted.schema.clock.unit}"
-        counts = {
-            "units": len(rows),
-            f"likely {horizon}": (risks == "high").sum(),
-            "at some risk (5% or more)": (risks == "some").sum(),
-        } | counts
+        horizon = f"{table['within'].iloc[0]:g} {fitted.schema.clock.unit}"
+        counts[f"likely to fail within {horizon}"] = np.count_nonzero(risks == "high")
+        counts["at some risk (5% or more)"] = np.count_nonzero(risks == "some")
+    counts["with a note"] = (table["note"] != "").sum()
     ranking = list(zip(rows, shares.round(1).tolist(), risks, strict=True))
     return _page(
         "Fleet report",

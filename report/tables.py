@@ -70,9 +70,13 @@ def model(facts: dict[str, Any], *skipped: str) -> list[Section]:
 
 def data(facts: dict[str, Any]) -> list[Section]:
     listed = "columns" if "columns" in facts else "files"
+    rows = [
+        row | {key: f"{row[key]:.7g}" for key in row.keys() & {"min", "max"}}
+        for row in facts[listed]
+    ]
     return [
         (facts["source"], _pairs(facts, "source", "features", "notes", listed)),
-        (listed.capitalize(), facts[listed]),
+        (listed.capitalize(), rows),
     ]
 
 

@@ -61,7 +61,7 @@ def unit_notes(fitted: Fitted, fleet: Fleet) -> list[str]:
 
     names = np.array(fleet.columns, object)
     recent = fleet.rows(fleet.position >= (fleet.lengths - RECENT)[fleet.life])
-    add(fleet.known & (fleet.left == 0), "the table says it failed at its last row")
+    add(fleet.ends_in_failure, "the table says it failed at its last row")
     if isinstance(fitted.recipe, WindowRecipe):
         add(
             fleet.lengths < fitted.recipe.window,

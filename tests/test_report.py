@@ -53,6 +53,13 @@ def test_three_units_with_hostile_names(show, history, running):
     assert page.pdf().startswith(b"%PDF")
 
 
+def test_units_that_have_failed_come_last(show, history, failed):
+    table = failed.query("unit == 'SIM-001' or (unit == 'SIM-002' and rul > 5)")
+    page = show(pages.fleet(history, history.read(table), None, {}))
+    assert page.locator("td.unit").all_inner_texts() == ["SIM-002", "SIM-001"]
+    assert page.locator("tr.high").count() == 1
+
+
 def test_five_thousand_units(show, history, running):
     rows = running[running["cycle"] <= 3].head(150)
     fleet = history.read(pd.concat(rows.assign(unit=rows["unit"] + f"/{k}") for k in range(100)))

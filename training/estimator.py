@@ -92,10 +92,13 @@ class Estimator(Generic[Fitted]):
     def load(cls, path: str | Path) -> Self:
         claim_cores()
         fitted, ensemble = model_file.load(path, cls.TASK, cls.KINDS)
-        settings = asdict(fitted.recipe)
-        defaults = asdict(cls.RECIPES[settings["name"]])
-        changed = {key: value for key, value in settings.items() if value != defaults[key]}
-        model = cls(settings["name"], fitted.seed, **changed)
+        # A recipe that its maker added is unknown here, but one of its family can stand for it.
+        family = [r for r in cls.RECIPES.values() if type(r) is type(fitted.recipe)]
+        base = cls.RECIPES.get(fitted.recipe.name, family[0])
+        changed = {
+            k: v for k, v in asdict(fitted.recipe).items() if v != getattr(base, k) and k != "name"
+        }
+        model = cls(base.name, fitted.seed, **changed)
         model._result = fitted, ensemble
         return model
 
