@@ -99,7 +99,7 @@ def find_header(rows: Rows, missing: tuple[str, ...]) -> tuple[int | None, int]:
     below = next((k for k in filled if k > header), header)
     # A row of units, such as °C or 1/min, may stand below the names. It has no data of its own.
     has_data = any(
-        re.match(r"[+-]?\d(?!/[a-z])" if j in numeric else r"\w", cell)
+        re.match(r"[+-]?\d(?!/[a-z])" if j in numeric else r"[^-\[(]", cell)
         for j, cell in enumerate(rows[below])
     )
     return header, 1 + (below if numeric and names_columns(below) and not has_data else header)

@@ -60,4 +60,5 @@ for name, gradient in reach.items():
 plt.gca().set(xlabel="steps back", ylabel="|∂ last output / ∂ input|")
 plt.legend()
 plt.savefig("lesson-1.png")
-print("Saved lesson-1.png. Try a bias of -1: with the forget gate shut, an LSTM forgets too.")
+print("Saved lesson-1.png. With its forget gate half shut, an LSTM forgets even faster than the")
+print("plain RNN. Its gift is that training can open the gate, and the gradient then lasts.")

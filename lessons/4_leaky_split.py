@@ -11,7 +11,7 @@ from wearcast.data import simulate
 from wearcast.gearbox import FaultClassifier
 
 rng = np.random.default_rng(0)
-RECORDINGS, PIECES = 40, 8
+RECORDINGS, PIECES = 120, 8
 
 # %% Each recording runs at a speed of its own, and is cut into pieces.
 speeds = rng.permutation(np.linspace(15, 60, RECORDINGS))

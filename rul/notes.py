@@ -41,7 +41,7 @@ def drift(fitted: Fitted, life: Fleet, count: int = 3) -> pd.DataFrame:
     table = pd.DataFrame(z, columns=names).drop(
         columns=list(fitted.schema.settings), errors="ignore"
     )
-    moved = (table - table.head(RECENT).mean()).rolling(max(5, len(z) // 40), min_periods=1).mean()
+    moved = (table - table.head(min(RECENT, 1 + len(z) // 4)).mean()).rolling(max(5, len(z) // 40), min_periods=1).mean()
     return moved[moved.iloc[-1].abs().fillna(0).nlargest(count).index]
 
 
