@@ -6,21 +6,17 @@ python benchmarks/accuracy.py ablation      one part left out at a time, seed 0
 python benchmarks/accuracy.py validate --set KEY=VALUE     training engines only, to choose settings
 """
 
-import argparse
 from dataclasses import asdict, replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from experiments import main
 
-from wearcast.commands import printing
-from wearcast.commands.options import parse_settings
 from wearcast.data.cmapss import CAP, NAMES
 from wearcast.data.tables import read_fleet
 from wearcast.rul import RULModel, evaluation, metrics
 from wearcast.rul.history import NEAR
-from wearcast.training import use_devices
-from wearcast.training.ledger import Ledger, mean_and_spread
+from wearcast.training.ledger import mean_and_spread
 
 SEEDS = (0, 1, 2)
 ABLATIONS = {
@@ -171,14 +167,4 @@ def validate(ledger, settings, folds=3):
 
 
 if __name__ == "__main__":
-    experiments = {f.__name__: f for f in (test, censoring, ablation, validate)}
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("experiment", choices=experiments, nargs="?", default="test")
-    parser.add_argument("--out", type=Path, default=Path("wearcast-results"))
-    parser.add_argument("--set", action="append", metavar="KEY=VALUE")
-    arguments = parser.parse_args()
-    printing.note(f"Using {use_devices()}")
-    run = experiments[arguments.experiment]
-    printing.sections(run(Ledger(arguments.out, printing.note), parse_settings(arguments.set)))
+    main(__doc__, test, censoring, ablation, validate)

@@ -4,23 +4,18 @@ python benchmarks/diagnosis.py test         SpectraQuest, and PHM 2009 with each
 python benchmarks/diagnosis.py validate --set KEY=VALUE     inner folds only, to choose settings
 """
 
-import argparse
 from dataclasses import asdict, replace
 from functools import cache, partial
 from itertools import combinations
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from experiments import main
 
-from wearcast.commands import printing
-from wearcast.commands.options import parse_settings
 from wearcast.data.archives import data_folder
 from wearcast.data.recordings import find_recordings
 from wearcast.gearbox import FaultClassifier, baselines, metrics
 from wearcast.gearbox.survey import survey
-from wearcast.training import use_devices
-from wearcast.training.ledger import Ledger
 
 SEEDS = (0, 1, 2)
 SPEEDS = ("30hz", "35hz", "40hz", "45hz", "50hz")
@@ -119,14 +114,4 @@ def validate(ledger, settings):
 
 
 if __name__ == "__main__":
-    experiments = {f.__name__: f for f in (test, validate)}
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("experiment", choices=experiments, nargs="?", default="test")
-    parser.add_argument("--out", type=Path, default=Path("wearcast-results"))
-    parser.add_argument("--set", action="append", metavar="KEY=VALUE")
-    arguments = parser.parse_args()
-    printing.note(f"Using {use_devices()}")
-    run = experiments[arguments.experiment]
-    printing.sections(run(Ledger(arguments.out, printing.note), parse_settings(arguments.set)))
+    main(__doc__, test, validate)

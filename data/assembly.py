@@ -8,12 +8,12 @@ import pandas as pd
 from jaxtyping import Float, Int
 
 from ..errors import DataError
+from .cells import Sheet
 from .clocks import read_time
 from .columns import is_date, is_index
 from .fleet import EMPTY, Clock, Fleet, Origin
 from .lives import left_from_rul, order_rows, read_flags, read_units
 from .options import Roles
-from .sheets import Sheet
 
 ROW_ORDER = "{} has no time column, so the order of each unit's rows is the cycle; or pass --time."
 

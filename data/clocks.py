@@ -9,9 +9,9 @@ from jaxtyping import Float
 from pandas.tseries.api import guess_datetime_format
 
 from ..errors import DataError
+from .cells import Sheet
 from .columns import is_date, is_time_of_day, plain
 from .fleet import Clock
-from .sheets import Sheet
 
 DATES = Clock("dates", "days")
 UNITS = {

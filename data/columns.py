@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError
+from .cells import Sheet
 from .options import Roles
-from .sheets import Sheet
 
 _THING = "unit|engine|machine|asset|equipment|device|serial|motor|pump|turbine|bearing|vehicle|tail"
 _NUMBER = "id|no|nr|num|number|name|tag|code"

@@ -7,8 +7,8 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 from ..errors import DataError
+from .cells import Sheet
 from .columns import plain
-from .sheets import Sheet
 
 YES = ("1", "true", "t", "yes", "y", "x", "failed", "fail", "failure", "broken")
 NO = ("0", "false", "f", "no", "n", "ok", "running", "normal", "healthy", "", "na", "nan")

@@ -10,9 +10,10 @@ import pandas as pd
 
 from ..errors import DataError, SettingError
 from . import spectraquest
+from .cells import Sheet
 from .columns import plain
 from .options import Format, split_list
-from .sheets import Sheet, read_sheet
+from .sheets import read_sheet
 from .signals import ARRAYS, SOUND, SUFFIXES, Signal, open_signal
 
 MANIFEST = {

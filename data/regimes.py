@@ -66,17 +66,18 @@ class Regimes:
             reach.append(1.5 * distance[regime == k].max() + 0.1)
         used = np.any(gain, axis=0)
         joined = np.concatenate(z)[:, used]
-        by_sensor = (np.array(a)[..., used] for a in (offset, slope, gain))
         return cls(
-            settings,
-            sensors[used],
-            scaler,
-            centres,
-            np.array(reach),
-            *by_sensor,
-            joined.min(axis=0),
-            joined.max(axis=0),
-        )  # type: ignore[call-arg]
+            settings=settings,
+            sensors=sensors[used],
+            setting_scaler=scaler,
+            centres=centres,
+            reach=np.array(reach),
+            offset=np.array(offset)[:, used],
+            slope=np.array(slope)[..., used],
+            gain=np.array(gain)[:, used],
+            low=joined.min(axis=0),
+            high=joined.max(axis=0),
+        )
 
     def assign(
         self, readings: Table

@@ -11,9 +11,10 @@ import numpy as np
 from jaxtyping import Float
 
 from ..errors import DataError
+from .cells import Sheet
 from .columns import plain
 from .options import Format
-from .sheets import EXCEL, Sheet, read_sheet
+from .sheets import EXCEL, read_sheet
 
 SOUND, ARRAYS = (".wav", ".flac"), (".mat", ".npy", ".npz")
 SUFFIXES = (*SOUND, *ARRAYS, ".txt", ".csv", ".tsv", ".dat", ".parquet", *EXCEL)

@@ -74,5 +74,5 @@ def amplitudes(
     amplitude = np.abs(scipy.fft.rfft(windows)) * np.float32(2 / windows.shape[-1])
     if not band:
         return amplitude[..., 1 : count + 1]
-    edges = np.round(np.linspace(*band, count, dtype=float)).astype(int)  # type: ignore[call-overload]
+    edges = np.round(np.linspace(band[0], band[1], count)).astype(int)
     return np.maximum.reduceat(amplitude[..., : edges[-1] + 1], edges, axis=-1)

@@ -9,13 +9,14 @@ import pandas as pd
 from ..errors import DataError
 from . import cmapss
 from .assembly import assemble
+from .cells import Sheet
 from .columns import find_roles, find_settings, has_role, is_index, match, resolve
 from .fleet import IGNORED, Fleet
 from .leaks import find_leaks
 from .lives import read_units
 from .options import Format, Roles, split_options
 from .schema import Schema
-from .sheets import Sheet, read_sheet
+from .sheets import read_sheet
 
 
 def read_fleet(

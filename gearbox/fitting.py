@@ -19,6 +19,7 @@ from .survey import Familiarity, Survey, survey
 from .validation import Temperature, assign_folds, describe
 
 MAX_VALUES = 10**8  # of features kept for training; past it, windows are spaced out
+NO_BETTER = "Warning: on held-out recordings the model is no better than naming the largest class."
 HEALTHY = ("healthy", "normal", "good", "ok", "baseline")
 
 
@@ -84,13 +85,7 @@ def train(
     if healthy is not None and healthy not in classes:
         raise SettingError(f"--healthy is {healthy!r}, but the classes are: {', '.join(classes)}.")
     framing, names, surveys, notes = _survey_all(recordings, recipe, picked)
-    _, group = np.unique([r.group or str(k) for k, r in enumerate(recordings)], return_inverse=True)
-    # A recording that is there twice must not be held out from its own copy.
-    seen: dict[bytes, int] = {}
-    for k, own in enumerate(surveys):
-        twin = seen.setdefault(own.outlines.tobytes(), k)
-        group[group == group[k]] = group[twin]
-    group = np.unique(group, return_inverse=True)[1]
+    group = _groups(recordings, surveys)
     fold = assign_folds(label, group, min(recipe.folds, recipe.members), seed)
     owner = np.repeat(np.arange(len(surveys)), [len(own.values) for own in surveys])
     data = network.Labelled(
@@ -98,42 +93,29 @@ def train(
     )
     scaler, ensemble, curves = network.train(data, len(classes), recipe, seed, run)
 
-    held = np.flatnonzero(fold >= 0)
-    rows = (
-        np.flatnonzero(data.fold >= 0)
-        if held.size
-        else np.arange(0, len(owner), 1 + len(owner) // 64)
-    )
+    rows = np.flatnonzero(data.fold >= 0) if fold.max() >= 0 else np.arange(0, len(owner), 7)
     logits = network.read(ensemble, network.sequences(data.x[rows], scaler, recipe)).astype(float)
-    if np.ptp(logits - logits[..., :1], axis=1).max() < 1e-5:
+    if len(rows) > 1 and np.ptp(logits - logits[..., :1], axis=1).max() < 1e-5:
         raise TrainingError(
             "Training collapsed: the network gives every window one answer. Try another "
             "learning_rate."
         )
+    held = np.flatnonzero(fold >= 0)
     unchecked = [name for k, name in enumerate(classes) if k not in label[held]]
     held_groups = sorted({recordings[k].group or "" for k in held})
-    figures: dict[str, Any] = {
-        "recordings": len(held),
-        "protocol": describe(held_groups, recordings[0].group is not None, len(held), unchecked),
-    }
-    temperatures = Temperature(), Temperature()
+    protocol = describe(held_groups, recordings[0].group is not None, len(held), unchecked)
+    figures: dict[str, Any] = {"recordings": len(held), "protocol": protocol}
+    temperatures = {"accuracy": Temperature(), "recording_accuracy": Temperature()}
     if held.size:
         logits = logits[data.fold[rows], np.arange(len(rows))]
         by_recording = np.array([logits[owner[rows] == k].mean(axis=0) for k in held])
-        temperatures = (
-            Temperature.fit(logits, data.label[rows], len(held)),
-            Temperature.fit(by_recording, label[held], len(held)),
-        )
-        figures["accuracy"] = float(np.mean(logits.argmax(axis=1) == data.label[rows]))
-        figures["recording_accuracy"] = float(np.mean(by_recording.argmax(axis=1) == label[held]))
-        if (
-            figures["accuracy"] < np.bincount(data.label[rows]).max() / len(rows) + 0.02
-            and not unchecked
-        ):
-            notes.append(
-                "Warning: on held-out recordings the model is no better than naming the "
-                "largest class."
-            )
+        views = (logits, data.label[rows]), (by_recording, label[held])
+        for key, (values, true) in zip(temperatures, views, strict=True):
+            temperatures[key] = Temperature.fit(values, true, len(held))
+            figures[key] = float(np.mean(values.argmax(axis=1) == true))
+        largest = np.bincount(data.label[rows]).max() / len(rows)
+        if figures["accuracy"] < largest + 0.02 and not unchecked:
+            notes.append(NO_BETTER)
     spectra = np.array([own.spectrum for own in surveys])
     fitted = Fitted(
         recipe=recipe,
@@ -144,8 +126,8 @@ def train(
         picked=picked,
         channels=names,
         steps=(framing, scaler),
-        window_temperature=temperatures[0],
-        recording_temperature=temperatures[1],
+        window_temperature=temperatures["accuracy"],
+        recording_temperature=temperatures["recording_accuracy"],
         familiarity=Familiarity.fit([own.outlines for own in surveys], group, label),
         class_spectra=np.array(
             [spectra[label == k].mean(axis=0) for k in range(len(classes))], np.float32
@@ -157,9 +139,19 @@ def train(
     return fitted, ensemble
 
 
+def _groups(recordings: list[Recording], surveys: list[Survey]) -> np.ndarray:
+    """Each recording's group, from 0. One that is there twice joins the group of its copy."""
+    _, group = np.unique([r.group or str(k) for k, r in enumerate(recordings)], return_inverse=True)
+    seen: dict[bytes, int] = {}
+    for k, own in enumerate(surveys):
+        twin = seen.setdefault(own.outlines.tobytes(), k)
+        group[group == group[k]] = group[twin]
+    return np.unique(group, return_inverse=True)[1]
+
+
 def _classes(recordings: list[Recording]) -> tuple[tuple[str, ...], np.ndarray]:
     require_labels(recordings)
-    names, label = np.unique([r.label for r in recordings], return_inverse=True)  # type: ignore[arg-type]
+    names, label = np.unique([str(r.label) for r in recordings], return_inverse=True)
     classes = tuple(map(str, names))
     if len(classes) < 2:
         raise DataError(

@@ -28,6 +28,7 @@ class Baseline:
     rows: int
     time_scale: float
     step: float  # the usual time between rows
+    long_step: float  # and a long one, that is still no gap
     new_age: float  # the age at which histories usually start
 
     @property
@@ -81,8 +82,9 @@ def fit_steps(fleet: Fleet, recipe: HistoryRecipe, cap: float) -> tuple[Any, ...
             replace(pca, components=pca.components[kept]),
             Scaler(0 * noise[kept], NOISE / noise[kept]),
         )
+    long_step = max(2.5 * fleet.step, 1.5 * float(np.nanquantile(fleet.elapsed, 0.99)))
     new_age = float(np.quantile(fleet.age[fleet.first], 0.25))
-    return *steps, Baseline(recipe.baseline, cap, fleet.step, new_age)
+    return *steps, Baseline(recipe.baseline, cap, fleet.step, long_step, new_age)
 
 
 def _noise(x: Table, before: Table) -> Float[np.ndarray, " columns"]:

@@ -78,18 +78,18 @@ def train(fleet: Fleet, recipe: HistoryRecipe, cap: float, seed: int, run: Run) 
     data, histories = _stack(copies, steps, cap, dict(zip(fleet.units, fold, strict=True)))
 
     lane = int(np.clip(64 * np.ceil(1.5 * np.median(fleet.lengths) / 64), 64, 1024))
-    lanes = recipe.batch * int(
-        np.ceil(np.clip(len(fleet.time), *EPOCH_ROWS) / (lane * recipe.batch))
-    )
+    steps_per_epoch = np.clip(len(fleet.time), *EPOCH_ROWS) / (lane * recipe.batch)
+    lanes = recipe.batch * int(np.ceil(steps_per_epoch))
     whole = histories["copy"] == 0
     held = [histories[whole & (histories["fold"] == member)] for member in range(recipe.members)]
+    validation = [
+        in_lanes(own["first"].to_numpy(), own["length"].to_numpy(), lane)[:lanes] for own in held
+    ]
     task = Task(
         HistoryLoss(recipe.noise, recipe.baseline_noise, recipe.horizon, recipe.squared_error),
         data,
         partial(_draw, histories, recipe.partial, (lanes, lane)),
-        [in_lanes(own["first"].to_numpy(), own["length"].to_numpy(), lane)[:lanes] for own in held]
-        if fold.max() >= 0
-        else None,
+        validation if fold.max() >= 0 else None,
     )
     ensemble = Ensemble.create(recipe.architecture(data.x.shape[1], 2), recipe.members, seed)
     ensemble, curves = fit(ensemble, task, recipe, seed, run)
@@ -149,11 +149,9 @@ def _draw(
             count = np.ceil(share * np.prod(shape) / length[pool].mean())
             chosen.append(np.resize(rng.permutation(pool), int(count)))
     order = rng.permutation(np.concatenate(chosen))
-    # Lanes come in random order too, or a very long history would fill whole epochs with its start.
-    lanes = np.resize(
-        rows := end_to_end(first[order], length[order]),
-        (max(shape[0], len(rows) // shape[1]), shape[1]),
-    )
+    rows = end_to_end(first[order], length[order])
+    lanes = np.resize(rows, (max(shape[0], len(rows) // shape[1]), shape[1]))
+    # Random lanes, or a very long history would fill whole epochs with its start.
     return rng.permutation(lanes)[: shape[0]]
 
 

@@ -41,7 +41,11 @@ def drift(fitted: Fitted, life: Fleet, count: int = 3) -> pd.DataFrame:
     table = pd.DataFrame(z, columns=names).drop(
         columns=list(fitted.schema.settings), errors="ignore"
     )
-    moved = (table - table.head(min(RECENT, 1 + len(z) // 4)).mean()).rolling(max(5, len(z) // 40), min_periods=1).mean()
+    moved = (
+        (table - table.head(min(RECENT, 1 + len(z) // 4)).mean())
+        .rolling(max(5, len(z) // 40), min_periods=1)
+        .mean()
+    )
     return moved[moved.iloc[-1].abs().fillna(0).nlargest(count).index]
 
 
@@ -82,8 +86,9 @@ def unit_notes(fitted: Fitted, fleet: Fleet) -> list[str]:
         add(new_regime, "operating regime unlike any in training; those rows count as missing")
         add_columns(strange, names[regimes.sensors], "readings unlike any in training")
         add(baseline.late(fleet), "history starts mid-life")
-        add(~baseline.late(fleet) & (fleet.lengths < MIN_STUCK), "few rows so far")
-        skips = np.logical_or.reduceat(recent.elapsed > 2.5 * baseline.step, recent.first)
+        few = fleet.lengths <= np.clip(0.05 * fitted.cap / baseline.step, 1, RECENT)
+        add(few & ~baseline.late(fleet), "few rows so far")
+        skips = np.logical_or.reduceat(recent.elapsed > baseline.long_step, recent.first)
         add(skips, "rows are skipped")
         add_columns(
             np.logical_or.reduceat(np.isnan(recent.readings), recent.first),

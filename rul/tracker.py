@@ -1,7 +1,6 @@
 """Updating one unit's estimate with each new row, at a cost that does not grow with its history."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -43,7 +42,7 @@ class Tracker:
         if len(rows) > self._first_rows + RECENT:
             rows = np.delete(rows, self._first_rows, axis=0)
         age = rows[:, 0] - rows[0, 0] * (schema.clock.kind == "dates")
-        origin = replace(Origin("the row"), clock=schema.clock, settings=schema.settings)
+        origin = Origin("the row", clock=schema.clock, settings=schema.settings)
         fleet = Fleet(
             np.array([""]),
             np.array([len(rows)]),
@@ -63,9 +62,8 @@ class Tracker:
         )
         notes = [unit_notes(fitted, fleet)[0], why_no_interval(fitted, self._question.level)]
         values = {"time": schema.clock.show(rows[-1:, 0])} | columns
-        return {key: value[0].item() for key, value in values.items()} | {
-            "note": "; ".join(filter(None, notes))
-        }
+        note = "; ".join(filter(None, notes))
+        return {key: value[0].item() for key, value in values.items()} | {"note": note}
 
     def _parse(self, row: Any, time: Any) -> np.ndarray:
         schema = self._fitted.schema
@@ -80,6 +78,8 @@ class Tracker:
             if time is None and (column := match(schema.roles.get("time", "time"), cells)):
                 time = cells[column]
             row = [cells[name] for name in names if name]
+        tokens = [*schema.missing, *pd.to_numeric(pd.Series(schema.missing), errors="coerce")]
+        row = [np.nan if value is pd.NA or value in tokens else value for value in row]
         last = self._rows[-1, 0] if len(self._rows) else None
         try:
             if time is None:

@@ -231,6 +231,7 @@ def test_questions_past_the_cap_are_refused(history, running):
 def test_scikit_learn_can_clone_it(history):
     clone = sklearn.base.clone(history)
     assert clone.get_params() == history.get_params() and not hasattr(clone, "fitted_")
+    assert clone.set_params(epochs=3).resolve() == replace(history.resolve(), epochs=3)
 
 
 def test_the_capped_mean_is_the_integral():

@@ -119,6 +119,7 @@ def with_cell(text):
             {"date_format": "%d/%m/%Y"},
         ),
         (CSV + "1,3" + ",1" * 8, r"rows 4 and \d+: two different.*--restarts", {"restarts": True}),
+        (CSV.replace(",voltage", ""), "header names 9 columns", None),
         (CSV + "3,99,1,1\n", "has 4 cells", None),
         (CSV + "3,99" + ",1" * 12, "Expected 10 fields", None),
         (CSV + ",99" + ",1" * 8, "the unit is missing", None),
@@ -139,6 +140,12 @@ def test_a_refusal_names_the_place_and_the_option_that_resolves_it(read, content
         read(content)
     if remedy:
         assert read(content, **remedy).units[0] == "1"
+
+
+def test_an_empty_cell_between_tabs_keeps_its_place(read):
+    assert np.argwhere(np.isnan(read(with_cell("").replace(",", "\t")).readings)).tolist() == [
+        [6, 3]
+    ]
 
 
 def test_units_keep_their_names(read):

@@ -113,7 +113,7 @@ def test_members_in_turn_and_at_once_train_alike(monkeypatch):
 
 
 def test_a_diverging_loss_stops_training():
-    with pytest.raises(TrainingError, match="loss became"):
+    with pytest.raises(TrainingError, match="diverged"):
         train(task=TASK._replace(data=(X, np.full(120, 1e30, np.float32))))
 
 

@@ -119,7 +119,8 @@ def _tuned(rng: np.random.Generator) -> Iterator[Check]:
     case, weight = _case(rng), rng.normal(size=(STEPS, BATCH, HIDDEN)).astype(np.float32)
 
     def loss(mode: tuple[bool, bool], k: int, nudged: np.ndarray) -> float:
-        return float((_reference("h", mode, *case[:k], nudged, *case[k + 1 :]) * weight).sum())
+        arrays = [nudged if j == k else array for j, array in enumerate(case)]
+        return float((_reference("h", mode, *arrays) * weight).sum())
 
     outputs, gradients = [], []
     for mode in MODES:

@@ -99,8 +99,10 @@ class Ensemble:
         }
 
     def zero_states(self, batch: int) -> list[list[State]]:
-        zeros = [np.zeros((self.members, batch, n), np.float32) for n in self.architecture.layers]
-        return [[State(z, z)] for z in zeros]  # type: ignore[arg-type]
+        zeros: list[Any] = [
+            np.zeros((self.members, batch, n), np.float32) for n in self.architecture.layers
+        ]
+        return [[State(z, z)] for z in zeros]
 
     def go_on(
         self,

@@ -104,20 +104,26 @@ class Trainer:
             rates = learning_rate(self.recipe, (epoch + (index + 0.5) / steps) / self.recipe.epochs)
             yield share, self.data, rates, np.int32(min(per_call, steps - first))
 
-    def epoch(self, number: int, seed: int) -> Float[np.ndarray, " members"]:
-        """Train for one epoch, and return each member's mean loss."""
+    def epoch(self, number: int, seed: int) -> float:
+        """Train for one epoch, and return its mean loss."""
         totals = np.zeros((self.members, 2))
         for arguments in self.calls(number, seed):
             self.state, sums = self.train(self.state, *arguments)
             totals += fetch(sums)
-        return totals[:, 0] / np.maximum(totals[:, 1], 1e-9)
+        return _mean_loss(totals)
 
-    def validate(self) -> Float[np.ndarray, " members"]:
+    def validate(self) -> float:
         if self.task.validation is None:
-            return np.full(self.members, np.nan)
+            return np.nan
         batches = self.batches(self.task.validation, np.random.default_rng(0), 1)
-        totals = fetch(self._validate(self.state[0], self.place(batches, BY_ROW), self.data))
-        return totals[:, 0] / np.maximum(totals[:, 1], 1e-9)
+        return _mean_loss(
+            fetch(self._validate(self.state[0], self.place(batches, BY_ROW), self.data))
+        )
+
+
+def _mean_loss(totals: Float[np.ndarray, "members 2"]) -> float:
+    loss, weight = totals.sum(axis=0)
+    return float(loss / max(weight, 1e-9))
 
 
 def learning_rate(recipe: Recipe, done: Float[np.ndarray, " steps"]) -> Float[np.ndarray, " steps"]:
@@ -150,14 +156,13 @@ def fit(
         for epoch in range(len(curves), recipe.epochs):
             if stops_early and epoch and epoch - 1 - np.argmin(curves[:, 1]) >= recipe.patience:
                 break
-            loss = trainer.epoch(epoch, seed).mean()
-            if not np.isfinite(loss):
+            loss, state = trainer.epoch(epoch, seed), fetch(trainer.state)
+            if not all(np.isfinite(a).all() for a in (loss, *jax.tree.leaves(state[0]))):
                 raise TrainingError(
-                    f"The loss became {loss} in epoch {epoch + 1}, so there is no model. "
-                    f"Try a learning_rate below {recipe.learning_rate:g}."
+                    f"Training diverged in epoch {epoch + 1}, with a loss of {loss:g}, so "
+                    f"there is no model. Try a learning_rate below {recipe.learning_rate:g}."
                 )
-            curves = np.vstack([curves, [loss, trainer.validate().mean()]])
-            state = fetch(trainer.state)
+            curves = np.vstack([curves, [loss, trainer.validate()]])
             if not stops_early or np.argmin(curves[:, 1]) == epoch:
                 best = state[0]
             if run.checkpoint and is_writer() and time.monotonic() - saved >= CHECKPOINT_SECONDS:
