@@ -87,9 +87,9 @@ def paper_predictions(true: np.ndarray, predicted: dict[str, np.ndarray]) -> Fig
     """The paper's Figures 6, 8 and 9: each test engine's last cycle, sorted by the truth."""
     figure, axes = panels(2, 2)
     order = np.argsort(true, kind="stable")
-    for own, (name, values) in zip(axes, predicted.items(), strict=True):
+    for own, (name, values) in zip(axes, predicted.items(), strict=False):
         own.plot(true[order], color=GREY)
         own.plot(values[order], ".", color=BLUE)
         own.set(title=name, xlabel="test engine, by true remaining life", ylabel="cycles left")
-        legend(own, ["true", "predicted, seed 0"])
+        legend(own, ["true", "predicted"])
     return figure

@@ -9,6 +9,7 @@ import numpy as np
 from ..data.fleet import Fleet
 from ..data.scaling import Scaler
 from ..data.tables import read_fleet
+from ..errors import TrainingError
 from ..pca import PCA
 from ..training import Run
 from ..training.ledger import Ledger, mean_and_spread
@@ -78,7 +79,10 @@ def _svr(_: Run) -> dict[str, Any]:
 
 
 def _network(model: RULModel, run: Run) -> dict[str, Any]:
-    fitted = model.fit(SUBSET, run=run).fitted_
+    try:
+        fitted = model.fit(SUBSET, run=run).fitted_
+    except TrainingError as error:  # a result too: a seed may never leave the mean
+        return {"failure": str(error)}
     return {
         "predicted": model.predict(SUBSET, every_cycle=True)["rul"].round(3).tolist(),
         "validation_rmse": fitted.held_out.get("rmse"),
@@ -97,12 +101,19 @@ def table_6(results: dict[str, list[dict[str, Any]]]) -> list[dict[str, Any]]:
         "all test windows": full,
     }
     table = []
-    for name, seeds in results.items():
+    for name, tried in results.items():
+        seeds = [seed for seed in tried if "predicted" in seed]
         printed = {
             "model": name,
             "printed_rmse": TABLE_6[name][0],
             "printed_score": TABLE_6[name][1],
         }
+        if len(seeds) < len(tried):
+            table.append(
+                printed | {"protocol": f"{len(tried) - len(seeds)} of {len(tried)} seeds collapsed"}
+            )
+        if not seeds:
+            continue
         for protocol, rows in protocols.items():
             predicted = [np.array(seed["predicted"])[rows] for seed in seeds]
             errors = mean_and_spread("rmse", [metrics.rmse(p, true[rows]) for p in predicted])
@@ -117,9 +128,10 @@ def table_6(results: dict[str, list[dict[str, Any]]]) -> list[dict[str, Any]]:
 def last_cycles(
     results: dict[str, list[dict[str, Any]]],
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """The capped truth of each test engine, and each model's prediction with its first seed."""
+    """Each test engine's capped truth, and each model's prediction with its first sound seed."""
     test = read_fleet(SUBSET, "test")
-    predicted = {
-        name: np.array(seeds[0]["predicted"])[test.last] for name, seeds in results.items()
-    }
+    predicted = {}
+    for name, seeds in results.items():
+        if first := next((seed for seed in seeds if "predicted" in seed), None):
+            predicted[name] = np.array(first["predicted"])[test.last]
     return metrics.piecewise_linear(test.left, PAPER_CAP), predicted
