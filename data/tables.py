@@ -39,7 +39,7 @@ def read_fleet(
 
 def with_truth(fleet: Fleet, truth: Any, format: Format) -> Fleet:
     """Set each unit's time left after its last row: a column in unit order, or `unit` and `rul`."""
-    sheet = read_sheet(truth, format, lambda name, _: has_role(name, "unit"))
+    sheet = read_sheet(truth, format, lambda name, k: k == 0 or has_role(name, "unit"))
     columns, units = list(sheet.cells), fleet.units[fleet.current]
     values = sheet.numbers(next((c for c in columns if has_role(c, "rul")), columns[-1]))
     if len(columns) > 1:

@@ -75,6 +75,7 @@ def test_short_calls_give_the_same_model_and_compile_once(monkeypatch):
     assert program._cache_size() == before + 1
 
 
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="only a CPU takes slices")
 def test_a_large_batch_in_slices_gives_the_same_model(monkeypatch):
     whole = train()[0]
     monkeypatch.setattr(devices, "CACHED_ROWS", 4)
