@@ -66,7 +66,11 @@ class Ensemble:
         the sequences that are read at once.
         """
         steps = len(windows(examples[:1]))
-        share = np.clip(ROWS_PER_DEVICE // steps, 16, 32) if jax.default_backend() == "cpu" else 256
+        wide = (
+            max(self.architecture.layers) > 256
+        )  # its weights fit in no cache, whatever the batch
+        cached = jax.default_backend() == "cpu" and not wide
+        share = np.clip(ROWS_PER_DEVICE // steps, 16, 32) if cached else 128
         wanted = min(len(examples), int(share) * jax.local_device_count())
         batch = min(1 << (wanted - 1).bit_length(), most)
         mesh = make_mesh(self.members, batch, jax.local_devices())
