@@ -95,7 +95,9 @@ def test(ledger, settings):
         parts.append(
             (title, [*table, {"subset": "mean RMSE; the rest of all 707"} | over_seeds(pooled)])
         )
-    chances = evaluation.reliability(pd.concat([run["whole"] for run in runs.values()]), CAP / 4)
+    rows = pd.concat([run["whole"] for run in runs.values()])
+    parts.append(("By true remaining life, all seeds", evaluation.bands(rows, CAP)))
+    chances = evaluation.reliability(rows, CAP / 4)
     title = (
         f"p_fail within {CAP / 4:g}, all seeds: Brier {chances['brier']:.4f}, from age alone "
         f"{chances['age_brier']:.4f}"
