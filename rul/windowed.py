@@ -54,8 +54,9 @@ def train(fleet: Fleet, recipe: WindowRecipe, cap: float, seed: int, run: Run) -
     scaler = Scaler.min_max(columns)
     steps = (scaler, *fit_pca(scaler.transform(columns), recipe.components))
     x = inputs(steps, fleet)
-    # The paper's labels are plain cycles. Other data's times may be of any size, so scale them.
-    scale = 1.0 if fleet.origin.cap else cap
+    # The paper's labels are plain cycles. Other data's times may be of any size, and without a
+    # dense layer the LSTM saturates in trying to reach 140, so those labels are scaled.
+    scale = 1.0 if fleet.origin.cap and recipe.dense else cap
     labels = (piecewise_linear(fleet.remaining, cap) / scale).astype(np.float32)
 
     task = Task(
