@@ -24,7 +24,7 @@ def evaluate(
 ) -> None:
     """Score a model on data whose outcome is known."""
     from wearcast.commands.tasks import input_files, load_model, read_for
-    from wearcast.training.files import check_outputs, write_atomically
+    from wearcast.outputs import check_outputs, write_atomically
 
     devices.use()
     model = load_model(model_file)

@@ -33,9 +33,9 @@ def train(
 ) -> None:
     """Train a model on a fleet's table or on labelled recordings."""
     from wearcast.commands.tasks import estimator_for, input_files
+    from wearcast.outputs import check_outputs
     from wearcast.training import Run
     from wearcast.training.devices import is_writer
-    from wearcast.training.files import check_outputs
 
     cluster.join()
     devices.use()

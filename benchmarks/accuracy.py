@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 from experiments import main
 
-from wearcast.data.cmapss import CAP, NAMES
-from wearcast.data.tables import read_fleet
+from wearcast.data.fleet.reading import read_fleet
+from wearcast.data.named.cmapss import CAP, NAMES
+from wearcast.papers.ledger import mean_and_spread
 from wearcast.rul import RULModel, evaluation, metrics
 from wearcast.rul.history import NEAR
-from wearcast.training.ledger import mean_and_spread
 
 SEEDS = (0, 1, 2)
 ABLATIONS = {

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from experiments import main
 
-from wearcast.data.archives import data_folder
-from wearcast.data.recordings import find_recordings
+from wearcast.data.named.archives import data_folder
+from wearcast.data.vibration.recordings import find_recordings
 from wearcast.gearbox import FaultClassifier, baselines, metrics
 from wearcast.gearbox.survey import survey
 

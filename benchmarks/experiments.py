@@ -5,8 +5,8 @@ from pathlib import Path
 
 from wearcast.commands import printing
 from wearcast.commands.options import parse_settings
+from wearcast.papers.ledger import Ledger
 from wearcast.training import use_devices
-from wearcast.training.ledger import Ledger
 
 
 def main(description, *experiments):

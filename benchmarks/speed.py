@@ -24,10 +24,11 @@ import onnx
 import sklearn.decomposition
 
 from wearcast.commands import printing
+from wearcast.features import graph
+from wearcast.models.model_file import weights_by_gate
 from wearcast.pca import PCA
-from wearcast.tools import bench, graph
+from wearcast.tools import bench
 from wearcast.training import use_devices
-from wearcast.training.model_file import weights_by_gate
 
 MALLOC = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "4000000000", "MALLOC_ARENA_MAX": "1"}
 PEERS = (

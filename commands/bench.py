@@ -28,8 +28,8 @@ def bench(
     devices: Devices = Devices(),
 ) -> None:
     """Time training and inference on this device."""
+    from ..outputs import check_outputs
     from ..tools import bench
-    from ..training.files import check_outputs
 
     sizes = [_sizes(*pair) for pair in (("batch", batch), ("length", length), ("width", width))]
     names = (

@@ -21,7 +21,7 @@ def demo(train: Callable[..., None]) -> Callable[..., None]:
     ) -> None:
         """Diagnose a simulated gearbox and rank a simulated fleet."""
         from ..data import simulate
-        from ..training.files import make_folder, write_atomically
+        from ..outputs import make_folder, write_atomically
 
         files = simulate.files()
         for name, content in files.items():

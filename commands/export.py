@@ -16,8 +16,8 @@ def export(
     level: Annotated[float, Option(help="The level of the interval in the graph.")] = 0.9,
 ) -> None:
     """Write a remaining-life model as ONNX, from raw readings to time left."""
+    from ..outputs import check_outputs, write_atomically
     from ..rul import RULModel
-    from ..training.files import check_outputs, write_atomically
 
     try:
         from ..tools.export import to_onnx

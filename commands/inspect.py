@@ -18,8 +18,8 @@ def inspect(
     reading: Reading = Reading(),
 ) -> None:
     """Show how a file is understood, or what a model holds."""
-    from ..data import inspection
-    from ..data.tables import read_fleet
+    from ..data.fleet.reading import read_fleet
+    from ..report import inspection
     from .tasks import is_recordings, load_model
 
     if _is_safetensors(Path(target)):

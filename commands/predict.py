@@ -27,8 +27,8 @@ def predict(
     devices: Devices = Devices(),
 ) -> None:
     """Rank a fleet by risk, or diagnose recordings."""
+    from ..outputs import check_outputs, write_atomically
     from ..report import pages
-    from ..training.files import check_outputs, write_atomically
     from .tasks import input_files, load_model, read_for
 
     devices.use()

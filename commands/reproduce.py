@@ -30,7 +30,7 @@ def reproduce(
     devices: Devices = Devices(),
 ) -> None:
     """Compute a paper's tables. Finished rows are kept, so it can be run again to resume."""
-    from ..training.ledger import Ledger
+    from ..papers.ledger import Ledger
 
     devices.use()
     ledger, settings = Ledger(out, printing.note), parse_settings(set_, epochs=epochs)
@@ -47,8 +47,8 @@ def reproduce(
 
 
 def _rul(ledger: Any, settings: dict[str, Any], seeds: int) -> tuple[dict, list]:
+    from ..papers import pca_blstm as paper
     from ..report import figures, life_plots
-    from ..rul import paper
 
     table_2, counts, runs = (
         paper.table_2(),
@@ -83,7 +83,7 @@ def _rul(ledger: Any, settings: dict[str, Any], seeds: int) -> tuple[dict, list]
 
 
 def _gearbox(ledger: Any, settings: dict[str, Any], time_epochs: int | None) -> tuple[dict, list]:
-    from ..gearbox import paper
+    from ..papers import gearbox as paper
     from ..report import figures, gear_plots
 
     runs = list(paper.runs(ledger, settings, time_epochs))

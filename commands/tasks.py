@@ -4,10 +4,10 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from ..data import cmapss, spectraquest
-from ..data.archives import data_folder
-from ..data.options import Format
-from ..data.recordings import find_recordings, holds_recordings
+from ..data.files.format import Format
+from ..data.named import cmapss, spectraquest
+from ..data.named.archives import data_folder
+from ..data.vibration.recordings import find_recordings, holds_recordings
 from ..errors import DataError, SettingError
 from . import printing
 from .options import Reading
@@ -43,7 +43,7 @@ def estimator_for(data: str, recipe: str | None, reading: Reading) -> Any:
 
 
 def load_model(path: Path) -> Any:
-    from ..training.model_file import task_of
+    from ..models.model_file import task_of
 
     if task_of(path) == "gearbox":
         from ..gearbox import FaultClassifier

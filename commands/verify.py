@@ -12,7 +12,7 @@ def verify(
     device: Annotated[str, Option(help="auto, cpu, gpu or tpu.")] = "auto", as_json: Json = False
 ) -> None:
     """Check each equation of both papers on this device. Exits with 1 if one fails."""
-    from ..tools.verify import verify
+    from ..papers.verify import verify
 
     found = Devices(device).use()
     rows = verify()

@@ -1,1 +1,1 @@
-"""Tables, recordings, named data sets, scaling, windows, spectra and simulators."""
+"""Users' files as fleets and recordings, the named data sets, simulators and splits."""

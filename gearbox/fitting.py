@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from ..data.recordings import Recording, same_rate
-from ..data.scaling import Scaler
-from ..data.signals import Signal
+from ..data.vibration.recordings import Recording, same_rate
+from ..data.vibration.signals import Signal
 from ..errors import DataError, SettingError, TrainingError
+from ..features.scaling import Scaler
 from ..training import Ensemble, Run
-from ..training.files import digest
+from ..training.sealed import digest
 from . import network
 from .inputs import Framing
 from .recipes import GearRecipe

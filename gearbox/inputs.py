@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from jaxtyping import Float
 
-from ..data import spectra
+from ..data.vibration import resampling, spectra
 from ..errors import SettingError
 from .recipes import GearRecipe, PaperRecipe, SpectrumRecipe
 
@@ -49,7 +49,7 @@ class Framing:
         return cls(rate, window, min(1024, quarter), False, recipe.bins, band)
 
     def features(
-        self, windows: spectra.Windows, log_spectrum: np.ndarray | None = None
+        self, windows: resampling.Windows, log_spectrum: np.ndarray | None = None
     ) -> Features:
         """The paper's recipes read the first channel only."""
         if self.spectrum:

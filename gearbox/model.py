@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from ..data.recordings import Recording, find_with_channels
-from ..data.scaling import Scaler
+from ..data.vibration.recordings import Recording, find_with_channels
 from ..errors import DataError, SettingError
+from ..features.scaling import Scaler
+from ..models.estimator import Estimator
 from ..training import Run
-from ..training.estimator import Estimator
 from . import fitting, metrics, network
 from .fitting import Fitted
 from .inputs import Framing

@@ -8,8 +8,8 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, Int
 
-from ..data.scaling import Scaler
 from ..data.windows import window_rows
+from ..features.scaling import Scaler
 from ..rnn import Network
 from ..rnn.noise import Seeds, bell, bits
 from ..training import Ensemble, Run, Task, fit

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from ..training.recipe import Recipe, setting
+from ..models.recipe import Recipe, setting
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from jaxtyping import Float, Int
 
-from ..data import spectra
-from ..data.signals import Samples, Signal
+from ..data.vibration import resampling, spectra
+from ..data.vibration.signals import Samples, Signal
 from .inputs import Features, Framing
 
 OUTLINE_BANDS = 28
@@ -33,7 +33,7 @@ def survey(
 ) -> Survey:
     values, outlines, heard = [], [], []
     total, peaks = np.zeros((1, 1)), _Peaks()
-    for raw, windows in spectra.blocks(signal, framing.rate, framing.window, hop):
+    for raw, windows in resampling.blocks(signal, framing.rate, framing.window, hop):
         peaks.add(raw)
         level = np.abs(windows[..., 0])
         heard.append((np.ptp(windows, axis=-1) > 1e-5 * level + 1e-30).all(axis=1))

@@ -10,7 +10,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..training.files import write_atomically
+from ..outputs import write_atomically
 
 BLUE, GREY, RED = "#1f5fa8", "#7a828c", "#c0392b"
 STYLE: Any = {

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from jaxtyping import Float
 
-from ..data.fleet import Fleet
-from ..data.scaling import Scaler
+from ..data.fleet.fleet import Fleet
+from ..features.scaling import Scaler
 from .metrics import Values, piecewise_linear
 
 ROUND_CAPS = np.array([1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10])

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..data.fleet import Fleet
+from ..data.fleet.fleet import Fleet
 from ..errors import DataError
 from ..training import Ensemble
 from . import metrics

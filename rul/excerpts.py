@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..data.fleet import Fleet
+from ..data.fleet.fleet import Fleet
 
 EXCERPTS = 8  # of each life
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float
 
-from ..data.fleet import Fleet
-from ..data.regimes import Regimes
-from ..data.scaling import Scaler, Table
+from ..data.fleet.fleet import Fleet
 from ..errors import DataError
+from ..features.regimes import Regimes
+from ..features.scaling import Scaler, Table
 from ..pca import PCA
 from .fitted import fit_pca
 from .recipes import HistoryRecipe

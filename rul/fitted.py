@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from ..data.scaling import Table
-from ..data.schema import Schema
+from ..data.fleet.schema import Schema
+from ..features.scaling import Table
 from ..pca import PCA
 from ..training import Ensemble
 from .baselines import Survival

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Int
 
-from ..data.fleet import Fleet
+from ..data.fleet.fleet import Fleet
 from ..errors import SettingError
 from ..training import Ensemble
 from . import features, history, intervals, windowed

@@ -16,7 +16,7 @@ from jax.scipy.special import ndtr
 from jaxtyping import Array, Bool, Float, Int
 from scipy import special
 
-from ..data.fleet import Fleet
+from ..data.fleet.fleet import Fleet
 from ..data.windows import end_to_end, in_lanes, ranges
 from ..errors import SettingError
 from ..rnn import Network

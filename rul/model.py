@@ -6,17 +6,17 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ..data.fleet import COUNTDOWN, IGNORED, Clock, Fleet
-from ..data.options import split_options
-from ..data.regimes import Regimes
-from ..data.scaling import Scaler
-from ..data.schema import Schema
-from ..data.tables import read_fleet, with_truth
+from ..data.fleet.fleet import COUNTDOWN, Clock, Fleet
+from ..data.fleet.reading import read_fleet, with_truth
+from ..data.fleet.roles import split_options
+from ..data.fleet.schema import Schema
 from ..errors import DataError, SettingError, TrainingError
+from ..features.regimes import Regimes
+from ..features.scaling import Scaler
+from ..models.estimator import Estimator
 from ..pca import PCA
 from ..training import Run
-from ..training.estimator import Estimator
-from ..training.files import digest
+from ..training.sealed import digest
 from . import evaluation, features, history, windowed
 from .baselines import Survival
 from .fitted import Fitted, Trained
@@ -55,7 +55,7 @@ class RULModel(Estimator[Fitted]):
         recipe = self.resolve()
         fleet = read_fleet(data, "train", **options)
         _check_trainable(fleet)
-        notes = [*fleet.origin.notes, *describe_aside(fleet)]
+        notes = [*fleet.origin.notes, *fleet.origin.left_out]
         fleet = fleet.select(fleet.features)
         survival = Survival.fit(fleet)
         windows = isinstance(recipe, WindowRecipe)
@@ -176,15 +176,6 @@ class RULModel(Estimator[Fitted]):
         return self.ensemble_.trace(x, member)
 
 
-def describe_aside(fleet: Fleet) -> list[str]:
-    return [
-        f"Column {name!r} is left out: it {why}."
-        + (" Pass --keep to train on it." if why.startswith(("is a", "counts")) else "")
-        for name, why in fleet.origin.aside.items()
-        if why != IGNORED
-    ]
-
-
 def _check_trainable(fleet: Fleet) -> None:
     source = fleet.origin.source
     if not fleet.origin.has_outcomes:
@@ -200,7 +191,7 @@ def _check_trainable(fleet: Fleet) -> None:
             f"No unit of {source} has two rows and a failure, so there is nothing to learn from."
         )
     if not fleet.features:
-        raise DataError(f"{source} has no column of readings. " + " ".join(describe_aside(fleet)))
+        raise DataError(f"{source} has no column of readings. " + " ".join(fleet.origin.left_out))
     if fleet.lifetimes[fleet.known].min() < 0 or fleet.age.min() < 0:
         raise DataError(
             f"{source} has negative times, which cannot be ages. Pass --time with a column "

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
-from ..data.fleet import Fleet
-from ..data.scaling import inverse_spread
+from ..data.fleet.fleet import Fleet
+from ..features.scaling import inverse_spread
 from .features import CHUNK
 from .fitted import Fitted
 from .recipes import WindowRecipe

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from ..training.recipe import Recipe, setting
+from ..models.recipe import Recipe, setting
 
 PAPER_CAP = 140.0  # the paper's "degradation threshold"
 

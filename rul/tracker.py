@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.columns import match
-from ..data.fleet import Fleet, Origin
+from ..data.fleet.columns import match
+from ..data.fleet.fleet import Fleet, Origin
 from ..errors import DataError, SettingError
 from ..training import Ensemble
 from . import features, history

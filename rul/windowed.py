@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from ..data.fleet import Fleet
-from ..data.scaling import Scaler
+from ..data.fleet.fleet import Fleet
 from ..data.windows import window_rows
 from ..errors import DataError
+from ..features.scaling import Scaler
 from ..rnn import Network
 from ..rnn.noise import Seeds
 from ..training import Ensemble, Run, Task, fit

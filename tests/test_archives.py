@@ -7,9 +7,9 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from wearcast.data.archives import Archive
-from wearcast.data.recordings import find_recordings
-from wearcast.data.tables import read_fleet
+from wearcast.data.fleet.reading import read_fleet
+from wearcast.data.named.archives import Archive
+from wearcast.data.vibration.recordings import find_recordings
 from wearcast.errors import DataError
 
 SUMS = {"part/a.txt": hashlib.sha256(b"right").hexdigest()}

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from wearcast.commands import printing
-from wearcast.gearbox import paper
+from wearcast.papers import gearbox as paper
 
 
 @pytest.fixture
@@ -169,7 +169,8 @@ def test_bench(wearcast):
 
 def test_reproduce_rul_keeps_finished_rows(wearcast, real_data, monkeypatch):
     monkeypatch.setattr(
-        "wearcast.rul.paper.linear_svr", lambda train, test, cap: test.remaining.clip(max=cap) + 3
+        "wearcast.papers.pca_blstm.linear_svr",
+        lambda train, test, cap: test.remaining.clip(max=cap) + 3,
     )
     arguments = ["reproduce", "rul", "--seeds", 1, "--epochs", 1, "--set", "layers=2", "--json"]
     first = wearcast(*arguments)

@@ -9,11 +9,12 @@ import pandas as pd
 import pytest
 import safetensors.numpy
 
+from wearcast import outputs
 from wearcast.commands.tasks import load_model
 from wearcast.errors import ModelFileError, OutputError
 from wearcast.gearbox import FaultClassifier
+from wearcast.models import model_file
 from wearcast.rul import RULModel
-from wearcast.training import files, model_file
 
 KEPT = Path(__file__).parent / "models"
 
@@ -82,8 +83,8 @@ def test_outputs_are_checked_before_the_work(tmp_path):
     source.write_text("x")
     (tmp_path / "link").symlink_to(source)
     (tmp_path / "hard").hardlink_to(source)
-    for outputs in (["in.csv"], ["link"], ["hard"], ["a", "a"], ["absent/a"], ["in.csv/a"], ["."]):
+    for names in (["in.csv"], ["link"], ["hard"], ["a", "a"], ["absent/a"], ["in.csv/a"], ["."]):
         with pytest.raises(OutputError):
-            files.check_outputs([tmp_path / name for name in outputs], [source])
-    files.check_outputs([tmp_path / "new"], [source])
+            outputs.check_outputs([tmp_path / name for name in names], [source])
+    outputs.check_outputs([tmp_path / "new"], [source])
     assert len(list(tmp_path.iterdir())) == 3

@@ -6,10 +6,11 @@ import sklearn.metrics
 import soundfile
 from numpy.testing import assert_allclose
 
-from wearcast.data import signals, simulate, spectra
-from wearcast.data.options import Format
-from wearcast.data.recordings import find_recordings
+from wearcast.data import simulate
+from wearcast.data.files.format import Format
 from wearcast.data.simulate import FAULTS, RATE
+from wearcast.data.vibration import resampling, signals, spectra
+from wearcast.data.vibration.recordings import find_recordings
 from wearcast.errors import DataError
 from wearcast.gearbox import FaultClassifier, baselines, metrics
 from wearcast.gearbox.validation import Temperature, assign_folds
@@ -93,9 +94,9 @@ def test_blocks_resample_as_if_in_one_piece(monkeypatch):
         ("",),
         44_100,
     )
-    monkeypatch.setattr(spectra, "BLOCK", 6000)
+    monkeypatch.setattr(resampling, "BLOCK", 6000)
     got = np.concatenate(
-        [windows[:, 0].ravel() for _, windows in spectra.blocks(signal, 8000, 500, 500)]
+        [windows[:, 0].ravel() for _, windows in resampling.blocks(signal, 8000, 500, 500)]
     )
     assert_allclose(
         got[50:-50], np.sin(2000 * np.arange(8000) / 8000)[50:-50], atol=1e-3

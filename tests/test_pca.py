@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from wearcast.data.scaling import Scaler
 from wearcast.errors import DataError, SettingError
+from wearcast.features.scaling import Scaler
+from wearcast.papers import pca_blstm as paper
 from wearcast.pca import PCA
-from wearcast.rul import paper
 
 
 def table(seed, rows=80):

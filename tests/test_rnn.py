@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from wearcast.papers import references
 from wearcast.rnn import (
     Architecture,
     Network,
@@ -21,7 +22,6 @@ from wearcast.rnn import (
     tuned_scan,
 )
 from wearcast.rnn.cell import zero_state
-from wearcast.tools import references
 
 seeds = st.integers(0, 2**32 - 1)
 modes = pytest.mark.parametrize(

@@ -8,10 +8,10 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 from wearcast.data import simulate
-from wearcast.data.regimes import Regimes
-from wearcast.data.tables import read_fleet
+from wearcast.data.fleet.reading import read_fleet
 from wearcast.data.windows import window_rows
 from wearcast.errors import DataError, SettingError, TrainingError
+from wearcast.features.regimes import Regimes
 from wearcast.rul import RECIPES, RULModel, distribution, evaluation, metrics
 from wearcast.rul.baselines import Survival
 from wearcast.rul.intervals import Calibration

@@ -40,7 +40,7 @@ def forgetful(*arguments, step_back=tuned.step_back):
     ("target", "fault", "equations"),
     [
         ("rnn.cell.activate", swapped_gates, {"4", "5"}),
-        ("tools.verify.trace", unreversed, {"7", "9"}),
+        ("papers.verify.trace", unreversed, {"7", "9"}),
         ("rul.metrics.penalties", wrong_sign, {"15", "16"}),
         ("rnn.tuned.step_back", forgetful, {"gradient"}),
     ],

@@ -1,1 +1,1 @@
-"""What stands behind verify, bench and export."""
+"""What stands behind bench."""

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 import onnx
 
-from ..data.regimes import ABSURD, MOVED, Regimes
 from ..errors import SettingError
+from ..features.graph import DOUBLE, FLOAT, Graph, Value, network
+from ..features.regimes import ABSURD, MOVED, Regimes
 from ..pca import PCA
 from ..rul import RULModel, distribution, features
 from ..rul.forecast import AT_CAP, Question, why_no_interval
 from ..rul.recipes import WindowRecipe
-from .graph import DOUBLE, FLOAT, Graph, Value, network
 
 
 def to_onnx(model: RULModel, level: float = 0.9) -> onnx.ModelProto:

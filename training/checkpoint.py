@@ -8,8 +8,8 @@ import jax
 import numpy as np
 
 from ..errors import ModelFileError
-from .files import digest, load_sealed, save_sealed
-from .recipe import Recipe
+from ..models.recipe import Recipe
+from .sealed import digest, load_sealed, save_sealed
 
 VERSION = 1
 

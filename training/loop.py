@@ -15,10 +15,10 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from ..errors import TrainingError
+from ..models.recipe import Recipe
 from . import checkpoint
 from .devices import count_slices, is_writer, make_mesh
 from .ensemble import Ensemble
-from .recipe import Recipe
 from .step import BY_MEMBER, BY_ROW, Batches, Loss, Stepper, compiled, rmsprop
 
 STEPS_PER_CALL = 256  # Ctrl-C is heard between calls

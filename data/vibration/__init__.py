@@ -1,0 +1,1 @@
+"""Recordings, their signals and their spectra."""

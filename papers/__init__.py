@@ -1,0 +1,1 @@
+"""Both papers' tables, and the check of each equation against NumPy."""

@@ -1,0 +1,104 @@
+"""The gearbox paper's experiment, on SpectraQuest, since its own recordings cannot be had."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from ..data.named import spectraquest
+from ..data.vibration.recordings import find_recordings
+from ..gearbox import baselines, metrics, network
+from ..gearbox.inputs import Framing
+from ..gearbox.recipes import RECIPES, GearRecipe
+from ..training import Run
+from .ledger import Ledger
+
+WINDOW, COUNT = 1000, 2000
+SPLITS = ("70/30", "80/20", "by recording")
+NETWORKS = ("blstm-time", "lstm-time", "blstm-freq", "lstm-freq")
+HEADLINE = ("blstm-time", "80/20")  # the paper prints 99.75 % for it
+
+
+class Sample(NamedTuple):
+    windows: np.ndarray
+    label: np.ndarray  # 1 for a broken tooth
+    unseen_load: np.ndarray
+
+    def is_test(self, split: str) -> np.ndarray:
+        if split == "by recording":
+            return self.unseen_load
+        return np.arange(COUNT) >= COUNT * int(split[:2]) // 100
+
+
+@cache
+def sample() -> Sample:
+    """2,000 random windows of the first channel, in random order."""
+    unseen = [f"load {load}" for load in spectraquest.LOADS["test"]]
+    parts = []
+    for recording in find_recordings(spectraquest.NAME, "all"):
+        count = len(recording.source) // WINDOW
+        windows = recording.source[: count * WINDOW, 0].reshape(count, WINDOW)
+        parts.append(
+            (
+                windows,
+                np.full(count, int(recording.label == "broken")),
+                np.full(count, recording.group in unseen),
+            )
+        )
+    joined = [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
+    chosen = np.random.default_rng(0).permutation(len(joined[0]))[:COUNT]
+    return Sample(*(array[chosen] for array in joined))
+
+
+def runs(
+    ledger: Ledger, settings: dict[str, Any], time_epochs: int | None
+) -> Iterator[dict[str, Any]]:
+    """Each model on each split. `time_epochs` shortens time-domain rows but the headline."""
+    for split in SPLITS:
+        tag = split.replace("/", "-").replace(" ", "-")
+        truth = {"split": split, "true": sample().label[sample().is_test(split)]}
+        for name in NETWORKS:
+            recipe = RECIPES[name].override(settings)
+            if time_epochs and name.endswith("time") and (name, split) != HEADLINE:
+                recipe = recipe.override({"epochs": time_epochs})
+            row = ledger.row(
+                f"gearbox-{name}-{tag}", asdict(recipe), partial(_network, recipe, split)
+            )
+            yield {"model": name, "epochs": recipe.epochs} | truth | row
+        for name, model in baselines.classical_models().items():
+            row = ledger.row(f"gearbox-{name}-{tag}", None, partial(_classical, model, split))
+            yield {"model": name, "epochs": None} | truth | row
+
+
+def table(results: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    rows = []
+    for run in results:
+        p = np.array(run["probabilities"])
+        figures = metrics.summary(run["true"], p) | {"auc": metrics.roc(run["true"], p)[1][2]}
+        del figures["brier"]  # an SVM gives no probabilities
+        rows.append({key: run[key] for key in ("model", "split", "epochs")} | figures)
+    return rows
+
+
+def _network(recipe: GearRecipe, split: str, run: Run) -> dict[str, Any]:
+    windows, label, _ = sample()
+    test = sample().is_test(split)
+    x = Framing.choose(recipe, None, WINDOW).features(windows[:, None])
+    none = np.full((~test).sum(), -1)
+    scaler, ensemble, _ = network.train(
+        network.Labelled(x[~test], label[~test], none, none), 2, recipe, 0, run
+    )
+    logits = network.read(ensemble, network.sequences(x[test], scaler, recipe))
+    return {"probabilities": softmax(logits.mean(axis=0, dtype=float), axis=1).tolist()}
+
+
+def _classical(model: Any, split: str, _: Run) -> dict[str, Any]:
+    x, test = baselines.statistics(sample().windows), sample().is_test(split)
+    return {
+        "probabilities": baselines.class_scores(
+            model, x[~test], sample().label[~test], x[test]
+        ).tolist()
+    }

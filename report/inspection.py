@@ -1,0 +1,82 @@
+"""How a table or a set of recordings was understood, as plain values."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from ..data.fleet.fleet import Fleet
+from ..data.vibration.recordings import find_with_channels
+from ..features.regimes import Regimes
+from ..features.scaling import inverse_spread
+
+
+def of_fleet(fleet: Fleet) -> dict[str, Any]:
+    origin = fleet.origin
+    fleet = fleet.select(fleet.features)
+    columns: list[dict[str, Any]] = [
+        {"column": name, "role": role} for role, name in origin.roles.items()
+    ]
+    for name, values in zip(fleet.columns, fleet.readings.T, strict=True):
+        low, high = np.nanmin(values), np.nanmax(values)
+        columns.append(
+            {
+                "column": name,
+                "role": "setting" if name in origin.settings else "sensor",
+                "min": low,
+                "max": high,
+                "missing": int(np.isnan(values).sum()),
+                "constant": not inverse_spread(high - low, low),
+            }
+        )
+    columns += [
+        {"column": name, "role": f"left out: {why.reason}"} for name, why in origin.aside.items()
+    ]
+    lifetimes = fleet.lifetimes[fleet.known]
+    regimes = Regimes.fit(fleet.readings, np.flatnonzero(np.isin(fleet.columns, origin.settings)))
+    notes = list(origin.notes)
+    if not origin.has_outcomes:
+        notes.append(
+            "It does not say which units failed. To train, add --failed, a RUL column or "
+            "--all-failed."
+        )
+    return {
+        "source": origin.source,
+        "units": len(fleet.current),
+        "lives": len(fleet.units),
+        "rows": len(fleet.time),
+        "failures": int(fleet.known.sum()) if origin.has_outcomes else None,
+        "time_unit": origin.clock.unit,
+        "first_time": origin.clock.show(fleet.time.min(keepdims=True))[0],
+        "last_time": origin.clock.show(fleet.time.max(keepdims=True))[0],
+        "step": fleet.step,
+        "rows_per_life": np.quantile(fleet.lengths, [0, 0.5, 1]).tolist(),
+        "lifetimes": np.quantile(lifetimes, [0, 0.5, 1]).tolist() if lifetimes.size else None,
+        "regimes": len(regimes.centres),
+        "first_units": fleet.units[fleet.current[:10]].tolist(),
+        "features": list(fleet.columns),
+        "columns": columns,
+        "notes": notes,
+    }
+
+
+def of_recordings(data: Any, **options: Any) -> dict[str, Any]:
+    recordings, channels = find_with_channels(data, "train", **options)
+    files = []
+    for recording in recordings:
+        signal = recording.open(channels)
+        names = [name or str(k + 1) for k, name in enumerate(signal.names)]
+        start = signal.read(0, min(signal.length, 2**20))
+        files.append(
+            {"path": recording.path, "label": recording.label, "group": recording.group}
+            | {"channels": names, "samples": signal.length, "rate": signal.rate}
+            | {"spread": start.std(axis=0, dtype=float).tolist() if len(start) else None}
+        )
+    classes = Counter(r.label for r in recordings if r.label)
+    return {
+        "source": str(data),
+        "recordings": len(files),
+        "classes": dict(classes),
+        "files": files,
+        "notes": [],
+    }
