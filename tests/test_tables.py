@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from wearcast.data import simulate
-from wearcast.data.files import reading as sheets
+from wearcast.data.files import size as sheets
 from wearcast.data.fleet.reading import read_fleet
 from wearcast.data.fleet.schema import Schema
 from wearcast.errors import DataError, WearcastError

@@ -6,7 +6,14 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import takewhile
 
+import pandas as pd
+
+from ...errors import DataError
+from .names import clean, fold
+
+SAMPLE_LINES = 200  # that a layout is found from
 SPACES = r"\s+"
+BOOLEANS = {"true": "1", "false": "0"}
 MISSING = ("", "na", "n/a", "#n/a", "nan", "<na>", "nat", "null", "none")
 GROUPED = {
     ",": r"[+-]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?",  # 1,234.5
@@ -62,6 +69,29 @@ def find_decimal(cells: Iterable[str]) -> str | None:
     return votes.most_common(1)[0][0] if votes else None
 
 
+def unsure_mark(cells: pd.Series) -> str | None:
+    """A cell whose mark may stand for thousands, in a column that proves no decimal mark."""
+    commas, points = (cells[cells.str.fullmatch(GROUPED[mark])] for mark in ",.")
+    # Whoever writes 1.500 for one and a half also writes 950.000, and not 950.
+    if len(commas) or (len(points) and cells.str.fullmatch(r"[+-]?\d{1,3}").any()):
+        return (commas if len(commas) else points).iloc[0]
+    return None
+
+
+def without_comments(lines: list[str]) -> list[str]:
+    """Blank the comments above a table. The last one may be its header, and loses its mark."""
+    ends = [k for k, line in enumerate(lines) if line.startswith("***End_of_Header")]  # LabVIEW's
+    if ends:
+        table = [re.sub(r"[\t,]Comment$", "", line.rstrip()) for line in lines[ends[-1] + 1 :]]
+        return [""] * (ends[-1] + 1) + table
+    above = list(takewhile(lambda line: re.match(r"[#%]+(?![\d,;|\t])|\s*$", line), lines))
+    said = [k for k, line in enumerate(above) if re.search(r"\w", line)]
+    if not said:
+        return lines
+    kept = [line.lstrip("#% ") if k == said[-1] else "" for k, line in enumerate(above)]
+    return kept + lines[len(above) :]
+
+
 def find_header(rows: Rows, missing: tuple[str, ...]) -> tuple[int | None, int]:
     """The index of the header, if there is one, and of the first row of data."""
     absent = {*MISSING, *(token.lower() for token in missing)}
@@ -103,3 +133,23 @@ def find_header(rows: Rows, missing: tuple[str, ...]) -> tuple[int | None, int]:
         for j, cell in enumerate(rows[below])
     )
     return header, 1 + (below if numeric and names_columns(below) and not has_data else header)
+
+
+def column_names(
+    source: object, header: list[str] | None, width: int, rows: Rows
+) -> list[str] | None:
+    """A name for each column, "" where it has none; None for a table without names."""
+    if header is None or header == [str(j) for j in range(width)]:
+        return None
+    firsts = [row[0] for row in rows if len(row) == width and row[-1]]
+    if len(header) == width - 1 and 0 < len(set(firsts)) == len(firsts):
+        header = ["", *header]  # R leaves its row names without a heading
+    elif any(any(row[len(header) :]) for row in rows if len(row) == width):
+        raise DataError(
+            f"{source}: the header names {len(header)} columns, and the rows have {width}. If "
+            "commas mark decimals too, save it with semicolons."
+        )
+    names = [clean(name) for name in [*header, *[""] * width][:width]]
+    if twice := [name for name, n in Counter(map(fold, names)).items() if name and n > 1]:
+        raise DataError(f"{source} has two columns named {twice[0]!r}: rename one.")
+    return names

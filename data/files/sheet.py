@@ -1,14 +1,18 @@
 """A sheet of cells, and what they hold as text or as numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float
+from jaxtyping import Bool, Float, Int
 
 from ...errors import DataError
-from . import layout
+from . import layout, size
 from .format import Format
+from .names import clean
+
+Numbers = tuple[Float[np.ndarray, " rows"], Bool[np.ndarray, " rows"]]
 
 
 @dataclass(frozen=True)
@@ -18,24 +22,49 @@ class Sheet:
     named: bool
     format: Format
     decimal: str | None = None
+    files: pd.Categorical | None = None  # for a folder: each row's file, relative to it
+    notes: tuple[str, ...] = ()
+
+    def where(self, *rows: int) -> str:
+        """Rows, given by position, as the user finds them."""
+        numbers = [str(self.cells.index[row]) for row in rows]
+        if self.files is None:
+            return f"{self.source}, row{'s' * (len(rows) > 1)} {' and '.join(numbers)}"
+        places = zip(rows, numbers, strict=True)
+        return " and ".join(f"{self.source}/{self.files[row]}, row {n}" for row, n in places)
 
     def place(self, row: int, column: str) -> str:
-        return f"{self.source}, row {self.cells.index[row]}, column {column!r}"
+        return f"{self.where(row)}, column {column!r}"
+
+    def take(self, rows: np.ndarray) -> Self:
+        """Some of the rows, by position or mask."""
+        files = None if self.files is None else self.files[rows]
+        return replace(self, cells=self.cells.iloc[rows], files=files)
+
+    def distinct(self, column: str) -> tuple[Int[np.ndarray, " rows"], pd.Series]:
+        """Each row's index into the column's distinct texts: stripped, and "" where empty."""
+        codes, values = pd.factorize(self.cells[column], use_na_sentinel=False)
+        return codes, pd.Series(values).astype("str").fillna("").str.strip()
 
     def text(self, column: str) -> pd.Series:
         """A column as stripped text, with "" where it is empty."""
-        return self.cells[column].astype("str").fillna("").str.strip()
+        codes, texts = self.distinct(column)
+        return texts.take(codes).set_axis(self.cells.index)
 
-    def parse(self, column: str) -> tuple[Float[np.ndarray, " rows"], np.ndarray]:
+    def parse(self, column: str) -> Numbers:
         """A column as numbers, NaN where missing or not a number, and which cells are neither."""
         cells = self.cells[column]
         if cells.dtype.kind in "biuf":
             values, bad = cells.to_numpy(float, na_value=np.nan), np.zeros(len(cells), bool)
+        elif cells.dtype.kind in "mM":
+            values, bad = np.full(len(cells), np.nan), cells.notna().to_numpy()
         else:
-            codes, distinct = pd.factorize(self.text(column))
-            values, bad = (a[codes] for a in self._parse_text(pd.Series(distinct), column))
+            codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+            values, bad = (a[codes] for a in self._parse_mixed(pd.Series(distinct), column))
+        if not self.format.missing:
+            return values, bad
         tokens = pd.to_numeric(pd.Series(self.format.missing, dtype=object), errors="coerce")
-        return np.where(np.isin(values, tokens), np.nan, values) if len(tokens) else values, bad
+        return np.where(np.isin(values, tokens), np.nan, values), bad
 
     def numbers(self, column: str, remedy: str = "") -> Float[np.ndarray, " rows"]:
         """A column as numbers, NaN where missing. Text and infinities are refused."""
@@ -48,17 +77,69 @@ class Sheet:
             )
         return values
 
-    def _parse_text(self, text: pd.Series, column: str) -> tuple[np.ndarray, np.ndarray]:
-        absent = text.str.lower().isin([*layout.MISSING, *map(str.lower, self.format.missing)])
-        text = text.str.replace("−", "-").str.replace("[ '\xa0\u202f](\\d{3})", r"\1", regex=True)
+    def is_text(self, column: str) -> bool:
+        """Do most cells that are filled hold no number? Judged by a thousand, spread evenly."""
+        if self.cells[column].dtype.kind in "biuf":
+            return False
+        filled = self.cells[column].dropna()
+        texts = [clean(cell).lower() for cell in filled.iloc[:: 1 + len(filled) // 1000]]
+        absent = {*layout.MISSING, *layout.BOOLEANS, *map(str.lower, self.format.missing)}
+        texts = [text for text in texts if text not in absent]
+        return 2 * sum(map(layout.is_number, texts)) < len(texts)
+
+    def _parse_mixed(self, cells: pd.Series, column: str) -> Numbers:
+        """A cell that is a number already must not be read again, with another decimal mark."""
+        ready = np.zeros(len(cells), bool)
+        if cells.dtype == object:
+            ready = cells.map(lambda cell: isinstance(cell, float)).to_numpy(bool)
+        text = cells.mask(ready).astype("str").fillna("").str.strip()
+        values, bad = self._parse_text(text, column)
+        return np.where(ready, cells.where(ready).astype(float), values), bad
+
+    def _parse_text(self, text: pd.Series, column: str) -> Numbers:
+        lower = text.str.lower()
+        absent = lower.isin([*layout.MISSING, *map(str.lower, self.format.missing)])
+        text = text.mask(lower.isin(list(layout.BOOLEANS)), lower.map(layout.BOOLEANS))
+        text = text.str.replace("−", "-")
+        text = text.str.replace("[ '’\xa0\u2009\u202f](\\d{3})", r"\1", regex=True)
         decimal = self.decimal or layout.find_decimal(text[:1000])
-        if decimal is None and (unsure := text[text.str.fullmatch(layout.GROUPED[","])]).size:
+        if decimal is None and (unsure := layout.unsure_mark(text)):
             raise DataError(
-                f"{self.source}, column {column!r}: the comma in {unsure.iloc[0]!r} may mark "
-                "decimals or thousands. Pass --decimal , or --decimal . to name the decimal mark."
+                f"{self.source}, column {column!r}: the {'comma' if ',' in unsure else 'point'} "
+                f"in {unsure!r} may mark decimals or thousands. Pass --decimal , or --decimal . "
+                "to name the decimal mark."
             )
         mark = "." if decimal == "," else ","
         text = text.mask(text.str.fullmatch(layout.GROUPED[mark]), text.str.replace(mark, ""))
         values = pd.to_numeric(text.str.replace(decimal or ".", "."), errors="coerce")
         values = values.mask(absent).to_numpy(float, na_value=np.nan)
         return values, np.isnan(values) & ~absent.to_numpy()
+
+
+class NoRows(DataError):
+    """A table is empty, which one of a folder's may be."""
+
+    def __init__(self, source: object):
+        super().__init__(f"{source} has no rows of data.")
+
+
+def tidy(
+    source: str, cells: pd.DataFrame, names: list[str] | None, format: Format, decimal: str | None
+) -> Sheet:
+    """Name the columns, and drop empty rows, repeated headers and empty unnamed columns."""
+    size.check_shape(source, *cells.shape)
+    given = names or [""] * cells.shape[1]
+    cells = cells.set_axis([name or f"column {j + 1}" for j, name in enumerate(given)], axis=1)
+    if cells.columns.has_duplicates:
+        raise DataError(f"{source} has a column without a name: name it.")
+    empty = cells.isna()
+    drop = empty.all(axis=1)
+    if names and len(cells) and all(cells[n].dtype.kind not in "mM" for n in names if n):
+        titled = [name for name in names if name and cells[name].dtype.kind not in "biuf"]
+        if len(titled) > 1:
+            drop |= pd.concat([cells[name] == name for name in titled], axis=1).all(axis=1)
+    kept = [c for c, name in zip(cells.columns, given, strict=True) if name or not empty[c].all()]
+    cells = cells.loc[~drop, kept] if drop.any() else cells[kept]
+    if cells.empty:
+        raise NoRows(source)
+    return Sheet(source, cells, names is not None, format, decimal)

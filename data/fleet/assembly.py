@@ -1,115 +1,157 @@
-"""Putting a sheet whose columns have their roles together as a fleet."""
+"""Putting a fleet together: order the rows, find the lives, read the columns, apply a limit."""
 
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
-from jaxtyping import Float, Int
+from jaxtyping import Int
 
 from ...errors import DataError
+from ..files.names import match, plain
 from ..files.sheet import Sheet
-from .clocks import read_time
-from .columns import is_date, is_index
-from .fleet import EMPTY, TEXT, Aside, Clock, Fleet, Origin
-from .lives import left_from_rul, order_rows, read_flags, read_units
+from . import sensors
+from .clocks import DATES, read_column, read_moment
+from .columns import has_role, is_index
+from .dates import holds_dates
+from .fleet import Fleet, Origin
+from .ordering import order_rows
+from .outcomes import Marks, Outcomes, find_outcomes
 from .roles import Roles
+from .schema import Schema
+from .strays import refuse_strays
+from .timeline import Timeline
 
 ROW_ORDER = "{} has no time column, so the order of each unit's rows is the cycle; or pass --time."
 
 
+@dataclass(frozen=True)
+class Plan:
+    """What each column of a sheet is for."""
+
+    found: dict[str, str]  # role to column
+    guessed: dict[str, str]  # named like an outcome, but new to the model
+    readings: list[str]
+    kept: set[str]
+    attributes: tuple[Sheet, str] | None  # and its unit column
+
+
 def assemble(
-    sheet: Sheet, found: dict[str, str], ignored: set[str], roles: Roles
+    sheet: Sheet, plan: Plan, roles: Roles, schema: Schema | None
 ) -> tuple[Fleet, Int[np.ndarray, " rows"]]:
-    """The fleet, and where each of its rows stands in the sheet."""
-    unit, names = read_units(sheet, found["unit"])
+    """The fleet, and the place of each of its rows in the order of the file."""
+    line, marks = order_rows(sheet, plan.found, roles, schema.clock if schema else None)
+    as_of = np.inf if roles.as_of is None else read_moment(roles.as_of, line.clock, sheet.source)
+    (line, lives, latest, notes), found = _outcomes(line, marks, plan, roles, as_of, schema)
     if "time" in found:
-        time, clock = read_time(sheet, found["time"])
-    else:
-        time, clock = pd.Series(unit).groupby(unit).cumcount().to_numpy(float) + 1, Clock("rows")
-    rul = sheet.numbers(found["rul"]) if "rul" in found else np.full(len(unit), np.nan)
-    flags = read_flags(sheet, found["failed"], unit) if "failed" in found else None
+        refuse_strays(line, found["time"])
+    if line.clock.kind == "counter" and not roles.time and schema is None:
+        _check_against_dates(line, found["time"], plan.readings, lives.starts)
 
-    # A row that is given twice may differ in its index, or in what is ignored.
-    compared = [name for name in sheet.cells if name not in ignored and not is_index(sheet, name)]
-    ended = rul == 0 if flags is None else flags
-    order, starts, born = order_rows(
-        replace(sheet, cells=sheet.cells[compared]), unit, time, ended, roles.restarts
-    )
-    life, first = np.cumsum(starts) - 1, np.flatnonzero(starts)
-    lengths = np.diff(first, append=len(order))
-    time, last = time[order], order[first + lengths - 1]
+    # With --every, the rows of one life and period become one.
+    leads = line.new_time | lives.starts
+    group, life = np.cumsum(leads) - 1, (np.cumsum(lives.starts) - 1)[leads]
+    time, unit = line.time[leads], line.unit[leads]
+    columns = dict(sensors.of_table(line, group, plan.readings, found, plan.kept, schema))
+    of_units: dict[str, sensors.Column] = {}
+    if plan.attributes:
+        present, index = np.unique(unit, return_inverse=True)
+        of_units, lacking = sensors.of_units(
+            *plan.attributes, line.names[present], plan.kept, schema
+        )
+        columns |= {name: c._replace(values=c.values[index]) for name, c in of_units.items()}
+        notes += lacking
 
-    left, known = np.zeros(len(first)), np.zeros(len(first), bool)
-    if "rul" in found:
-        left, known = left_from_rul(sheet, found["rul"], rul[order], time, life)
-    if flags is not None:
-        if (twice := np.flatnonzero((lengths == 1) & (born != 0) & flags[last])).size:
-            raise DataError(
-                f"{sheet.place(last[twice[0]], found['failed'])}: failures on two rows in "
-                "succession. Flag only the row of failure, or pass the column to --ignore."
-            )
-        # The flag decides: a unit that was taken out early may have a RUL that ends at 0 too.
-        known = flags[last] | (known & (left > 0))
-        left = np.where(flags[last] & ~flags[order[first]], 0, left)
-    if roles.all_failed:
-        one_step = np.diff(time)[~starts[1:]].max(initial=0)  # some count the last row as 1
-        if left.max() > one_step or not (flags is None or known.all()):
-            raise DataError(
-                f"{sheet.source} shows units that had not failed at their last row: leave out "
-                "--all-failed."
-            )
-        known = np.ones(len(first), bool)
-
-    columns = [name for name in sheet.cells if name not in ignored and name not in found.values()]
-    if clock.kind == "counter" and not roles.time:
-        _check_against_dates(sheet, found["time"], columns, order, starts)
-    readings, aside, faults = _read_columns(sheet, columns, order)
+    lists = tuple(name for name in ("failures", "replacements") if getattr(roles, name) is not None)
+    told = roles.all_failed or "failures" in lists
     origin = Origin(
         source=sheet.source,
         named=sheet.named,
-        clock=clock,
+        clock=line.clock,
         roles=found,
-        aside=aside,
-        faults=faults,
+        aside={name: c.aside for name, c in columns.items() if c.aside},
+        faults={name: c.fault for name, c in columns.items() if c.fault},
         missing=sheet.format.missing,
-        has_outcomes=roles.all_failed or "rul" in found or "failed" in found,
-        notes=() if "time" in found else (ROW_ORDER.format(sheet.source),),
+        has_outcomes=told or bool(found.keys() & {"failed", "rul", "mode"}),
+        notes=(*sheet.notes, *_notes(sheet, found, plan, schema), *notes),
+        as_of=as_of if np.isfinite(as_of) else latest if line.clock == DATES else None,
+        part=roles.part,
+        every=line.period.text if line.period else None,
+        lag=float(np.max(line.written - line.time, initial=0)),
+        lists=lists,
+        attributes=tuple(of_units),
     )
-    age = time - (time[first] if clock.kind == "dates" else born)[life]
-    units = names[unit[last]]
-    return Fleet(units, lengths, left, known, time, age, readings, tuple(columns), origin), order
+    categories = {name: c.categories for name, c in columns.items() if c.categories is not None}
+    fleet = Fleet(
+        units=line.names[line.unit[lives.starts]],
+        lengths=np.bincount(life),
+        left=lives.left,
+        known=lives.known,
+        time=time,
+        age=time - lives.born[life],
+        columns=tuple(columns),
+        readings=_side_by_side(columns, len(time)),
+        origin=origin,
+        categories=categories,
+        reported=lives.reported,
+    )
+    return fleet, line.order[leads]
 
 
-def _check_against_dates(
-    sheet: Sheet, time: str, columns: list[str], order: np.ndarray, starts: np.ndarray
-) -> None:
+def _outcomes(
+    line: Timeline, marks: Marks, plan: Plan, roles: Roles, as_of: float, schema: Schema | None
+) -> tuple[Outcomes, dict[str, str]]:
+    """A column that is new to the model may give the truth to score, but may not shape a life."""
+    sheet, found = line.sheet, plan.found
+    # A row that is given twice may differ in its index, or in what is not read.
+    compared = [name for name in (*found.values(), *plan.readings) if not is_index(sheet, name)]
+    outcomes = find_outcomes(line, marks, found, roles, as_of, compared, schema is None)
+    unit = np.empty(len(line.order), int)
+    unit[line.order] = line.unit
+    for role, name in plan.guessed.items():
+        more, tried = found | {role: name}, None
+        with suppress(DataError):
+            marks = Marks.read(sheet, more, unit, roles.part)
+            tried = find_outcomes(line, marks, more, roles, as_of, compared, False)
+        if tried is None or not np.array_equal(tried.lives.starts, outcomes.lives.starts):
+            note = f"Column {name!r} had no role in training, so it is not read; or pass --{role}."
+            outcomes.notes.append(note)
+            continue
+        if not any(word in plain(name) for word in ("fail", "broken")) or role == "rul":
+            tried = tried._replace(lives=tried.lives._replace(reported=outcomes.lives.reported))
+        outcomes, found = tried._replace(notes=outcomes.notes), more
+    return outcomes, found
+
+
+def _side_by_side(columns: dict[str, sensors.Column], rows: int) -> np.ndarray:
+    """Each column is let go as it is copied, so that the readings are held only once."""
+    readings = np.empty((rows, len(columns)), order="F")
+    for j, name in enumerate(list(columns)):
+        readings[:, j] = columns.pop(name).values
+    return readings
+
+
+def _notes(sheet: Sheet, found: dict[str, str], plan: Plan, schema: Schema | None) -> Iterable[str]:
+    if "time" not in found:
+        yield ROW_ORDER.format(sheet.source)
+    if "unit" not in found and sheet.files is None:
+        yield f"{sheet.source} has no unit column, so it is one unit for each run of its time."
+    for name in plan.readings if schema is None and "replaced" not in found else ():
+        if has_role(name, "replaced") and not match(name, plan.kept):
+            yield f"If column {name!r} marks planned replacements, pass --replaced {name!r}."
+
+
+def _check_against_dates(line: Timeline, time: str, columns: list[str], starts: np.ndarray) -> None:
     """A column named "hours" may be each day's hours, and no clock at all."""
-    for name in filter(is_date, columns):
+    sheet = line.sheet
+    for name in columns:
         steps = np.empty(0)
-        with suppress(DataError):  # these dates are not used, so they need not be readable
-            steps = np.diff(read_time(sheet, name)[0][order])[~starts[1:]]
+        if holds_dates(sheet, name) or (has_role(name, "time") and "date" in plain(name)):
+            with suppress(DataError):  # these dates are not used, so they need not be readable
+                days = read_column(sheet, name, DATES)[0][line.order]
+                steps = np.diff(days)[(line.new_time & ~starts)[1:]]
         if np.count_nonzero(steps < 0) > 0.1 * len(steps):
             raise DataError(
                 f"{sheet.source}: {time!r} and {name!r} put the rows in different orders. "
                 "Name the time column with --time."
             )
-
-
-def _read_columns(
-    sheet: Sheet, columns: list[str], order: np.ndarray
-) -> tuple[Float[np.ndarray, "rows columns"], dict[str, Aside], dict[str, str]]:
-    """The readings, the columns that hold none, and the errors of those that hold some text."""
-    readings = np.full((len(order), len(columns)), np.nan, order="F")
-    aside, faults = {}, {}
-    for j, name in enumerate(columns):
-        try:
-            readings[:, j] = sheet.numbers(name, "; --ignore leaves the column out")[order]
-            if np.isnan(readings[:, j]).all():
-                aside[name] = EMPTY
-        except DataError as error:
-            faults[name] = str(error)
-            with suppress(DataError):  # an unclear decimal mark stays a fault
-                if np.isnan(sheet.parse(name)[0]).all():
-                    aside[name] = TEXT
-    return readings, aside, faults

@@ -1,16 +1,16 @@
-"""The time column: cycles, hours or dates."""
+"""The time of each row: cycles, hours or dates, in one column or in several."""
 
 import re
-import warnings
+from datetime import date
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
-from pandas.tseries.api import guess_datetime_format
 
-from ...errors import DataError
+from ...errors import DataError, SettingError
+from ..files.names import plain
 from ..files.sheet import Sheet
-from .columns import is_date, is_time_of_day, plain
+from . import dates
 from .fleet import Clock
 
 DATES = Clock("dates", "days")
@@ -19,94 +19,95 @@ UNITS = {
     "week": "weeks", "min": "minutes", "sec|^times$": "seconds", "km": "km", "mile": "miles",
 }  # fmt: skip
 UNNAMED = "time units"
-EXCEL_1970 = 25_569  # Excel counts days from the end of 1899
+DATE_NAME = re.compile(r".*(date|timestamp|epoch|unix).*|ts|.*edat")  # as in measured_at
+LARGEST_TIME = 1e15  # beyond it, a float cannot count in ones
+
+Times = Float[np.ndarray, " rows"]
 
 
-def read_time(sheet: Sheet, column: str) -> tuple[Float[np.ndarray, " rows"], Clock]:
-    cells = sheet.cells[column]
-    if cells.dtype.kind == "m":
-        time, clock = (cells / pd.Timedelta(hours=1)).to_numpy(float), Clock("counter", "hours")
-    elif cells.dtype.kind == "M":
-        time, clock = _days(cells), DATES
-    elif sheet.format.date_format or sheet.parse(column)[1].mean() > 0.5:
-        time, clock = _read_dates(sheet, column, sheet.format.date_format), DATES
+def read_time(sheet: Sheet, found: dict[str, str], expected: Clock | None) -> tuple[Times, Clock]:
+    """From the columns whose roles are `time` and, beside it, `year`, `month`, `hour`, `minute`."""
+    column = found["time"]
+    if "year" in found:
+        parts = {part: sheet.numbers(found[part]) for part in ("year", "month")}
+        frame = pd.DataFrame(parts | {"day": sheet.numbers(column)})
+        time, clock = dates.to_days(pd.to_datetime(frame, errors="coerce")), DATES
     else:
-        time, clock = _read_numbers(sheet, column)
+        time, clock = read_column(sheet, column, expected)
+    for part, per_day in (("hour", 24), ("minute", 1440)):
+        if part in found and sheet.is_text(found[part]):
+            time = add_days(time, dates.read_time_of_day(sheet, found[part]))
+        elif part in found:
+            time = add_days(time, sheet.numbers(found[part]) / per_day)
     if (gaps := np.flatnonzero(np.isnan(time))).size:
         raise DataError(
-            f"{sheet.place(gaps[0], column)}: the time is missing. Fill it in, or remove the row."
+            f"{sheet.place(gaps[0], column)}: the time is missing or impossible. Fill it in, or "
+            "remove the row."
         )
-    if np.abs(time).max() > 1e15:
+    if np.abs(time).max() > LARGEST_TIME:
         raise DataError(
             f"{sheet.source}, column {column!r}: times past 1e15 are too large. Use a coarser unit."
         )
     return time, clock
 
 
-def _read_numbers(sheet: Sheet, column: str) -> tuple[np.ndarray, Clock]:
-    time = sheet.numbers(column)
-    least = np.min(time, initial=np.inf, where=~np.isnan(time))
-    name = plain(column)
-    if (is_date(name) or name == "time") and np.isfinite(least):
-        if 19_000_101 <= least <= 21_001_231 and name != "time":
-            return _read_dates(sheet, column, "%Y%m%d"), DATES
-        if least > 6e8:  # seconds since 1970, or their thousandths, millionths or billionths
-            return time / 86_400 / 1000 ** int(np.log10(least / 6e8) // 3), DATES
-        if least > EXCEL_1970 and "date" in name:
-            return time - EXCEL_1970, DATES
-    units = (unit for pattern, unit in UNITS.items() if re.search(pattern, name))
-    return time, Clock("counter", next(units, UNNAMED if sheet.named else "cycles"))
+def add_days(time: Times, more: Times) -> Times:
+    """Rounded to microseconds, so that the sum is the very number that one column would give."""
+    return (np.round(time * 86_400e6) + np.round(more * 86_400e6)) / 86_400e6
 
 
-def _read_dates(sheet: Sheet, column: str, given: str | None) -> np.ndarray:
-    text = sheet.text(column)
-    for other in sheet.cells:
-        if (
-            plain(other) in ("time", "timeofday")
-            and other != column
-            and is_time_of_day(sheet, other)
-        ):
-            text = text + " " + sheet.text(other)
-    codes, distinct = pd.factorize(text)
-    formats = [given] if given else _formats(distinct[0] or distinct[-1])
-    try:
-        tried = [
-            _days(pd.to_datetime(distinct, format=f, errors="coerce", utc=True)) for f in formats
-        ]
-    except (ValueError, re.error) as error:
-        raise DataError(f"--date-format {given!r} is not valid: {error}") from error
-    best, *others = sorted(tried, key=lambda days: np.isnan(days).sum())
-    if (bad := np.flatnonzero((np.isnan(best) & (distinct != ""))[codes])).size:
+def read_column(sheet: Sheet, column: str, expected: Clock | None) -> tuple[Times, Clock]:
+    """NaN where a cell is empty. The `expected` clock decides what bare numbers mean."""
+    cells, given = sheet.cells[column], sheet.format.date_format
+    if cells.dtype.kind == "m":
+        return (cells / pd.Timedelta(hours=1)).to_numpy(float), Clock("counter", "hours")
+    if given or cells.dtype.kind == "M" or sheet.is_text(column):
+        return dates.read_dates(sheet, column, given), DATES
+    time, name = sheet.numbers(column), plain(column)
+    unit = next((unit for pattern, unit in UNITS.items() if re.search(pattern, name)), None)
+    dated = DATE_NAME.fullmatch(name) is not None or expected == DATES
+    if (dated or not unit) and expected in (None, DATES) and not np.isnan(time).all():
+        days = _dates_from_numbers(sheet, column, time, dated)
+        if days is not None:
+            return days, DATES
+    return time, Clock("counter", unit or (UNNAMED if sheet.named else "cycles"))
+
+
+def _dates_from_numbers(sheet: Sheet, column: str, time: Times, dated: bool) -> Times | None:
+    """Digits such as 20230101, epoch time, or Excel's count of days. None for a counter."""
+    if format := dates.digits_format(time):
+        return dates.read_dates(sheet, column, format)
+    usual, name = np.nanmedian(time), plain(column)
+    # A counter that has run up to a billion began near 0, and epoch time does not.
+    epoch = dates.from_epoch(time) if dated or np.nanmin(time) > usual / 2 else None
+    short_years = dates.digits_format(time, {6: "%y%m%d", 10: "%y%m%d%H%M", 12: "%y%m%d%H%M%S"})
+    if epoch is not None and not short_years and (dated or "time" in name):
+        return epoch
+    if dated and dates.EXCEL_RANGE[0] < usual < dates.EXCEL_RANGE[1] and "stamp" not in name:
+        return time - dates.EXCEL_RANGE[0]
+    if (
+        (dated and short_years)
+        or (DATE_NAME.fullmatch(name) and usual > 1e8)
+        or ("date" in name and usual > dates.EXCEL_RANGE[1])
+    ):
         raise DataError(
-            f"{sheet.place(bad[0], column)}: {text.iloc[bad[0]][:40]!r} is no number, nor a "
-            "date like the others. Correct it, or give the spelling with --date-format, such "
-            "as %d.%m.%Y."
+            f"{sheet.place(0, column)}: cannot tell what date {time[0]:.0f} is. Give its spelling "
+            f"with --date-format, such as {short_years or '%Y%m'}, or {dates.EPOCH} for epoch time."
         )
-    for other in others:
-        if not np.isnan(other).any() and (differs := np.flatnonzero((other != best)[codes])).size:
-            raise DataError(
-                f"{sheet.place(differs[0], column)}: {text.iloc[differs[0]]!r} may put the day "
-                f"or the month first. Pass --date-format {formats[0]!r} or {formats[1]!r}."
-            )
-    return best[codes]
+    return None
 
 
-def _formats(example: str) -> list[str]:
-    """Each way to read a date like this one."""
-    if re.match(r"\d{4}-\d\d-\d\d", example):
-        return ["ISO8601"]
-    # pandas guesses no two-digit year, and misses some twelve-hour times.
-    short = re.match(r"(\d\d?[./ -](?:\d\d?|[A-Za-z]+)[./ -])(\d\d)\b", example)
-    example = short.expand(r"\g<1>20\2") + example[short.end() :] if short else example
-    example = re.sub(r"\d\d?(:[\d:]+ ?)[AP]M", r"01\1AM", example, flags=re.IGNORECASE)
-    with warnings.catch_warnings(action="ignore"):
-        guesses = [guess_datetime_format(example, dayfirst=first) for first in (False, True)]
-    found = [g for g in guesses if g and not re.match("%Y.?%d", g)]
-    if "May" in example:  # its short and long names are one
-        found += [g.replace("%B", "%b") for g in found]
-    return [g.replace("%Y", "%y") if short else g for g in dict.fromkeys(found)] or ["ISO8601"]
-
-
-def _days(dates: pd.Series | pd.DatetimeIndex) -> np.ndarray:
-    since = pd.to_datetime(dates, utc=True) - pd.Timestamp(0, tz="UTC").as_unit("s")
-    return np.asarray(since / pd.Timedelta(days=1), float)
+def read_moment(given: object, clock: Clock, source: str, option: str = "--as-of") -> float:
+    """An option's time on the fleet's clock. A date without a time of day is its midnight."""
+    text = str(given).strip()
+    try:
+        if clock.kind != "dates" and np.isfinite(value := float(text)):
+            return value
+        # 01/02/2024 could be either month, so only the year may stand first.
+        exact = isinstance(given, date | np.datetime64) or re.match(r"\d{4}(-\d\d-|\d{4})", text)
+        if clock.kind == "dates" and exact:
+            return float(dates.to_days(pd.DatetimeIndex([pd.Timestamp(text)]))[0])
+    except ValueError:
+        pass
+    wanted = "a date such as 2024-05-01" if clock.kind == "dates" else f"a number of {clock.unit}"
+    raise SettingError(f"{option} is {text!r}: for {source}, give {wanted}.")

@@ -11,6 +11,8 @@ from jaxtyping import Bool, Float, Int
 from ...errors import DataError
 from ..windows import ranges
 
+SAME_TIME = 1e-9  # times nearer than this differ only by rounding; for dates it is 0.1 ms
+
 
 @dataclass(frozen=True)
 class Aside:
@@ -21,6 +23,7 @@ class Aside:
 
 
 IGNORED, EMPTY, TEXT = Aside("is ignored"), Aside("is empty"), Aside("holds text")
+ONE_VALUE = Aside("holds the same text throughout")
 ROW_COUNTER = Aside("counts rows", leaks=True)
 COUNTDOWN = Aside("counts down like remaining life", leaks=True)
 
@@ -38,6 +41,12 @@ class Clock:
             return np.round(time * 86_400_000).astype("datetime64[ms]")
         return time.astype(np.int64) if (time % 1 == 0).all() else time
 
+    def text(self, time: float) -> str:
+        """One time, for a message."""
+        if self.kind != "dates":
+            return f"{time:.10g}"
+        return str(self.show(np.array(time)))[:19].replace("T", " ").removesuffix(" 00:00:00")
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -46,7 +55,7 @@ class Origin:
     source: str
     named: bool = True
     clock: Clock = Clock()
-    roles: dict[str, str] = field(default_factory=dict)  # "unit", "time", "failed", "rul" -> column
+    roles: dict[str, str] = field(default_factory=dict)  # "unit", "time", "failed", … -> column
     settings: tuple[str, ...] = ()
     aside: dict[str, Aside] = field(default_factory=dict)  # columns that are no readings
     faults: dict[str, str] = field(default_factory=dict)  # an error to raise if a column is used
@@ -55,6 +64,13 @@ class Origin:
     cap: float | None = None  # the data set's own convention
     notes: tuple[str, ...] = ()
     matched: bool = False  # to a model
+    as_of: float | None = None  # nothing later is known; with dates, by default the last one
+    part: str | None = None  # whose failures these are
+    limit: str | None = None  # such as "crack>=25"
+    every: str | None = None  # the period that a row stands for
+    lag: float = 0.0  # how much later than its time a row's readings may have been taken
+    lists: tuple[str, ...] = ()  # "failures", "replacements": those that were given
+    attributes: tuple[str, ...] = ()  # the columns that came from the table of units
 
     @property
     def left_out(self) -> list[str]:
@@ -78,6 +94,12 @@ class Fleet:
     readings: Float[np.ndarray, "rows columns"]  # NaN where missing
     columns: tuple[str, ...]
     origin: Origin
+    # The values of each column of text. Its readings are indices into them, or -1 for a value
+    # that the model has never seen.
+    categories: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    # When each life's failure or replacement was on record. It is NaN for a life that goes on,
+    # even if a RUL column or a truth file foretells its end. None stands for all NaN.
+    reported: Float[np.ndarray, " lives"] | None = None
 
     @cached_property
     def first(self) -> Int[np.ndarray, " lives"]:
@@ -110,9 +132,23 @@ class Fleet:
         return self.known & (self.left == 0)
 
     @property
+    def ended(self) -> Bool[np.ndarray, " lives"]:
+        """Is the life over? It then failed if it is `known`, and was replaced if not."""
+        return ~np.isnan(self.reported_at)
+
+    @property
+    def reported_at(self) -> Float[np.ndarray, " lives"]:
+        return np.full(len(self.lengths), np.nan) if self.reported is None else self.reported
+
+    @property
+    def end_time(self) -> Float[np.ndarray, " lives"]:
+        """Of the failure or the replacement; else the time that the life is known to reach."""
+        return self.time[self.last] + self.left
+
+    @property
     def remaining(self) -> Float[np.ndarray, " rows"]:
         """Time to failure; only a lower bound where the life's end is not `known`."""
-        return (self.time[self.last] + self.left)[self.life] - self.time
+        return self.end_time[self.life] - self.time
 
     @property
     def lifetimes(self) -> Float[np.ndarray, " lives"]:
@@ -140,24 +176,69 @@ class Fleet:
         if columns == self.columns:
             return self
         index = [self.columns.index(name) for name in columns]
-        return replace(self, columns=columns, readings=self.readings[:, index])
+        categories = {name: self.categories[name] for name in columns if name in self.categories}
+        readings = self.readings[:, index]
+        return replace(self, columns=columns, readings=readings, categories=categories)
+
+    def numeric(self) -> Self:
+        """The `features` that hold numbers. Those of text are set aside."""
+        text = dict.fromkeys(self.categories, TEXT)
+        settings = tuple(name for name in self.origin.settings if name not in text)
+        origin = replace(self.origin, aside=text | self.origin.aside, settings=settings)
+        fleet = replace(self, origin=origin)
+        return fleet.select(fleet.features)
 
     def lives(self, chosen: np.ndarray) -> Self:
         """Some of the lives, by index or mask."""
         return self.rows(ranges(self.first[chosen], self.lengths[chosen]))
 
     def rows(self, chosen: np.ndarray) -> Self:
-        """Some of the rows, by index or mask. Each life's failure stays where it was."""
+        """Some of the rows, by index or mask. Each life's failure stays where it was.
+
+        So the answer to "how long is left" stays known. `until` forgets it.
+        """
         index = np.arange(len(self.time))[chosen]
         ends = np.flatnonzero(np.diff(self.life[index], append=-1))
         lives = self.life[index[ends]]
+        whole = index[ends] == self.last[lives]
         return replace(
             self,
             units=self.units[lives],
             lengths=np.diff(ends, prepend=-1),
-            left=self.remaining[index[ends]],
+            left=np.where(whole, self.left[lives], self.remaining[index[ends]]),
             known=self.known[lives],
             time=self.time[index],
             age=self.age[index],
             readings=self.readings[index],
+            reported=np.where(whole, self.reported_at[lives], np.nan),
         )
+
+    def until(self, time: float) -> Self:
+        """The fleet as it was known at `time`: a life that ended later is running."""
+        seen = known_by(time, self.time + self.origin.lag, self.unit_index[self.life])
+        if not seen.any():
+            text = self.origin.clock.text
+            raise DataError(
+                f"{self.origin.source} has no reading until {text(time)}; its first is at "
+                f"{text(self.time.min())}. Give a later time."
+            )
+        foretold = np.where(self.known, self.end_time, np.nan)
+        reported = np.where(self.ended, self.reported_at, foretold)
+        lives = np.unique(self.life[seen])
+        over = reported[lives] <= time + SAME_TIME
+        fleet = self.rows(seen)
+        return replace(
+            fleet,
+            left=np.where(over, fleet.left, 0.0),
+            known=fleet.known & over,
+            reported=np.where(over, reported[lives], np.nan),
+            origin=replace(fleet.origin, as_of=time),
+        )
+
+
+def known_by(
+    as_of: float, time: Float[np.ndarray, " rows"], unit: Int[np.ndarray, " rows"]
+) -> Bool[np.ndarray, " rows"]:
+    """Of rows in their true order. Once a unit has passed `as_of`, a restart is later too."""
+    late = pd.Series(time > as_of + SAME_TIME)
+    return ~late.groupby(unit).cummax().to_numpy(bool)

@@ -1,7 +1,8 @@
 """Columns that give the answer away, found by what they hold and not by their names.
 
 Correlation cannot decide this: an honest sensor may follow remaining life more closely than a
-label derived from it. So a column leaks only if it is an exact function, across units.
+label derived from it. What shows a label is that different units agree on it, row for row.
+`hindsight.py` finds the columns that hold one fact about a whole life.
 """
 
 from dataclasses import replace
@@ -10,9 +11,13 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from .fleet import COUNTDOWN, ROW_COUNTER, Aside, Fleet
+from .hindsight import find_hindsight
+from .slips import is_label
 
 MIN_ROWS = 20  # fewer rows can agree by chance
-SAMPLE_ROWS = 200_000
+SAMPLE_ROWS = 100_000
+
+Values = Float[np.ndarray, " rows"]
 
 
 def find_leaks(fleet: Fleet, file_row: Int[np.ndarray, " rows"]) -> dict[str, Aside]:
@@ -20,46 +25,65 @@ def find_leaks(fleet: Fleet, file_row: Int[np.ndarray, " rows"]) -> dict[str, As
     within = fleet.position[1:] > 0
     if within.sum() < MIN_ROWS:
         return {}
-    found = _functions(fleet, file_row)
-    for name, values in zip(fleet.columns, fleet.readings.T, strict=True):
-        # Remaining life under another name. It also shows the labels derived from it.
-        if values.min() >= 0 and np.abs(np.diff(values + fleet.time)[within]).max() < 1e-6:
-            told = replace(fleet, left=values[fleet.last], known=np.ones(len(fleet.left), bool))
-            found |= _functions(told, file_row) | {name: COUNTDOWN}
-    return found
-
-
-def _functions(fleet: Fleet, file_row: Int[np.ndarray, " rows"]) -> dict[str, Aside]:
+    found = find_hindsight(fleet) | _functions(fleet)
     in_file = np.argsort(file_row)
-    # Labels may have been derived from each unit's last row even if it had not failed.
-    views = []
-    for part in (fleet.known[fleet.life], np.ones(len(fleet.time), bool)):
-        rows = np.flatnonzero(part)[:SAMPLE_ROWS]
-        if len(np.unique(fleet.life[rows])) > 1 and len(rows) >= MIN_ROWS:
-            views += [
-                (rows[np.argsort(key[rows], kind="stable")], key, why) for key, why in _keys(fleet)
-            ]
-        if part.all():
-            break
-    found = {}
     for name, values in zip(fleet.columns, fleet.readings.T, strict=True):
-        values = np.ascontiguousarray(values)
+        if name in fleet.categories:
+            continue
         if _counts_rows(fleet, values, in_file):
             found[name] = ROW_COUNTER
-            continue
-        for rows, key, why in views:
-            if _is_function(key[rows], values[rows]):
-                found[name] = Aside(f"is a function of {why}", leaks=True)
-                break
+        # Remaining life under another name. It also shows the labels derived from it.
+        elif values.min() >= 0 and np.abs(np.diff(values + fleet.time)[within]).max() < 1e-6:
+            told = replace(fleet, left=values[fleet.last], known=np.ones(len(fleet.left), bool))
+            found = _functions(told) | found | {name: COUNTDOWN}
     return found
 
 
-def _keys(fleet: Fleet) -> list[tuple[Float[np.ndarray, " rows"], str]]:
+def _functions(fleet: Fleet) -> dict[str, Aside]:
+    found: dict[str, Aside] = {}
+    # Labels may have been derived from each unit's last row even if it had not failed.
+    for lives in (fleet.known, np.ones(len(fleet.known), bool))[: 2 - fleet.known.all()]:
+        chosen = np.flatnonzero(lives)
+        part = _sample(fleet, chosen) if len(chosen) > 1 else None
+        if part is None or len(part.time) < MIN_ROWS:
+            continue
+        views = [(np.argsort(key, kind="stable"), key, why) for key, why in _keys(part)]
+        by_time = np.argsort(part.time, kind="stable")
+        for name, values in zip(part.columns, part.readings.T, strict=True):
+            # An entry that is made only at a failure gives it away, whatever it says.
+            filled = [np.isfinite(values) * 1.0] if np.isnan(values).mean() > 0.5 else []
+            for order, key, why in views if name not in found else ():
+                exact = _is_function(key[order], values[order])
+                slipped = part.known.all() and any(
+                    is_label(key[order], v[order], part.life[order], name in part.categories)
+                    for v in (values, *filled)
+                )
+                # Where all lives end together, the weather too is a function of the time left.
+                shared = (exact or slipped) and _is_shared(part.time[by_time], values[by_time])
+                if (exact or slipped) and not (shared and not part.known.all()):
+                    but = "" if exact else ", but for a few rows at most"
+                    found[name] = Aside(f"is a function of {why}{but}", leaks=True)
+                    break
+    return found
+
+
+def _sample(fleet: Fleet, lives: np.ndarray) -> Fleet:
+    """Whole lives from all over the fleet; or of a few long ones, rows counted from the end."""
+    stride = int(np.ceil(fleet.lengths[lives].sum() / SAMPLE_ROWS))
+    skip = min(stride, max(1, len(lives) // 20))
+    part = fleet.lives(lives[::skip])
+    rows_left = part.lengths[part.life] - 1 - part.position
+    thin = stride // skip
+    return part if thin == 1 else part.rows((rows_left % thin == 0) | (part.position == 0))
+
+
+def _keys(fleet: Fleet) -> list[tuple[Values, str]]:
+    """Each falls towards a life's end."""
     remaining, age = fleet.remaining, fleet.age
     since_first = age - age[fleet.first][fleet.life]
     rows_left = fleet.lengths[fleet.life] - 1 - fleet.position
     shares = [
-        used / np.maximum(used + remaining + extra, 1e-12)
+        1 - used / np.maximum(used + remaining + extra, 1e-12)
         for used, extra in ((age, 0), (since_first, 0), (since_first, fleet.step))
     ]
     return [(np.round(key, 6), "remaining life") for key in (remaining, rows_left)] + [
@@ -67,19 +91,25 @@ def _keys(fleet: Fleet) -> list[tuple[Float[np.ndarray, " rows"], str]]:
     ]
 
 
-def _counts_rows(fleet: Fleet, values: np.ndarray, in_file: np.ndarray) -> bool:
-    if not (values % 1 == 0).all():
+def _counts_rows(fleet: Fleet, values: Values, in_file: np.ndarray) -> bool:
+    if not (values == np.round(values)).all():
         return False
     within = np.diff(values)[fleet.position[1:] > 0]
     if within.size >= MIN_ROWS // 2 and (within == 1).all():
         return True
     # An index survives shuffling and dropped rows: it has no repeats, and few holes.
-    distinct = len(np.unique(values)) == len(values)
     rising = len(fleet.lengths) > 1 and (np.diff(values[in_file]) > 0).all()
-    return distinct and (rising or np.ptp(values) < 2 * len(values))
+    dense = len(values) - 1 <= np.ptp(values) < 2 * len(values)
+    return bool(rising or (dense and len(np.unique(values)) == len(values)))
 
 
-def _is_function(key: np.ndarray, values: np.ndarray) -> bool:
+def _is_shared(time: Values, values: Values) -> bool:
+    """With rows sorted by time: do all units have the same value at the same time?"""
+    tied = np.diff(time) == 0
+    return bool(tied.mean() > 0.3 and not (np.abs(np.diff(values)[tied]) > 0).any())
+
+
+def _is_function(key: Values, values: Values) -> bool:
     """With rows sorted by the key: do equal keys give equal values, and is that no accident?"""
     present = ~np.isnan(values)
     key, values = key[present], values[present]
@@ -89,4 +119,4 @@ def _is_function(key: np.ndarray, values: np.ndarray) -> bool:
     confirmed = len(np.unique(values[1:][tied]))  # values that two units share at one key
     if (change >= 0).all() or (change <= 0).all():
         return bool(confirmed >= 2 or np.count_nonzero(change) >= MIN_ROWS)
-    return confirmed >= 2 and tied.mean() > 0.3
+    return bool(confirmed >= 2 and tied.mean() > 0.3)

@@ -1,16 +1,19 @@
 """What a model remembers of its training table, and how another table is matched to it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 from jaxtyping import Float
 
-from ...errors import DataError
+from ...errors import DataError, SettingError
+from ..files.names import fold, match
 from ..named import cmapss
+from .categories import recode
 from .clocks import UNNAMED
-from .columns import match
-from .fleet import EMPTY, IGNORED, Clock, Fleet
+from .fleet import EMPTY, IGNORED, ONE_VALUE, Clock, Fleet
+from .limits import Limit
+from .roles import Roles
 
 FAR_SHARE = 0.35  # of a column's values; one odd unit gets a note instead
 
@@ -27,24 +30,86 @@ class Schema:
     step: float
     low: Float[np.ndarray, " columns"]
     high: Float[np.ndarray, " columns"]
+    categories: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    part: str | None = None
+    limit: str | None = None
+    every: str | None = None
+    lists: tuple[str, ...] = ()  # "failures", "replacements": those that training was given
+    attributes: tuple[str, ...] = ()  # the columns that came from the table of units
 
     @classmethod
     def of(cls, fleet: Fleet) -> Self:
         low, high = np.nanquantile(fleet.readings, [0.001, 0.999], axis=0)
-        o = fleet.origin
-        ignored = tuple(name for name, why in o.aside.items() if why == IGNORED)
-        told = o.settings, o.named, o.roles, ignored, o.missing
-        return cls(fleet.columns, *told, o.clock, fleet.step, low, high)
+        origin = fleet.origin
+        return cls(
+            columns=fleet.columns,
+            settings=origin.settings,
+            named=origin.named,
+            roles=origin.roles,
+            ignored=tuple(name for name, why in origin.aside.items() if why == IGNORED),
+            missing=origin.missing,
+            clock=origin.clock,
+            step=fleet.step,
+            low=low,
+            high=high,
+            categories=fleet.categories,
+            part=origin.part,
+            limit=origin.limit,
+            every=origin.every,
+            lists=origin.lists,
+            attributes=tuple(name for name in origin.attributes if name in fleet.columns),
+        )
+
+    def recall(self, roles: Roles) -> Roles:
+        """The options, with the part, the limit and the period of training."""
+        limit = roles.fails_at and str(Limit.of(roles.fails_at))
+        for option, ours, given in (
+            ("part", self.part, roles.part),
+            ("fails-at", self.limit, limit),
+        ):
+            if ours and given and fold(ours) != fold(given):
+                raise SettingError(
+                    f"The model was trained with --{option} {ours!r}, not {given!r}. Leave the "
+                    "option out, or train another model."
+                )
+        every = self.every if roles.every is None else roles.every
+        return replace(
+            roles, part=self.part or roles.part, fails_at=self.limit or limit, every=every
+        )
 
     def match(self, fleet: Fleet) -> Fleet:
         """The fleet with the model's columns, by name where both sides have names."""
         self._check_clock(fleet)
-        by_name = self.named and fleet.origin.named
-        if not by_name and fleet.columns == self.columns and fleet.origin.matched:
+        same = fleet.columns == self.columns and fleet.categories == self.categories
+        if same and fleet.origin.matched and fleet.origin.settings == self.settings:
             return fleet
+        by_name = self.named and fleet.origin.named
         fleet = self._by_name(fleet) if by_name else self._by_position(fleet)
-        origin = replace(fleet.origin, settings=self.settings, aside={}, faults={}, matched=True)
-        return replace(fleet, columns=self.columns, origin=origin)
+        notes = fleet.origin.notes + tuple(
+            f"The model was trained with --{name}. Without that list, no life starts after one."
+            for name in self.lists
+            if name not in fleet.origin.lists
+        )
+        origin = replace(
+            fleet.origin, settings=self.settings, aside={}, faults={}, notes=notes, matched=True
+        )
+        return replace(fleet, columns=self.columns, categories=self.categories, origin=origin)
+
+    def _recoded(self, fleet: Fleet, columns: tuple[str, ...]) -> Fleet:
+        """The `columns`, which stand for the model's, with each text under the model's code."""
+        fleet = fleet.select(columns)
+        readings = fleet.readings.copy() if self.categories else fleet.readings
+        for j, (ours, theirs) in enumerate(zip(self.columns, columns, strict=True)):
+            values = fleet.categories.get(theirs)
+            if ours in self.categories:
+                readings[:, j] = recode(readings[:, j], values, self.categories[ours])
+            elif values:
+                raise DataError(
+                    f"{fleet.origin.source}, column {theirs!r}: it holds text such as "
+                    f"{values[-1]!r}, where the model has numbers. Correct it, or pass "
+                    f"--missing={values[-1]!r} if that marks a missing value."
+                )
+        return replace(fleet, readings=readings)
 
     def _check_clock(self, fleet: Fleet) -> None:
         ours, theirs = self.clock, fleet.origin.clock
@@ -66,26 +131,33 @@ class Schema:
     def _by_name(self, fleet: Fleet) -> Fleet:
         found = {name: match(name, fleet.columns) for name in self.columns}
         if absent := [name for name, column in found.items() if column is None]:
+            remedy = "Add or rename it, or train again with --ignore for it."
+            if absent[0] in self.attributes:
+                remedy = "Pass the table of units that has it to --attributes, as in training."
             raise DataError(
                 f"{fleet.origin.source} lacks the model's column "
-                f"{', '.join(map(repr, absent[:8]))}. Add or rename it, or train again with "
-                "--ignore for it."
+                f"{', '.join(map(repr, absent[:8]))}. {remedy}"
             )
-        return fleet.select(tuple(filter(None, found.values())))
+        return self._recoded(fleet, tuple(filter(None, found.values())))
 
     def _by_position(self, fleet: Fleet) -> Fleet:
         source, count = fleet.origin.source, len(self.columns)
         side = source if self.named else "the model"
-        # A sensor with no reading at all still holds its place.
-        with_empty = tuple(c for c in fleet.columns if fleet.origin.aside.get(c, EMPTY) == EMPTY)
-        columns = next((c for c in (fleet.features, with_empty) if len(c) == count), None)
+        aside, text = fleet.origin.aside, fleet.categories
+        usual = [c for c in fleet.features if self.categories or c not in text]
+        # A sensor with no reading at all still holds its place, as does a text with one value.
+        quiet = [
+            c for c in aside if aside[c] == EMPTY or (self.categories and aside[c] == ONE_VALUE)
+        ]
+        choices = (usual, [c for c in fleet.columns if c in usual or c in quiet])
+        columns = next((tuple(choice) for choice in choices if len(choice) == count), None)
         if columns is None:
             raise DataError(
-                f"{source} has {len(fleet.features)} columns of readings, and the model {count}. "
+                f"{source} has {len(usual)} columns of readings, and the model {count}. "
                 f"They are matched by position, since {side} has no column names. Add what is "
                 "missing, or pass extra columns to --ignore."
             )
-        fleet = fleet.select(columns)
+        fleet = self._recoded(fleet, columns)
         margin = self.high - self.low + 1e-5 * np.abs(self.high)
         margin = np.where(self.high > self.low, margin, 0.02 * np.abs(self.high))
         far = ((fleet.readings < self.low - margin) | (fleet.readings > self.high + margin)).mean(

@@ -9,19 +9,24 @@ import numpy as np
 import pandas as pd
 
 from ...errors import DataError, SettingError
+from ..files.folders import files_in, stem_and_suffix
 from ..files.format import Format, split_list
+from ..files.names import plain
 from ..files.reading import read_sheet
 from ..files.sheet import Sheet
-from ..fleet.columns import plain
+from ..fleet.columns import has_role, is_index, named
+from ..fleet.dates import holds_dates
 from ..named import spectraquest
-from .signals import ARRAYS, SOUND, SUFFIXES, Signal, open_signal
+from .signals import ONLY_RECORDINGS, SUFFIXES, Signal, open_signal
 
 MANIFEST = {
     "path": ("path", "file", "filename", "filepath"),
     "label": ("label", "class"),
     "group": ("group",),
     "rate": ("rate", "samplerate", "ratehz", "fs"),
+    "rpm": ("rpm",),
 }
+MANIFEST_BYTES = 5 * 10**6  # some 50,000 recordings; a larger table is one itself, or a fleet
 RATE_TOLERANCE = 1e-3
 
 
@@ -35,6 +40,7 @@ class Recording:
     group: str | None = None
     rate: float | None = None
     format: Format = Format()
+    rpm: float | None = None  # the shaft's speed
 
     def open(self, channels: tuple[str, ...] = ()) -> Signal:
         signal = open_signal(self.source, self.format, self.path, channels)
@@ -62,16 +68,15 @@ def find_recordings(
     groups: Sequence[Any] | None = None,
     rate: float | None = None,
     format: Format | None = None,
+    rpm: float | None = None,
 ) -> list[Recording]:
     format = format or Format()
-    if rate is not None and not 0 < rate < 1e10:
-        raise SettingError(f"--rate is {rate:g}: give the samples a second, such as 48000.")
     if spectraquest.is_name(data):
         found = _spectraquest(part)
+    elif manifest := find_manifest(data, format):
+        found = manifest.recordings()
     elif isinstance(data, str | Path) and Path(data).is_dir():
         found = _folder(Path(data), format)
-    elif (sheet := _manifest_sheet(data, format)) is not None:
-        found = _manifest(sheet, Path() if isinstance(data, pd.DataFrame) else Path(data).parent)
     else:
         found = [_loose(k, item) for k, item in enumerate(_items(data))]
     if not found:
@@ -83,7 +88,16 @@ def find_recordings(
         found = [replace(r, label=str(label)) for r, label in zip(found, labels, strict=True)]
     if groups is not None:
         found = [replace(r, group=str(group)) for r, group in zip(found, groups, strict=True)]
-    return [replace(r, rate=r.rate or rate, format=format) for r in found]
+    return with_defaults(found, rate, rpm, format)
+
+
+def with_defaults(
+    found: list[Recording], rate: float | None, rpm: float | None, format: Format
+) -> list[Recording]:
+    """The options stand in where a manifest says nothing."""
+    if rate is not None and not 0 < rate < 1e10:
+        raise SettingError(f"--rate is {rate:g}: give the samples a second, such as 48000.")
+    return [replace(r, rate=r.rate or rate, rpm=r.rpm or rpm, format=format) for r in found]
 
 
 def find_with_channels(
@@ -97,9 +111,9 @@ def find_with_channels(
 def holds_recordings(data: str, format: Format) -> bool:
     """Is this a set of recordings rather than a fleet's table?"""
     path = Path(data)
-    if spectraquest.is_name(data) or path.is_dir() or path.suffix.lower() in (*SOUND, *ARRAYS):
+    if spectraquest.is_name(data) or path.is_dir() or path.suffix.lower() in ONLY_RECORDINGS:
         return True
-    return _manifest_sheet(data, format) is not None
+    return find_manifest(data, format) is not None
 
 
 def _items(data: Any) -> Any:
@@ -132,63 +146,107 @@ def _spectraquest(part: str) -> list[Recording]:
 
 def _folder(folder: Path, format: Format) -> list[Recording]:
     found = []
-    for path in sorted(folder.rglob("*")):
+    for path in sorted(files_in(folder, SUFFIXES)):
         parts = path.relative_to(folder).parts
-        hidden = any(part.startswith((".", "__", "~$")) for part in parts)
-        if (
-            hidden
-            or not path.is_file()
-            or path.suffix.lower() not in SUFFIXES
-            or plain(path.stem) in ("readme", "license")
-        ):
-            continue
-        if len(parts) == 1 and (sheet := _manifest_sheet(path, format)) is not None:
-            if plain(path.stem) == "manifest":  # it knows the groups, which the folders do not
-                return _manifest(sheet, folder)
-            continue  # such as an earlier output of predict
-        found.append(Recording(str(path), path, parts[0] if len(parts) > 1 else None))
+        # A list of recordings among them is something like an earlier output of predict.
+        if len(parts) > 1 or not find_manifest(path, format):
+            found.append(Recording(str(path), path, parts[0] if len(parts) > 1 else None))
     return found
 
 
-def _manifest_sheet(data: Any, format: Format) -> Sheet | None:
-    if not isinstance(data, pd.DataFrame):
-        if not isinstance(data, str | Path) or Path(data).suffix.lower() in (*SOUND, *ARRAYS):
-            return None
-        if not Path(data).is_file() or Path(data).stat().st_size > 5 * 10**6:
-            return None
-    sheet = read_sheet(data, format, lambda name, _: _role(name) not in (None, "rate"))
-    paths = [sheet.cells[name] for name in sheet.cells if _role(name) == "path"]
-    # A fleet's table may say which file each row came from; there, each name stands many times.
-    return sheet if paths and 2 * paths[0].nunique() >= len(sheet.cells) else None
+@dataclass(frozen=True)
+class Manifest:
+    """A table with a row for each recording."""
+
+    sheet: Sheet
+    folder: Path  # that its paths start from
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """By role."""
+        return {role: name for name in reversed(list(self.sheet.cells)) if (role := _role(name))}
+
+    @property
+    def is_over_time(self) -> bool:
+        """Does it say of which unit, and from when, each recording is?"""
+        names = [name for name in self.sheet.cells if not _role(name)]
+        dated = any(holds_dates(self.sheet, name) for name in names)
+        return bool(
+            named(self.sheet, "unit", names) and (dated or named(self.sheet, "time", names))
+        )
+
+    def recordings(self) -> list[Recording]:
+        sheet, columns, count = self.sheet, self.columns, len(self.sheet.cells)
+        text = {
+            role: sheet.text(columns[role]).tolist() if role in columns else [""] * count
+            for role in ("path", "label", "group")
+        }
+        rates, speeds = (
+            sheet.parse(columns[role])[0] if role in columns else np.full(count, np.nan)
+            for role in ("rate", "rpm")
+        )
+        rates = sheet.numbers(columns["rate"]) if "rate" in columns else rates
+        found, seen = [], set()
+        for row, (name, label, group) in enumerate(zip(*text.values(), strict=True)):
+            path, place = self.folder / name.replace("\\", "/"), sheet.place(row, columns["path"])
+            if not path.is_file():
+                raise DataError(
+                    f"{place}: there is no file {path}. Paths are relative to the manifest."
+                )
+            if path.resolve() in seen:
+                raise DataError(f"{place}: {name} is listed twice. Remove one row.")
+            if rates[row] <= 0 or (not group and any(text["group"])):
+                raise DataError(
+                    f"{place}: {name} needs a positive rate, and a group if the others have one."
+                )
+            seen.add(path.resolve())
+            rate, rpm = (float(v) if v > 0 else None for v in (rates[row], speeds[row]))
+            found.append(Recording(name, path, label or None, group or None, rate, rpm=rpm))
+        return found
+
+
+def find_manifest(data: object, format: Format) -> Manifest | None:
+    """The manifest that `data` is or, as a folder, holds under that name."""
+    if isinstance(data, pd.DataFrame):
+        has_paths = any(_role(str(name)) == "path" for name in (*data.columns, *data.index.names))
+        return _as_manifest(data, Path(), format) if has_paths else None
+    if not isinstance(data, str | Path):
+        return None
+    path = Path(data)
+    if path.is_dir():  # its manifest knows the groups, which its subfolders do not
+        listed = (file for file in sorted(path.iterdir()) if plain(file.stem) == "manifest")
+        return next(filter(None, (find_manifest(file, format) for file in listed)), None)
+    if stem_and_suffix(path)[1] in ONLY_RECORDINGS or not path.is_file():
+        return None
+    if path.stat().st_size > MANIFEST_BYTES:
+        return None
+    has_paths = "path" in map(_role, read_sheet(path, format, most=100).cells)
+    return _as_manifest(path, path.parent, format) if has_paths else None
+
+
+def _as_manifest(table: Path | pd.DataFrame, folder: Path, format: Format) -> Manifest | None:
+    """None for a fleet's table that says which file each row came from."""
+
+    def verbatim(name: str, _: int) -> bool:
+        return _role(name) in ("path", "label", "group") or has_role(name, "unit")
+
+    manifest = Manifest(read_sheet(table, format, verbatim), folder)
+    sheet, paths = manifest.sheet, manifest.sheet.text(manifest.columns["path"])
+    if 2 * paths.nunique() < len(paths):
+        return None
+    if not manifest.is_over_time or "label" in manifest.columns:
+        return manifest
+    roles = ("unit", "time", "failed", "rul", "replaced")
+    readings = [
+        name
+        for name in sheet.cells
+        if not (_role(name) or sheet.is_text(name) or is_index(sheet, name))
+        and not any(has_role(name, role) for role in roles)
+    ]
+    return (
+        None if readings and Path(paths.iloc[0]).suffix.lower() not in ONLY_RECORDINGS else manifest
+    )
 
 
 def _role(name: str) -> str | None:
     return next((role for role, names in MANIFEST.items() if plain(name) in names), None)
-
-
-def _manifest(sheet: Sheet, folder: Path) -> list[Recording]:
-    columns = {_role(name): name for name in reversed(sheet.cells.columns)}
-    count = len(sheet.cells)
-    text = {
-        role: sheet.text(columns[role]).tolist() if role in columns else [""] * count
-        for role in ("path", "label", "group")
-    }
-    rates = sheet.numbers(columns["rate"]) if "rate" in columns else np.full(count, np.nan)
-    found, seen = [], set()
-    for row, (name, label, group, rate) in enumerate(zip(*text.values(), rates, strict=True)):
-        path, place = folder / name.replace("\\", "/"), sheet.place(row, columns["path"])
-        if not path.is_file():
-            raise DataError(
-                f"{place}: there is no file {path}. Paths are relative to the manifest."
-            )
-        if path.resolve() in seen:
-            raise DataError(f"{place}: {name} is listed twice. Remove one row.")
-        if rate <= 0 or (any(text["group"]) and not group):
-            raise DataError(
-                f"{place}: {name} needs a positive rate, and a group if the others have one."
-            )
-        seen.add(path.resolve())
-        found.append(
-            Recording(name, path, label or None, group or None, None if np.isnan(rate) else rate)
-        )
-    return found

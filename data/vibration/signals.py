@@ -5,27 +5,38 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Float
 
 from ...errors import DataError
+from ..files.folders import TABLES
 from ..files.format import Format
-from ..files.reading import EXCEL, read_sheet
+from ..files.names import fold, listing, plain
+from ..files.reading import Source, read_sheet
 from ..files.sheet import Sheet
-from ..fleet.columns import plain
+from ..fleet.dates import EPOCH_RANGE
+from . import variables
+from .sound import Samples, open_sound
+from .variables import Rate
+
+__all__ = ["ONLY_RECORDINGS", "SUFFIXES", "Samples", "Signal", "among_channels", "open_signal"]
 
 SOUND, ARRAYS = (".wav", ".flac"), (".mat", ".npy", ".npz")
-SUFFIXES = (*SOUND, *ARRAYS, ".txt", ".csv", ".tsv", ".dat", ".parquet", *EXCEL)
+ONLY_RECORDINGS = (*SOUND, *ARRAYS, ".lvm")
+SUFFIXES = (*ONLY_RECORDINGS, *TABLES)
 MAX_CHANNELS = 64
 MAX_SAMPLES = 10**10
-_RATE = re.compile(r"fs|sr|(sampl(e|ing))?(rate|freq|frequency)(hz)?")
+SECONDS = {  # in a time column's unit, by the end of its name
+    r"(ms|msecs?|millis|millisec(ond)?s?)$": 1e-3,
+    r"([uμ]s|[uμ]secs?|micros|microsec(ond)?s?)$": 1e-6,
+    r"(ns|nsecs?|nanos|nanosec(ond)?s?)$": 1e-9,
+    r"((t|time|in|stamp)s|secs?|seconds?|xvalue)$": 1.0,
+}
+LEAST_RATE = 100  # Hz; a time without a unit that gives less is more likely in milliseconds
 _TIME = re.compile(
-    r"(t|time|timestamp|datetime)(in)?(s|sec|seconds|ms|us)?|seconds|sec|samples?|index|n"
+    r"(t|time|timestamp|datetime)(in)?([muμn]?s(ec)?|seconds)?|seconds|sec|samples?|index|n"
 )
-
-Samples = Float[np.ndarray, "samples channels"]
 
 
 @dataclass(frozen=True)
@@ -38,46 +49,72 @@ class Signal:
     names: tuple[str, ...]  # "" for a channel without one
     rate: float | None = None
     rate_is_stated: bool = True  # False if it was worked out from a time column
+    columns: tuple[int, ...] = ()  # of each channel in the file, from 1; by default 1, 2, …
+    notes: tuple[str, ...] = ()  # what is wrong with the file, each as a phrase
+
+    @property
+    def numbers(self) -> tuple[int, ...]:
+        """By which --channels knows them."""
+        return self.columns or tuple(range(1, len(self.names) + 1))
 
     def pick(self, wanted: tuple[str, ...]) -> Self:
-        """Channels by name, by a pattern such as *_DE_time, or by number from 1."""
+        """Channels by name, by a pattern such as *_DE_time, or by their column's number from 1."""
         index = []
         for item in wanted:
-            named = [k for k, name in enumerate(self.names) if name.casefold() == item.casefold()]
-            named = named or [
-                k
-                for k, name in enumerate(self.names)
-                if fnmatchcase(name.casefold(), item.casefold())
-            ]
-            if not named and not (item.isdecimal() and 1 <= int(item) <= len(self.names)):
-                there = ", ".join(filter(None, self.names))
+            if not (found := _find(item, self.names, self.numbers)):
+                there = listing(filter(None, self.names))
                 raise DataError(
-                    f"{self.source} has no channel {item!r}. Give --channels from 1 to "
-                    f"{len(self.names)}{f', or from: {there}' if there else ''}."
+                    f"{self.source} has no channel {item!r}. Give --channels from the columns "
+                    f"{listing(self.numbers)}{f', or from: {there}' if there else ''}."
                 )
-            index += named or [int(item) - 1]
-        names = tuple(self.names[k] for k in index)
-        return replace(self, read=lambda start, stop: self.read(start, stop)[:, index], names=names)
+            index += found
+        return replace(
+            self,
+            read=lambda start, stop: self.read(start, stop)[:, index],
+            names=tuple(self.names[k] for k in index),
+            columns=tuple(self.numbers[k] for k in index),
+        )
 
 
-def open_signal(source: Any, format: Format, name: str, wanted: tuple[str, ...] = ()) -> Signal:
-    """Open a file, an array or a DataFrame, and pick the `wanted` channels."""
-    suffix = Path(source).suffix.lower() if isinstance(source, str | Path) else None
-    if suffix in (*SOUND, *ARRAYS):
+def among_channels(wanted: tuple[str, ...]) -> tuple[str, ...]:
+    """The --channels of a model of format 1, whose numbers did not count columns of time."""
+    return tuple(f"#{item}" if item.isdecimal() else item for item in wanted)
+
+
+def _find(item: str, names: tuple[str, ...], numbers: tuple[int, ...]) -> list[int]:
+    """ "#2" is the second channel, in whichever column it stands."""
+    folded, position = [fold(name) for name in names], range(len(names))
+    by_place = re.fullmatch(r"#\d+", item)
+    text = item[1:] if by_place else fold(item)
+    counted = range(1, len(names) + 1) if by_place else numbers
+    return (
+        [k for k in position if folded[k] == text]
+        or [k for k in position if fnmatchcase(folded[k], text)]
+        or [k for k in position if text.isdecimal() and counted[k] == int(text)]
+    )
+
+
+class Column(NamedTuple):
+    name: str
+    number: int
+    values: np.ndarray
+
+
+def open_signal(source: Source, format: Format, name: str, wanted: tuple[str, ...] = ()) -> Signal:
+    """Open a file, an array or a frame, and pick the `wanted` channels."""
+    if isinstance(source, str | Path) and Path(source).suffix.lower() in (*SOUND, *ARRAYS):
         if not Path(source).is_file():
             raise DataError(f"There is no file {source}.")
         try:
-            signal = (
-                _open_sound(Path(source)) if suffix in SOUND else _open_arrays(Path(source), wanted)
-            )
+            signal = _open_binary(Path(source), wanted)
         except DataError:
             raise
         except Exception as error:  # each reader has errors of its own
             raise DataError(f"Cannot read {source}: {error}") from error
-    elif suffix is None and not hasattr(source, "columns"):
-        signal = _from_variables(name, {"": np.asarray(source)}, ())
-    else:
+    elif isinstance(source, str | Path) or hasattr(source, "columns"):
         signal = _from_sheet(read_sheet(source, format))
+    else:
+        signal = _from_columns(name, _columns_of(name, {"": np.asarray(source)}), Rate())
     signal = signal.pick(wanted) if wanted else signal
     if not 0 < len(signal.names) <= MAX_CHANNELS or signal.length > MAX_SAMPLES:
         raise DataError(
@@ -88,79 +125,58 @@ def open_signal(source: Any, format: Format, name: str, wanted: tuple[str, ...] 
     return signal
 
 
-def _open_sound(path: Path) -> Signal:
-    import soundfile
-
-    def read(start: int, stop: int) -> Samples:
-        # Integer samples are scaled to ±1, so every encoding of a signal reads alike.
-        try:
-            return soundfile.read(path, start=start, stop=stop, dtype="float32", always_2d=True)[0]
-        except soundfile.SoundFileError as error:
-            raise DataError(f"Cannot read {path}: {error}") from error
-
-    info = soundfile.info(path)
-    return Signal(str(path), read, info.frames, ("",) * info.channels, float(info.samplerate))
-
-
-def _open_arrays(path: Path, wanted: tuple[str, ...]) -> Signal:
+def _open_binary(path: Path, wanted: tuple[str, ...]) -> Signal:
+    source = str(path)
+    if path.suffix.lower() in SOUND:
+        read, length, channels, hertz, notes = open_sound(path)
+        return Signal(source, read, length, ("",) * channels, hertz, notes=notes)
     if path.suffix.lower() == ".npy":
-        return _from_variables(str(path), {"": np.load(path, mmap_mode="r")}, ())
-    if path.suffix.lower() == ".npz":
-        with np.load(path) as archive:
-            return _from_variables(str(path), dict(archive), wanted)
-    from scipy.io import loadmat
-
-    try:
-        loaded = loadmat(path, simplify_cells=True)
-    except NotImplementedError as error:
-        raise DataError(f"{path} is a MAT file of version 7.3. Save it with -v7.") from error
-    variables: dict[str, Any] = {}
-    for key, value in loaded.items():  # a struct's fields count as variables
-        variables |= value if isinstance(value, dict) else {key: value}
-    return _from_variables(str(path), variables, wanted)
-
-
-def _from_variables(source: str, variables: dict[str, Any], wanted: tuple[str, ...]) -> Signal:
-    rate, columns = None, []
-    for name, value in variables.items():
-        if (
-            not isinstance(value, np.ndarray | int | float)
-            or np.asarray(value).dtype.kind not in "iuf"
-        ):
-            continue
-        if np.size(value) == 1 and _RATE.fullmatch(plain(name)):
-            rate = float(np.ravel(value)[0])
-        elif np.ndim(value) in (1, 2) and (np.size(value) > 16 or not name):
-            table = np.atleast_2d(value)
-            table = table.T if table.shape[0] > table.shape[1] else table  # time is the longer axis
-            if len(table) > 10 * MAX_CHANNELS:
-                raise DataError(
-                    f"{source} holds an array of shape {table.shape}, too wide for one recording."
-                )
-            columns += [
-                (f"{name}:{k + 1}" if name and len(table) > 1 else name, row)
-                for k, row in enumerate(table)
-            ]
-    if len({len(row) for _, row in columns}) > 1:
-        patterns = [item.casefold() for item in wanted]
-        chosen = [
-            (n, row) for n, row in columns if any(fnmatchcase(n.casefold(), p) for p in patterns)
-        ]
-        if len({len(row) for _, row in chosen}) != 1:
-            sizes = ", ".join(f"{name} ({len(row)})" for name, row in columns)
+        return _from_columns(
+            source, _columns_of(source, {"": np.load(path, mmap_mode="r")}), Rate()
+        )
+    found = variables.load(path)
+    names = variables.channel_names(found)
+    columns = _columns_of(source, {name: found[key] for key, name in names.items()})
+    all_names, numbers = tuple(c.name for c in columns), tuple(c.number for c in columns)
+    chosen = [columns[k] for item in wanted for k in _find(item, all_names, numbers)]
+    if len({len(column.values) for column in columns}) > 1:
+        if len({len(column.values) for column in chosen}) != 1:
+            sizes = listing(f"{column.name} ({len(column.values)})" for column in columns)
             raise DataError(
                 f"{source} has variables of different lengths: {sizes}. Name some with --channels."
             )
-        columns = chosen
+        clocks = [c for c in columns if len(c.values) == len(chosen[0].values) and _rises(c.values)]
+        timed = [c for c in clocks if _TIME.fullmatch(plain(c.name.split(".")[-1]))]
+        columns = list({column.number: column for column in chosen + timed}.values())
+    used = {re.sub(r":\d+$", "", column.name) for column in chosen or columns}
+    rate = variables.find_rate(found, [key for key, name in names.items() if name in used])
     return _from_columns(source, columns, rate)
+
+
+def _columns_of(source: str, arrays: dict[str, np.ndarray]) -> list[Column]:
+    columns: list[Column] = []
+    for name, array in arrays.items():
+        if array.dtype.kind not in "iuf" or array.ndim not in (1, 2):
+            continue
+        table = np.atleast_2d(array)
+        table = table.T if table.shape[0] > table.shape[1] else table  # time is the longer axis
+        if len(table) > 10 * MAX_CHANNELS:
+            raise DataError(
+                f"{source} holds an array of shape {table.shape}, too wide for one recording."
+            )
+        for k, row in enumerate(table, 1):
+            own = f"{name}:{k}" if name and len(table) > 1 else name
+            columns.append(Column(own, len(columns) + 1, row))
+    return columns
 
 
 def _from_sheet(sheet: Sheet) -> Signal:
     columns = []
-    for name in sheet.cells:
+    for k, name in enumerate(sheet.cells, 1):
+        number = k if sheet.named else int(name.removeprefix("column "))
         if sheet.cells[name].dtype.kind in "mM":
             seconds = (sheet.cells[name] - sheet.cells[name].iloc[0]).dt.total_seconds()
-            columns.append(("time", seconds.to_numpy()))
+            columns.append(Column("seconds", number, seconds.to_numpy()))
         elif not np.isnan(sheet.parse(name)[0]).all():  # labels and empty columns are no channels
             values = sheet.numbers(name)
             if (gaps := np.flatnonzero(np.isnan(values))).size:
@@ -168,41 +184,51 @@ def _from_sheet(sheet: Sheet) -> Signal:
                     f"{sheet.place(gaps[0], name)}: a sample is missing. Fill it in, or cut "
                     "the recording there."
                 )
-            columns.append((name if sheet.named else "", values))
-    return _from_columns(sheet.source, columns, None)
+            columns.append(Column(name if sheet.named else "", number, values))
+    return _from_columns(sheet.source, columns, Rate())
 
 
-def _from_columns(source: str, columns: list[tuple[str, np.ndarray]], rate: float | None) -> Signal:
-    stated, channels = rate is not None, []
-    for name, values in columns:
-        head = values[:1000].astype(float)
-        rises = (
-            len(head) > 16 and (np.diff(head) >= 0).all() and len(np.unique(head)) > len(head) / 20
-        )
-        if rises and (len(columns) > 1 or _TIME.fullmatch(plain(name))):
-            rate = rate or _rate_of(source, name, values.astype(float))
+def _from_columns(source: str, columns: list[Column], stated: Rate) -> Signal:
+    rate, channels = stated.hertz, []
+    for column in columns:
+        if _rises(column.values) and (len(columns) > 1 or _TIME.fullmatch(plain(column.name))):
+            rate = rate or _rate_of(source, column.name, column.values)
         else:
-            channels.append((name, values))
+            channels.append(column)
     if not channels:
         raise DataError(f"{source} holds no column or variable of samples.")
 
     def read(start: int, stop: int) -> Samples:
-        return np.column_stack([values[start:stop] for _, values in channels])
+        return np.column_stack([column.values[start:stop] for column in channels])
 
-    return Signal(
-        source, read, len(channels[0][1]), tuple(name for name, _ in channels), rate, stated
-    )
+    names, numbers, values = zip(*channels, strict=True)
+    return Signal(source, read, len(values[0]), names, rate, stated.is_stated, numbers)
+
+
+def _rises(values: np.ndarray) -> bool:
+    """Is it a clock? One of microseconds falls back once a second."""
+    head = values[:1000].astype(float)
+    steps = np.diff(head)
+    wraps = np.count_nonzero(steps < 0) == 1 and steps.min() <= -0.9 * np.ptp(head)
+    rises = (steps >= 0).all() or (wraps and (steps > 0).mean() > 0.9 and len(head) > 100)
+    return bool(len(head) > 16 and rises and len(np.unique(head)) > len(head) / 20)
 
 
 def _rate_of(source: str, name: str, time: np.ndarray) -> float | None:
-    """From a time column. One that only counts the samples gives none."""
-    steps = np.diff(time)
-    mean = steps.mean()
-    unit = 1e-3 if plain(name).endswith("ms") else 1e-6 if plain(name).endswith("us") else 1.0
+    """From a time column. One that counts the samples, or whose unit is unknown, gives none."""
+    steps = np.diff(time.astype(float))
+    told = next((unit for end, unit in SECONDS.items() if re.search(end, plain(name))), None)
+    epoch = [u for u in (1e-3, 1e-6, 1e-9) if EPOCH_RANGE[0] < time[0] * u < EPOCH_RANGE[1]]
+    unit = epoch[0] if epoch else told or 1.0
+    mean = steps[steps >= 0].mean()
+    counts = unit == 1 and mean >= 1
+    if counts and not _TIME.fullmatch(plain(name)):
+        return None
     # Times that are printed with few digits move in steps of their last digit.
     allowed = 1.6 * max(mean, steps[steps > 0].min())
     if (jumps := np.flatnonzero((steps < 0) | (steps > allowed))).size:
         raise DataError(
             f"{source}: the time jumps after sample {jumps[0] + 1}. Cut the recording there."
         )
-    return None if unit == 1 and mean >= 1 else float(f"{1 / (mean * unit):.6g}")
+    rate = float(f"{1 / (mean * unit):.6g}")
+    return None if counts or (rate < LEAST_RATE and not (told or epoch)) else rate

@@ -1,0 +1,45 @@
+"""Names of columns, units and categories, compared as a person would read them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"))
+_DASHES = dict.fromkeys(map(ord, "‐‑‒–—−"), "-")
+
+
+def clean(name: object) -> str:
+    """With one plain space for each run of blanks, and without characters that have no width."""
+    text = str(name)
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
+    return " ".join(text.split())
+
+
+def fold(name: object) -> str:
+    """Alike for names that differ only in blanks, letter case or the kind of dash."""
+    return clean(name).translate(_DASHES).casefold()
+
+
+def plain(name: str) -> str:
+    """Letters and digits alone, in lower case."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def match(wanted: object, names: Iterable[str]) -> str | None:
+    """The one of `names` that reads as `wanted` does."""
+    folded = fold(wanted)
+    return next((name for name in names if fold(name) == folded), None)
+
+
+def natural(name: str) -> tuple[float, list[tuple[str, float]], str]:
+    """A key that sorts numbers by value and before text, and E2 before E10."""
+    number = float(name) if re.fullmatch(r"[+-]?\d+(\.\d+)?", name) else float("inf")
+    pieces = re.findall(r"(\D*)(\d*)", name)
+    return number, [(text, float(digits or -1)) for text, digits in pieces], name
+
+
+def listing(names: Iterable[object], most: int = 40) -> str:
+    """For a message."""
+    shown = [str(name) for name in names]
+    return ", ".join(shown[:most]) + (", …" if len(shown) > most else "")

@@ -1,0 +1,166 @@
+"""Tables of text, plain or compressed. pandas unpacks and parses them."""
+
+import csv
+import lzma
+import re
+import warnings
+import zipfile
+import zlib
+from collections.abc import Callable
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pandas.io.common import get_handle
+
+from ...errors import DataError
+from . import layout, size
+from .format import Format
+from .sheet import NoRows, Sheet, tidy
+
+COMPRESSED = (".gz", ".bz2", ".xz", ".zip", ".zst")
+ABSENT = ("", "NA", "N/A", "NaN", "nan", "null", "NULL")  # `Sheet.parse` knows the rarer ones
+LONGEST_LINE = 10**6
+
+Verbatim = Callable[[str, int], bool]  # by name and position: is this column text as written?
+_open = partial(get_handle, compression="infer")
+
+
+def read_text(path: Path, format: Format, verbatim: Verbatim, most: int | None) -> Sheet:
+    try:
+        return _read(path, format, verbatim, most)
+    except DataError:
+        raise
+    except (UnicodeError, LookupError) as error:
+        raise DataError(
+            f"{path} is not text in the encoding {format.encoding.removesuffix('-sig')}. Name its "
+            "encoding with --encoding, such as cp1252, utf-16 or gbk; if it is no text at all, "
+            "export it as CSV."
+        ) from error
+    except PermissionError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror}.") from error
+    except (pd.errors.ParserError, pd.errors.ParserWarning, csv.Error) as error:
+        reason = str(error).split("C error: ")[-1].strip()
+        remedy = "Correct the file"
+        if path.suffix.lower() == ".lvm":
+            remedy = "Have LabVIEW write one header only, or export it as CSV"
+        raise DataError(f"Cannot read {path} as a table: {reason}. {remedy}.") from error
+    except (
+        *(OSError, EOFError, ImportError, ValueError),
+        *(zlib.error, lzma.LZMAError, zipfile.BadZipFile),
+    ) as error:
+        remedy = "Unpack it first" if path.suffix.lower() in COMPRESSED else "Save it again"
+        raise DataError(f"Cannot read {path}: {str(error).rstrip('.')}. {remedy}.") from error
+
+
+def _read(path: Path, format: Format, verbatim: Verbatim, most: int | None) -> Sheet:
+    with _open(path, "r", encoding=format.encoding) as file:
+        each = iter(lambda: file.handle.readline(LONGEST_LINE), "")
+        lines = list(islice(each, layout.SAMPLE_LINES))
+    if any("\0" in line for line in lines):
+        raise UnicodeError
+    lines = layout.without_comments(lines)
+    separator = layout.find_separator(lines) or "\t"
+    if separator == "," and _is_one_column(path, lines, format):
+        separator = "\t"
+    rows = list(layout.split(lines, separator))
+    if not (width := layout.usual_width(rows)):
+        raise NoRows(path)
+    size.check_shape(path, 0, width)
+    if most is None:
+        _check_size(path, width)
+    header, first = layout.find_header(rows, format.missing)
+    names = layout.column_names(path, None if header is None else rows[header], width, rows[first:])
+    decimal = format.decimal or layout.find_decimal(c for row in rows[first:] for c in row)
+    as_text = {j for j, name in enumerate(names or [""] * width) if verbatim(name, j)}
+    absent = [*ABSENT, *format.missing]
+    parse = partial(
+        pd.read_csv,
+        path,
+        sep=separator,
+        names=range(width),
+        index_col=False,
+        skiprows=first,
+        nrows=most,
+        encoding=format.encoding,
+        decimal=decimal if decimal and decimal != separator else ".",
+        na_values={j: [""] if j in as_text else absent for j in range(width)},
+        keep_default_na=False,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # `Sheet.parse` sorts them out
+        warnings.simplefilter("error", pd.errors.ParserWarning)  # warns of cells cut off
+        cells = parse(dtype=dict.fromkeys(as_text, "str"))
+        if decimal in (None, separator) and (unsure := _may_hold_thousands(cells, decimal)):
+            cells[unsure] = parse(dtype="str", usecols=unsure)  # `Sheet.parse` sees the points
+    cells.index += first + 1
+    sheet = tidy(str(path), cells, names, format, decimal)
+    _refuse_short_rows(sheet, path, separator, width)
+    return sheet
+
+
+def _check_size(path: Path, width: int) -> None:
+    """Count the lines without holding them: each would become a whole row, however short."""
+    stored, count, feeds, returns = path.stat().st_size, 0, 0, 0
+    packed = path.suffix.lower() in COMPRESSED
+    remedy = "Remove its empty or unneeded rows" + (", or unpack it." if packed else ".")
+    with _open(path, "rb", is_text=False) as file:
+        while block := file.handle.read(2**22):
+            count += len(block)
+            feeds += block.count(b"\n")
+            returns += block.count(b"\r") if b"\r" in block else 0
+            size.check_unpacked(path, count, stored)
+            size.check_cells(path, max(feeds, returns) - 1, width, stored, remedy)
+
+
+def _may_hold_thousands(cells: pd.DataFrame, decimal: str | None) -> list[int]:
+    """Columns such as 950, 1.000, 1.050, which pandas reads as 950, 1 and 1.05."""
+    found = []
+    for j, column in cells.select_dtypes(float).items():
+        values = np.abs(column.dropna().to_numpy())
+        if values.size and values.max() < 1000 and not ((values > 0) & (values < 1)).any():
+            thousands = np.allclose(values * 1000, np.round(values * 1000), rtol=1e-12)
+            # Unless the comma is known to mark decimals, only a number near 1,000 gives doubt.
+            whole = values[values % 1 == 0]
+            found += [j] if thousands and (decimal or whole.max(initial=0) >= 100) else []
+    return found
+
+
+def _is_one_column(path: Path, lines: list[str], format: Format) -> bool:
+    """Is "0,25" on every line one number or two?"""
+    sample = [line.strip() for line in lines[len(lines) // 2 :] if line.strip()]
+    if not all(re.fullmatch(r"-?\d+(,\d+([eE][+-]?\d+)?)?", line) for line in sample):
+        return False
+    if any(re.fullmatch(r"[^,]*[^\W\d][^,]*,[^\W\d][^,]*", line.strip()) for line in lines):
+        return False  # a header names both
+    if format.decimal or any(re.search(r"^-0,|,0\d", line) for line in sample):
+        return format.decimal != "."
+    if any("," in line and not layout.is_number(line.strip()) for line in lines):
+        return False
+    raise DataError(
+        f"{path}: {sample[0]!r} may be one number or two. Pass --decimal , for one, "
+        "or --decimal . for two."
+    )
+
+
+def _refuse_short_rows(sheet: Sheet, path: Path, separator: str, width: int) -> None:
+    """pandas fills a short row up at its end, which would move readings to other columns."""
+    last = sheet.cells.iloc[:, -1]
+    suspects = set(last.index[last.isna()]) if width > 1 else set()
+    if not suspects:
+        return
+    needed = sheet.cells.shape[1]
+    with _open(path, "r", encoding=sheet.format.encoding) as file:
+        for number, line in enumerate(islice(file.handle, max(suspects)), 1):
+            if number not in suspects or ('"' not in line and line.count(separator) >= needed - 1):
+                continue
+            row = next(iter(layout.split([line], separator)), [])
+            if any(row) and len(row) < needed and line.count('"') % 2 == 0:
+                raise DataError(
+                    f"{path}, row {number}: it has {len(row)} cells, and the others {width}. "
+                    "Complete it or remove it."
+                )

@@ -1,0 +1,181 @@
+"""Lists of failures and of replacements: a unit, a time, and perhaps a part."""
+
+import re
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ...errors import DataError
+from ..files.format import Format
+from ..files.names import clean, listing, match, plain
+from ..files.reading import Source, read_sheet
+from ..files.sheet import NoRows, Sheet
+from . import flags
+from .clocks import DATES, add_days, read_column
+from .columns import has_role, is_index, named
+from .dates import holds_dates, holds_time_of_day, read_time_of_day
+from .fleet import SAME_TIME
+from .lives import Ends, ends_at_times, rows_after
+from .strays import DECADES
+from .timeline import Timeline
+from .units import find_units
+
+_PART = re.compile(r"part|comp|mode|fail|fault|cause|type|item|system|replaced")
+
+
+class Events(NamedTuple):
+    ends: Ends
+    parts: tuple[str, ...]  # all that the list names
+    notes: list[str]
+
+
+def read_side_table(
+    source: Source, option: str, format: Format, unit: str | None
+) -> tuple[Sheet, str]:
+    """A table beside the readings, and its unit column: named as theirs, as a unit, or first."""
+
+    def verbatim(name: str, position: int) -> bool:
+        return position == 0 or has_role(name, "unit") or bool(unit and match(name, [unit]))
+
+    sheet = read_sheet(source, replace(format, sheet=None), verbatim)
+    if sheet.source == "the table":
+        sheet = replace(sheet, source=f"the table of {option}")
+    columns = [name for name in sheet.cells if not is_index(sheet, name)] or list(sheet.cells)
+    same = [name for name in [unit and sheet.named and match(unit, columns)] if name]
+    undated = [name for name in columns if not holds_dates(sheet, name)]
+    return sheet, [*same, *named(sheet, "unit", columns), *undated, *columns][0]
+
+
+def read_events(
+    source: Source,
+    option: str,
+    line: Timeline,
+    found: dict[str, str],
+    part: str | None,
+    as_of: float,
+    strict: bool,
+) -> Events:
+    """The list's events on the timeline. Unless `strict`, it may be of other units alone."""
+    failed = option == "failures"
+    try:
+        sheet, unit_column = read_side_table(source, option, line.sheet.format, found.get("unit"))
+    except NoRows:
+        return Events(ends_at_times(line, np.zeros(0, int), np.zeros(0), failed), (), [])
+    others = [name for name in sheet.cells if name != unit_column and not is_index(sheet, name)]
+    time, used = _read_times(sheet, others, line, found.get("time"))
+    counted, parts = _choose(sheet, [name for name in others if name not in used], part)
+    notes = []
+    if (blank := counted & np.isnan(time)).any():
+        notes.append(f"{sheet.where(blank.argmax())}: rows without a time, as here, are no event.")
+    if part and not parts:
+        notes.append(f"{sheet.source} names no parts, so all of it counts for {part!r}.")
+
+    codes, written = sheet.distinct(unit_column)
+    unit = find_units(list(written), line.names)[codes]
+    if (unit < 0).all() and strict:
+        raise DataError(
+            f"{sheet.source}, column {unit_column!r}: none of its units ({listing(written, 3)}) is "
+            f"among those of {line.sheet.source} ({listing(line.names, 3)}). Spell them alike, in "
+            "a column of the same name."
+        )
+    counted &= time <= as_of + SAME_TIME
+    if (strangers := counted & (unit < 0)).any() and strict:
+        notes.append(
+            f"{sheet.source}: {strangers.sum():,} of its events are of units without readings, "
+            f"such as {written[codes[strangers.argmax()]]!r}."
+        )
+    rows = np.flatnonzero(counted & np.isin(unit, line.unit[line.first]))
+    run, time = _runs(sheet, line, rows, unit[rows], time[rows]), time[rows]
+    if line.clock == DATES and rows.size and not (time % 1).any() and (line.written % 1).any():
+        last = rows_after(line, run, time + 1 - 2 * SAME_TIME) - 1
+        that_day = (last >= line.first[run]) & (line.written[last] >= time)
+        time = np.where(that_day, line.written[last], time)
+        notes.append(
+            f"{sheet.source} has no time of day, so each event counts at the unit's last reading "
+            "of its day."
+        )
+    return Events(ends_at_times(line, run, time, failed), parts, notes)
+
+
+def _read_times(
+    sheet: Sheet, columns: list[str], line: Timeline, like: str | None
+) -> tuple[np.ndarray, list[str]]:
+    """On the clock of the readings, and the columns that gave them."""
+    dated = line.clock == DATES
+    dates = [name for name in columns if holds_dates(sheet, name)]
+    numbers = [name for name in columns if name not in dates and not sheet.is_text(name)]
+    fitting = (dates or numbers) if dated else numbers
+    same = [name for name in [like and sheet.named and match(like, fitting)] if name]
+    of_event = [name for name in fitting if re.search("fail|replac|event", plain(name))]
+    of_event = [name for name in of_event if not _is_flag(sheet, name)]
+    alike = [name for name in fitting if like and plain(like) in plain(name)]
+    choices = same or of_event or alike or named(sheet, "time", fitting) or fitting
+    if len(choices) == 1:
+        time, clock = read_column(sheet, choices[0], line.clock)
+        if (clock == DATES) == dated:
+            hours = [name for name in columns if holds_time_of_day(sheet, name)]
+            hours = [name for name in hours if has_role(name, "hour") and not (time % 1 > 0).any()]
+            if dated and hours:
+                time = add_days(time, read_time_of_day(sheet, hours[0]))
+            _refuse_placeholders(sheet, choices[0], time, line)
+            return time, [choices[0], *hours]
+    wanted = "dates" if dated else line.clock.unit
+    raise DataError(
+        f"{sheet.source} needs one column of {wanted}, as {line.sheet.source} has; its columns are "
+        f"{listing(sheet.cells)}. Name that column {like or 'time'!r}, or pass --time with a "
+        "column of the readings that is like the list's."
+    )
+
+
+def _refuse_placeholders(sheet: Sheet, column: str, time: np.ndarray, line: Timeline) -> None:
+    distance = np.maximum(line.written.min() - time, time - line.written.max())
+    if line.clock == DATES and (far := np.flatnonzero(distance > 2 * DECADES)).size:
+        raise DataError(
+            f"{sheet.place(far[0], column)}: {line.clock.text(time[far[0]])} is far from all "
+            "readings. Correct it, or leave the cell empty if there was no event."
+        )
+
+
+def _is_flag(sheet: Sheet, column: str) -> bool:
+    words = sheet.distinct(column)[1].map(flags.word)
+    return bool(words.isin(flags.YES + flags.NO).all() and words.isin(flags.YES).any())
+
+
+def _choose(
+    sheet: Sheet, columns: list[str], part: str | None
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """The rows that count, and the parts that are named."""
+    counted = np.ones(len(sheet.cells), bool)
+    for name in columns:  # a list of all units may say which of them failed
+        if (has_role(name, "failed") or plain(name) == "status") and _is_flag(sheet, name):
+            counted &= flags.read_flags(sheet, name, np.arange(len(counted)), None).any
+    columns = [name for name in columns if not _is_flag(sheet, name)]
+    words = {name: sheet.text(name).map(flags.word) for name in columns}
+    holding = [name for name in columns if part and (words[name] == flags.word(part)).any()]
+    choices = holding or [name for name in columns if _PART.search(plain(name))]
+    if not choices:
+        return counted, ()
+    if part:
+        counted &= (words[choices[0]] == flags.word(part)).to_numpy()
+    return counted, tuple(sorted(filter(None, map(clean, sheet.distinct(choices[0])[1]))))
+
+
+def _runs(
+    sheet: Sheet, line: Timeline, rows: np.ndarray, unit: np.ndarray, time: np.ndarray
+) -> np.ndarray:
+    """Each event's run. Where a counter starts again, an event ends the run that it fits best."""
+    low, high = (np.searchsorted(line.unit[line.first], unit, side) for side in ("left", "right"))
+    taken = pd.Series(False, range(len(line.first)))
+    for k in np.flatnonzero(high - low > 1):
+        runs = np.arange(low[k], high[k])
+        after = time[k] - line.written[line.last[runs]]
+        if not (after >= -SAME_TIME).any():
+            raise DataError(
+                f"{sheet.where(rows[k])}: the unit's counter starts again, and this time is at "
+                "the end of none of its lives. Correct it, or pass --time with a column of dates."
+            )
+        low[k] = runs[np.lexsort((taken[runs], np.where(after < -SAME_TIME, np.inf, after)))[0]]
+        taken[low[k]] = True
+    return low

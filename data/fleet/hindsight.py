@@ -1,0 +1,138 @@
+"""Columns that hold one fact about a whole life which is known only at its end.
+
+A query that joins the readings to a register puts each unit's final life, its date of failure or
+its final status on every row. A model would rest almost wholly on it, so a column is set aside
+when it alone sorts the lives by their outcome. A make or a load that merely matters does not.
+"""
+
+import math
+import re
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float
+
+from ..files.names import plain
+from .dates import digits_format
+from .fleet import Aside, Fleet
+
+FINAL_LIFE = Aside("gives each life's final length, or its end, on every row", leaks=True)
+FINAL_STATUS = Aside("says on every row whether the life will end in failure", leaks=True)
+UNIT_NAME = Aside("is another name for the unit", leaks=True)
+MOST_LIVES = 1000  # all pairs of them are compared
+OUT_OF_ORDER = 0.1  # of those pairs; a rank correlation of about 0.95
+CHANCE = 1 / 500  # at most, that an unrelated column fits so well
+STATUS_SLIPS = 0.2  # of the rarer outcome
+_OF_FAILURE = re.compile("fail|dead|died|broke|scrap|censor|surviv|outcome")
+
+PerLife = Float[np.ndarray, " lives"]
+
+
+def find_hindsight(fleet: Fleet) -> dict[str, Aside]:
+    found = {}
+    rows = slice(None, None, 1 + len(fleet.time) // 20_000)
+    middle = fleet.first + fleet.lengths // 2
+    for name, values in zip(fleet.columns, fleet.readings.T, strict=True):
+        own = np.median([values[at] for at in (fleet.first, middle, fleet.last)], axis=0)
+        if not _is_constant(values[rows], own[fleet.life[rows]]):
+            continue
+        words = fleet.categories.get(name)
+        if words and 2 < len(fleet.current) == len(words) == len(np.unique(own)):
+            found[name] = UNIT_NAME
+        elif _tells_status(own, fleet.known, " ".join([plain(name), *map(plain, words or ())])):
+            found[name] = FINAL_STATUS
+        elif _tells_length(fleet, own, words is not None):
+            found[name] = FINAL_LIFE
+    return found
+
+
+def _is_constant(values: np.ndarray, own: np.ndarray) -> bool:
+    """Within each life, but for a few rows or a noise that is small beside the lives' spread."""
+    same = (values == own) | (np.isnan(values) & np.isnan(own))
+    # A rare counter is constant too, but only where it stands at its usual 0.
+    usual = pd.Series(own).mode(dropna=False)[0]
+    unusual = ~(same & ((own == usual) | (np.isnan(own) & np.isnan(usual))))
+    if not unusual.any() or same[unusual].mean() > 0.8:
+        return bool(unusual.any())
+    both = ~np.isnan(values - own)
+    return bool(both.any() and np.std((values - own)[both]) < 0.05 * np.std(own[both]))
+
+
+def _tells_status(own: PerLife, failed: Bool[np.ndarray, " lives"], words: str) -> bool:
+    level = np.unique(own, return_inverse=True)[1]  # being empty is a value too
+    if level.max() == 0:
+        return False
+    if level.max() >= len(own) / 4:  # such as a date of failure: only having one is the status
+        level = np.isnan(own) | (own == pd.Series(own).mode()[0])
+    counts = np.column_stack([np.bincount(level, failed), np.bincount(level, ~failed)])
+    rarer, slips = int(counts.sum(axis=0).min()), counts.min(axis=1).sum()
+    if _OF_FAILURE.search(words) and (counts[:, 0] == 0).any() and failed.any():
+        return True  # with --as-of, units that bear the status have yet to fail
+    ways = _log_choose(len(own), rarer) - _log_choose(len(own), int(slips))
+    unlikely = ways - np.log(2) * len(counts) > -np.log(CHANCE) - np.log(4)
+    return bool(rarer > 0 and slips <= STATUS_SLIPS * rarer and unlikely)
+
+
+def _tells_length(fleet: Fleet, own: PerLife, is_text: bool) -> bool:
+    if format := None if is_text else digits_format(own):
+        texts = pd.Series(own).map("{:.0f}".format)
+        own = (pd.to_datetime(texts, format=format, errors="coerce") - pd.Timestamp(0)).dt.days
+        own = np.asarray(own, float)
+    everywhere = np.ones(len(own), bool)
+    latest = np.isin(np.arange(len(own)), fleet.current)
+    for chosen in (fleet.known, everywhere, latest):
+        lives = np.flatnonzero(chosen & ~np.isnan(own))
+        lives = lives[:: 1 + len(lives) // MOST_LIVES]
+        values, end, start = own[lives], fleet.end_time[lives], fleet.time[fleet.first[lives]]
+        if len(np.unique(values)) < 2:
+            continue
+        # A running unit's age follows from its year of make, which is no hindsight. Its start does.
+        for outcome in (fleet.lifetimes[lives], end - start, end):
+            if is_text:
+                values = pd.Series(outcome).groupby(own[lives]).transform("median").to_numpy()
+            births = end - fleet.lifetimes[lives]
+            if _sorts(values, outcome, is_text) and not any(
+                _follows(values, early, outcome) for early in (start, births)
+            ):
+                return True
+    return False
+
+
+def _sorts(values: PerLife, outcome: PerLife, is_text: bool) -> bool:
+    """Is the column the outcome, in whatever unit and however rounded?"""
+    counts = np.unique(values, return_counts=True)[1]
+    if len(counts) < 2 or np.ptp(outcome) == 0 or len(values) < 3:
+        return False
+    if not is_text and len(counts) > 2 and np.corrcoef(values, outcome)[0, 1] > 1 - 1e-6:
+        return True
+    agree = _signs(values) * _signs(outcome)
+    wrong, right = int((agree < 0).sum()), int((agree > 0).sum())
+    # Life falls smoothly as a stress rises. Only an exact order shows something like 1 / life.
+    if wrong > OUT_OF_ORDER * (wrong + right) and right > 0:
+        return False
+    orders = math.lgamma(len(values) + 1) - sum(math.lgamma(n + 1) for n in counts)
+    orders -= math.lgamma(len(counts) + 1) if is_text else 0  # its values were put in order
+    if orders - _log_choose(min(wrong, right) // 2 + len(values), len(values)) < -np.log(CHANCE):
+        return False
+    # Rounding cuts one range of lives into adjoining pieces. Two makes give clusters with a gap.
+    spans = pd.Series(outcome).groupby(values).agg(["min", "max"]).sort_values("min")
+    gaps = (spans["min"].to_numpy()[1:] - spans["max"].to_numpy()[:-1]).clip(min=0)
+    if len(counts) > min(8, len(values) / 3):
+        return True
+    usual = np.ptp(outcome) / len(values)
+    return bool(np.median(gaps) < 3 * usual and min(wrong, right) <= 0.01 * (wrong + right))
+
+
+def _follows(values: PerLife, early: PerLife, outcome: PerLife) -> bool:
+    """Does the column follow something known from the start as well as it does the outcome?"""
+    with_early, with_outcome = (abs(np.sum(_signs(values) * _signs(x))) for x in (early, outcome))
+    return bool(with_early >= with_outcome)
+
+
+def _signs(values: PerLife) -> np.ndarray:
+    """Of the difference within each pair."""
+    return (values[:, None] > values).astype(np.int8) - (values[:, None] < values)
+
+
+def _log_choose(n: int, k: int) -> float:
+    return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)

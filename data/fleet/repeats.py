@@ -1,0 +1,97 @@
+"""Several rows for one unit and time. Each cause has its own remedy."""
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Int
+
+from ...errors import DataError
+from .periods import describe, suggest
+from .timeline import Timeline, count_restarts, has_repeats
+
+MANY = 0.25  # of the rows; more repeats than this are the table's layout, and no slips
+CLOCKS_GO_BACK = (3, 4, 9, 10, 11)  # the months, in the south and in the north
+
+
+def without_repeats(line: Timeline, compared: list[str]) -> Bool[np.ndarray, " rows"]:
+    """The rows to keep: one given twice counts once. Two that differ are refused."""
+    again = np.flatnonzero(~line.new_time)
+    differ = np.zeros(len(again), bool)
+    for name in compared if again.size else ():
+        codes = pd.factorize(line.sheet.cells[name])[0][line.order]
+        differ |= codes[again] != codes[again - 1]
+    if differ.any():
+        raise _explain(line, again[differ])
+    return line.new_time
+
+
+def refuse_tags(line: Timeline, found: dict[str, str], tag: Int[np.ndarray, " rows"]) -> DataError:
+    steps = pd.Series(line.written).groupby([line.run, tag[line.order]]).diff()
+    step = steps[steps > 0].median() if (steps > 0).any() else 1
+    return DataError(
+        f"{line.sheet.source} has a row for each tag in column {found['tag']!r}, with its reading "
+        f"in {found['value']!r}. Pass --every {suggest(step, line.clock)}, or another period, for "
+        f"a column a tag; or --keep {found['tag']!r} if these are not different sensors."
+    )
+
+
+def refuse_repeated_hour(line: Timeline) -> None:
+    """For --restarts, which would take the hour that daylight saving repeats for a repair."""
+    again = np.flatnonzero(~line.new_time)
+    if again.size and _is_daylight_saving(line, again):
+        raise DataError(f"{_explain(line, again)} Leave out --restarts.")
+
+
+def refuse_restarts(line: Timeline, series: Int[np.ndarray, " rows"]) -> None:
+    """For --every, which would average the lives of a counter that starts again."""
+    time = np.empty(len(series))
+    time[line.order] = line.time
+    count, falls = count_restarts(series, time)
+    # A table in no order falls back at every other row.
+    in_order = 0 < len(falls) < 0.2 * len(np.unique(np.column_stack([series, count, time]), axis=0))
+    once = pd.DataFrame({"series": series, "count": count, "time": time}).drop_duplicates()
+    if in_order and once.duplicated(["series", "time"]).mean() > 0.05:
+        raise DataError(
+            f"{line.sheet.where(falls[0])}: after it, the unit's time starts again. Pass "
+            "--restarts if that is a new life; if not, sort the rows by time."
+        )
+
+
+def _explain(line: Timeline, clashes: np.ndarray) -> DataError:
+    row, sheet = clashes[0], line.sheet
+    place = sheet.where(line.order[row - 1], line.order[row])
+    smallest = np.diff(line.time)[(line.new_time & ~line.new_run)[1:]].min(initial=line.step)
+    every = f"--every {describe(smallest, line.clock)}"
+    if _is_daylight_saving(line, clashes):
+        return DataError(
+            f"{place}: {line.clock.text(line.time[row])} stands twice, as when daylight saving "
+            f"ends. Pass --every {describe(line.step, line.clock)} to average that hour, or "
+            "export the times in UTC."
+        )
+    unit, time = np.empty((2, len(line.order)))
+    unit[line.order], time[line.order] = line.unit, line.time
+    count, falls = count_restarts(unit.astype(int), time)
+    restarts = 0 < len(falls) <= 0.25 * len(time) and not has_repeats(unit, count, time)
+    if len(clashes) > MANY * len(time) and not restarts:
+        what = "date" if line.clock.kind == "dates" else line.clock.unit.removesuffix("s")
+        also = " If the counter also starts again after a repair, add --restarts."
+        return DataError(
+            f"{place}: a unit has several rows a {what}. Pass {every} to average them; if they "
+            "are of different units or times, name those columns with --unit and --time."
+            + also
+            * (0 < len(falls) < 0.02 * len(time) and line.clock.kind != "dates")
+        )
+    return DataError(
+        f"{place}: two different rows for one unit and time. "
+        + ("Pass --restarts if the counter starts again after a repair. Or r" if restarts else "R")
+        + f"emove one, check --unit and --time{'' if restarts else f', or pass {every}'}."
+    )
+
+
+def _is_daylight_saving(line: Timeline, clashes: np.ndarray) -> bool:
+    """Do all repeats lie within one hour of the night, on a day or two a year?"""
+    if line.clock.kind != "dates" or line.step > 1.001 / 24:
+        return False
+    when = pd.DatetimeIndex(line.clock.show(np.unique(line.time[clashes])))
+    hours = when.floor("h").unique()
+    at_night = ((when.hour < 4) | (when.hour == 23)) & when.month.isin(CLOCKS_GO_BACK)
+    return bool(at_night.all()) and len(hours) <= 2 * hours.year.nunique()

@@ -1,0 +1,81 @@
+"""Labels that were derived from remaining life, but are wrong in a few rows.
+
+The rows of all lives are sorted by how near they are to their end. A label then moves one way,
+and steps at the same place for every life. A sensor or an alarm steps early in one life and late
+in another, so around the step about half of its rows are out of order.
+"""
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+MIN_LIVES = 3
+MIN_ROWS = 100
+FEW_LEVELS = 20
+SLIPS = 0.08  # of all rows
+SLIPS_AT_STEP = 0.13  # of the rows beside a step
+IN_ORDER = 0.8  # of three neighbours; noise gives a third
+
+
+def is_label(
+    key: Float[np.ndarray, " rows"],
+    values: Float[np.ndarray, " rows"],
+    life: Int[np.ndarray, " rows"],
+    is_text: bool,
+) -> bool:
+    """The rows are sorted by `key`."""
+    present = ~np.isnan(values)
+    key, values, life = key[present], values[present], life[present]
+    lives = int(np.count_nonzero(np.bincount(life)))
+    if lives < MIN_LIVES or len(key) < MIN_ROWS:
+        return False
+    if len(np.unique(values[:: 1 + len(values) // 2000])) > FEW_LEVELS:
+        return _moves_one_way(values, life)
+    levels, counts = np.unique(values, return_counts=True)
+    common = levels[counts >= 0.7 * lives]  # a label's level is found in nearly every life
+    if is_text:
+        return any(_is_step(key, values == level, lives) for level in common)
+    if len(common) < 2 or len(levels) > 2 * FEW_LEVELS:
+        return False
+    # Counts of an alarm also start at a step, but are then anything. A label has few odd values.
+    if counts[counts < 0.7 * lives].sum() > 0.3 * (len(values) - counts.max()):
+        return False
+    return all(_is_step(key, values >= level, lives) for level in common[1:])
+
+
+def _is_step(key: Float[np.ndarray, " rows"], on: Bool[np.ndarray, " rows"], lives: int) -> bool:
+    """Is `on` true on one side of some key and false on the other, right up to that key?"""
+    cuts = np.flatnonzero(np.diff(key)) + 1
+    if not cuts.size:
+        return False
+    # The rows that are wrong if it is on before the cut; the others are wrong if it is off there.
+    before = np.cumsum(on)[cuts - 1]
+    wrong = (cuts - before) + (on.sum() - before)
+    if wrong.min() > len(on) - wrong.max():
+        on, wrong = ~on, len(on) - wrong
+    cut, slips = cuts[wrong.argmin()], wrong.min()
+    if slips > SLIPS * len(on) or slips > 0.6 * min(on.sum(), (~on).sum()):
+        return False
+    # About one row of each life on either side, and all that share a key with those.
+    low = np.searchsorted(key, key[max(cut - lives, 0)], "left")
+    high = np.searchsorted(key, key[min(cut + lives, len(key)) - 1], "right")
+    beside = np.count_nonzero(~on[low:cut]) + np.count_nonzero(on[cut:high])
+    # Slips fall anywhere, while a sensor's rows are out of order at its step above all.
+    return bool(
+        min(cut, len(on) - cut) >= 0.7 * lives
+        and beside <= SLIPS_AT_STEP * (high - low)
+        and beside <= 1 + 3 * slips / len(on) * (high - low)
+    )
+
+
+def _moves_one_way(values: Float[np.ndarray, " rows"], life: Int[np.ndarray, " rows"]) -> bool:
+    """Of three neighbours from three lives, does the middle one lie between the others?"""
+    levels, counts = np.unique(values, return_counts=True)
+    a, b, c = values[:-2], values[1:-1], values[2:]
+    # The rows at a label's cap, or at a counter's 0, say nothing.
+    usual = levels[counts.argmax()]
+    telling = (life[:-2] != life[1:-1]) & (life[1:-1] != life[2:]) & (life[:-2] != life[2:])
+    telling &= (a != usual) * 1 + (b != usual) + (c != usual) > 1
+    if telling.sum() < MIN_ROWS // 2:
+        return False
+    rising, falling = (a <= b) & (b <= c), (a >= b) & (b >= c)
+    return bool(max(rising[telling].mean(), falling[telling].mean()) >= IN_ORDER)

@@ -1,0 +1,101 @@
+"""Which unit a row belongs to: by its column, or by its file's name."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Int
+
+from ...errors import DataError
+from ..files.folders import stem_and_suffix
+from ..files.names import clean, fold, natural
+from ..files.sheet import Sheet
+
+Units = tuple[Int[np.ndarray, " rows"], np.ndarray]  # each row's index, and the names
+_DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?(0[1-9]|[12]\d|3[01])(?!\d)")
+_FLOAT = re.compile(r"^(\d+)[.,]0{1,2}$|^(\d)\.0+(?:e\+00)?$")
+
+
+def spelled(name: object) -> str:
+    """007 stays 007, and 1.0 becomes 1."""
+    return _FLOAT.sub(r"\1\2", clean(name))
+
+
+def read_units(sheet: Sheet, column: str) -> Units:
+    """The names are in natural order."""
+    codes, written = sheet.distinct(column)
+    names = [spelled(text) for text in written]
+    if "" in names:
+        row = int(np.flatnonzero(np.isin(codes, np.flatnonzero(np.array(names) == "")))[0])
+        raise DataError(
+            f"{sheet.place(row, column)}: the unit is missing. Fill it in, or remove the row."
+        )
+    seen: dict[str, str] = {}
+    for name in names:
+        if (twin := seen.setdefault(fold(name), name)) != name:
+            raise DataError(
+                f"{sheet.source}, column {column!r}: {twin!r} and {name!r} may be one unit or "
+                "two. Spell them alike, or rename one."
+            )
+    return _in_order(codes, names)
+
+
+def units_of_files(sheet: Sheet, dated: bool) -> Units:
+    """Each file's name, or that of its folder where the name is a date or tells nothing."""
+    if sheet.files is None:
+        name = stem_and_suffix(Path(sheet.source))[0] if Path(sheet.source).is_file() else "1"
+        return np.zeros(len(sheet.cells), int), np.array([clean(name)], object)
+    paths = [Path(file) for file in sheet.files.categories]
+    stems = [stem_and_suffix(path)[0] for path in paths]
+    if dated:
+        stems = [_DATE.sub("", stem).strip(" -_.") for stem in stems]
+    folders = [[p for p in path.parent.parts if not _is_period(p)] for path in paths]
+    if len({tuple(folder) for folder in folders}) > 1:
+        alike = len(set(stems)) == 1 or all(re.match(r"part[-.]|data_?\d|$", s) for s in stems)
+        unique = len(set(stems)) == len(stems) and not alike
+        names = [
+            stem if unique else "/".join(folder if alike else [*folder, stem])
+            for folder, stem in zip(folders, stems, strict=True)
+        ]
+    else:
+        names = stems
+    fallback = Path(sheet.source).resolve().name
+    return _in_order(sheet.files.codes, [clean(name or fallback) for name in names])
+
+
+def _is_period(folder: str) -> bool:
+    return bool(_DATE.search(folder) or re.match(r"(year|month|day|date)=|(19|20)\d\d$", folder))
+
+
+def with_dates_of_files(sheet: Sheet, column: str) -> Sheet | None:
+    """With a column of the dates in the files' names, if each has one and they differ."""
+    if sheet.files is None:
+        return None
+    found = [_DATE.search(file) for file in sheet.files.categories]
+    days = ["-".join(each.groups()) for each in found if each]
+    if len(days) < len(found) or len(set(days)) < 2:
+        return None
+    cells = sheet.cells.assign(**{column: np.array(days, object)[sheet.files.codes]})
+    return replace(sheet, cells=cells)
+
+
+def find_units(written: Sequence[str], names: np.ndarray) -> Int[np.ndarray, " written"]:
+    """For another table's spellings: the index of each among `names`, or -1.
+
+    A spreadsheet may have changed the letter case, or dropped the zeros of 007.
+    """
+    found = np.full(len(written), -1)
+    for key in (lambda name: fold(name).lstrip("0"), fold):
+        known = pd.Series(np.arange(len(names)), [key(name) for name in names])
+        known = known[~known.index.duplicated(keep=False)]
+        index = known.reindex([key(spelled(name)) for name in written]).to_numpy(float)
+        found = np.where(np.isnan(index), found, index).astype(int)
+    return found
+
+
+def _in_order(codes: np.ndarray, names: list[str]) -> Units:
+    ordered = pd.Index(sorted(set(names), key=natural), dtype=object)
+    return ordered.get_indexer(names)[codes], ordered.to_numpy(object)

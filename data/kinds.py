@@ -1,0 +1,166 @@
+"""Whether an input is a fleet or recordings. Nothing else decides this."""
+
+from contextlib import suppress
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from ..errors import DataError, SettingError
+from .files.folders import files_in, stem_and_suffix, tables_in, with_partitions
+from .files.format import Format, Options, given_options
+from .files.names import plain
+from .files.reading import path_and_sheet, read_sheet
+from .files.sheet import Sheet
+from .fleet.columns import named
+from .fleet.dates import holds_dates, read_dates
+from .fleet.fleet import Fleet
+from .fleet.roles import Roles, side_files
+from .named import cmapss, spectraquest
+from .named.archives import data_folder
+from .vibration.recordings import find_manifest, find_recordings
+from .vibration.signals import ONLY_RECORDINGS, SUFFIXES
+
+Name = Literal["fleet", "recordings"]
+
+FORMAT_OPTIONS = {field.name for field in fields(Format)}
+OPTIONS: dict[Name, set[str]] = {
+    "fleet": {field.name for field in fields(Roles)},
+    "recordings": {"channels", "rate", "rpm", "orders"},
+}
+LOOK = 256  # rows; also about the shortest recording that has a spectrum
+SAMPLE_STEP = 0.01  # a time column that moves in smaller steps is in seconds, and counts samples
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: Name
+    why: str  # completes "since …"
+    measured: bool = False  # a fleet whose readings are the indicators of recordings
+
+    def told(self, data: object) -> str:
+        """For a message: what the input was taken for, and why."""
+        what = "a fleet's table" if self.name == "fleet" else "recordings"
+        name = data if isinstance(data, str | Path) else "The data"
+        return f"{name} is read as {what}, since {self.why}"
+
+
+def kind_of(data: object, options: Options, expected: Name | None = None) -> Kind:
+    """By what it holds; where that leaves doubt, by what a model `expected`s, or by the options.
+
+    A reading option that does not apply to that kind is refused.
+    """
+    options = given_options(options)
+    kind = _decide(data, options, expected)
+    other: Name = "recordings" if kind.name == "fleet" else "fleet"
+    if not kind.measured and (stray := options.keys() & OPTIONS[other]):
+        raise SettingError(
+            f"{kind.told(data)}. So --{min(stray).replace('_', '-')} does not apply: leave it out."
+        )
+    return kind
+
+
+def input_files(data: str | Path, options: Options) -> list[Path]:
+    """Every file that reading `data` may open, so that no output replaces one."""
+    found = side_files(options)
+    if cmapss.is_name(data) or spectraquest.is_name(data):
+        return [*found, *data_folder().glob("*.zip"), *data_folder().rglob("*.txt")]
+    path, format = path_and_sheet(data)[0], _format(options)
+    if find_manifest(data, format) or (path.is_dir() and kind_of(data, options).name != "fleet"):
+        listed = [Path(recording.source) for recording in find_recordings(data, format=format)]
+        return [*found, path, *path.glob("[mM]anifest.*"), *listed]
+    return [*found, path, *(tables_in(path) if path.is_dir() else ())]
+
+
+def _format(options: Options) -> Format:
+    return Format.of({key: value for key, value in options.items() if key in FORMAT_OPTIONS})
+
+
+def _decide(data: object, options: Options, expected: Name | None) -> Kind:
+    if isinstance(data, Fleet) or cmapss.is_name(data):
+        return Kind("fleet", "it is one")
+    if spectraquest.is_name(data):
+        return Kind("recordings", "that data set holds them")
+    format = _format(options)
+    path = path_and_sheet(data)[0] if isinstance(data, str | Path) else None
+    if path and not path.exists():
+        raise DataError(
+            f"There is no file or folder {data}. The named data sets are "
+            f"{', '.join(cmapss.NAMES)} and {spectraquest.NAME}."
+        )
+    if manifest := find_manifest(data, format):
+        over_time = manifest.is_over_time or {"unit", "time"} <= options.keys()
+        if over_time and (expected or ("label" not in manifest.columns and "fleet")) == "fleet":
+            return Kind("fleet", "it lists recordings by unit and time", measured=True)
+        return Kind("recordings", f"column {manifest.columns['path']!r} lists their files")
+    files = files_in(path, SUFFIXES) if path and path.is_dir() else [path] if path else []
+    if sound := [file for file in files if stem_and_suffix(file)[1] in ONLY_RECORDINGS]:
+        return Kind("recordings", f"{sound[0].name} is one")
+
+    sheet = _first_rows(data, path, format, options)
+    sure, likely = _signs(sheet) if sheet else (None, None)
+    told = [name for name, own in OPTIONS.items() if own & options.keys()]
+    if sure and not (sure.name == "recordings" and {"unit", "time"} <= options.keys()):
+        return sure
+    if expected:
+        return Kind(expected, "the model is for those" if expected != "fleet" else "the model is")
+    if told:
+        return Kind(
+            told[-1], f"--{min(OPTIONS[told[-1]] & options.keys()).replace('_', '-')} is given"
+        )
+    if likely:
+        return likely
+    if isinstance(data, list | tuple) or (path and path.is_dir()):
+        return Kind("recordings", "nothing in it names a unit, a cycle or a date")
+    return Kind("fleet", "nothing shows it to be a recording, as --channels would")
+
+
+def _first_rows(data: object, path: Path | None, format: Format, options: Options) -> Sheet | None:
+    """Of a table, or of a folder's largest. What cannot be read is left to its own reader."""
+    with suppress(DataError):
+        if isinstance(data, pd.DataFrame):
+            return read_sheet(data.head(LOOK), format)
+        if path and not path.is_dir():
+            return read_sheet(str(data), format, most=LOOK)
+        if path and (tables := tables_in(path, side_files(options))):
+            largest = max(tables, key=lambda table: table.stat().st_size)
+            sheet = read_sheet(largest, format, most=LOOK)
+            return with_partitions(sheet, largest.relative_to(path))
+    return None
+
+
+def _signs(sheet: Sheet) -> tuple[Kind | None, Kind | None]:
+    """What a table's first rows prove, and what they suggest."""
+    columns = list(sheet.cells)
+    times = [*named(sheet, "time", columns), *(c for c in columns if holds_dates(sheet, c))]
+    if any(0 < _step(sheet, name) < SAMPLE_STEP for name in times):
+        sampled = Kind("recordings", f"its {times[0]!r} moves in fractions of a second")
+        return None, None if named(sheet, "unit", columns) else sampled
+    units = [n for n in named(sheet, "unit", columns) if sheet.cells[n].duplicated().any()]
+    # A recording's `time` may count its samples.
+    clocks = [n for n in times if plain(n) not in ("time", "times", "seconds") or sheet.is_text(n)]
+    if units and clocks:
+        return Kind("fleet", f"it has the columns {units[0]!r} and {clocks[0]!r}"), None
+    outcomes = [*named(sheet, "failed", columns), *named(sheet, "rul", columns)]
+    if signs := units + clocks + outcomes + (times if len(sheet.cells) < LOOK else []):
+        return None, Kind("fleet", f"it has the column {signs[0]!r}")
+    if len(columns) > 2 and not sheet.named and not any(map(sheet.is_text, columns[:2])):
+        unit, cycle = (np.diff(sheet.parse(name)[0]) for name in columns[:2])
+        if unit.size and np.mean((unit == 0) & (cycle == 1)) > 0.8:
+            return None, Kind("fleet", "its first columns are a unit and a counter")
+    return None, None
+
+
+def _step(sheet: Sheet, column: str) -> float:
+    """The usual step of a time column that may be in seconds; else NaN."""
+    with suppress(DataError):
+        if holds_dates(sheet, column):
+            seconds = 86_400 * read_dates(sheet, column, sheet.format.date_format)
+        elif plain(column) in ("time", "times", "seconds", "timestamp"):
+            seconds = sheet.parse(column)[0]
+        else:
+            return np.nan
+        return float(np.abs(seconds[-1] - seconds[0]) / max(len(seconds) - 1, 1))
+    return np.nan
