@@ -1,26 +1,54 @@
 """The `wearcast` program. It only gathers the commands, which import JAX when they run."""
 
+import sys
 from collections.abc import Callable
 
-from wearcast.commands import bench, demo, export, inspect, predict, reproduce, verify
-from wearcast.commands.program import run
-from wearcast.eval import evaluate
-from wearcast.train import train
+from cyclopts import App, CycloptsError, Parameter
+
+from wearcast.commands import (
+    bench,
+    demo,
+    eval,
+    export,
+    inspect,
+    predict,
+    printing,
+    reproduce,
+    train,
+    verify,
+)
+from wearcast.errors import WearcastError
+
+app = App(
+    "wearcast",
+    "Predict how long an engine has left, and diagnose a gearbox from its vibration.",
+    help_format="plaintext",
+    help_flags="--help",
+    version_flags=(),
+    default_parameter=Parameter(negative=(), allow_repeating=True),
+)
+COMMANDS: list[Callable[..., None]] = [
+    demo.demo,
+    train.train,
+    eval.eval,
+    predict.predict,
+    inspect.inspect,
+    reproduce.reproduce,
+    verify.verify,
+    bench.bench,
+    export.export,
+]
+for place, command in enumerate(COMMANDS):
+    app.command(command, sort_key=place)
 
 
 def main(arguments: list[str] | None = None) -> None:
-    commands: dict[str, Callable[..., None]] = {
-        "demo": demo.demo(train),
-        "train": train,
-        "eval": evaluate,
-        "predict": predict.predict,
-        "inspect": inspect.inspect,
-        "reproduce": reproduce.reproduce,
-        "verify": verify.verify,
-        "bench": bench.bench,
-        "export": export.export,
-    }
-    run(commands, arguments)
+    """Run a command. Bad input gives one message and the exit code 2."""
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+    except (WearcastError, CycloptsError) as error:
+        printing.note(f"Error: {error}")
+        sys.exit(2)
 
 
 if __name__ == "__main__":

@@ -1,46 +1,46 @@
-"""The eval command. `python eval.py …` is `wearcast eval …`."""
+"""The stages of scoring, for every method. `python eval.py …` is `wearcast eval …`."""
 
-from pathlib import Path
-from typing import Annotated
+import sys
+from collections.abc import Mapping
+from typing import NamedTuple
 
-from typer import Option
+import pandas as pd
 
-from wearcast.commands import printing, summaries
-from wearcast.commands.options import Data, Devices, Json, Level, Model, Reading, Report, Within
-from wearcast.commands.program import run
+from wearcast.models.method import Figures, Method, refuse_unknown
+
+
+class Evaluation(NamedTuple):
+    figures: Figures  # what `eval --json` prints
+    rows: pd.DataFrame  # each prediction beside its truth
+    notes: tuple[str, ...]  # on how the data was read
 
 
 def evaluate(
-    model_file: Model,
-    data: Data,
-    truth: Annotated[Path | None, Option(help="Each unit's life left after its last row.")] = None,
-    cap: Annotated[float | None, Option(help="Cap predictions and truth here.")] = None,
-    within: Within = None,
-    level: Level = None,
-    report: Report = None,
-    as_json: Json = False,
-    reading: Reading = Reading(),
-    devices: Devices = Devices(),
-) -> None:
-    """Score a model on data whose outcome is known."""
-    from wearcast.commands.tasks import input_files, load_model, read_for
-    from wearcast.outputs import check_outputs, write_atomically
+    model: Method, source: object, question: Mapping[str, object] = {}, **options: object
+) -> Evaluation:
+    """Score a model on data whose outcome is known.
 
-    devices.use()
-    model = load_model(model_file)
-    check_outputs([report], [model_file, truth, *input_files(data, reading)] if report else [])
+    Args:
+        source: A table or recordings, as the model's `read_outcomes` takes them.
+        question: The keywords of the model's `protocol`, such as `cap` and `within`.
+        options: How to read the source, and its truth if that is given apart.
+    """
+    refuse_unknown(question, model.protocol)
 
-    question = {"truth": truth, "cap": cap, "within": within, "level": level}
-    question = {key: value for key, value in question.items() if value is not None}
-    evaluation = model.evaluate(read_for(model, data, reading), **question, **reading.given())
+    # 1. Read the data as the model needs it, together with what really happened.
+    data = model.read_outcomes(source, **options)
 
-    if report:
-        from wearcast.report import pages
+    # 2. Settle what is scored, such as the cap and the horizon.
+    protocol = model.protocol(data, **question)
 
-        write_atomically(report, pages.evaluation(model, evaluation, data))
-        printing.note(f"Saved {report}")
-    summaries.show_evaluation(model, evaluation.figures, as_json)
+    # 3. Predict, and set each prediction beside its truth.
+    rows = model.compare(data, protocol)
+
+    # 4. Sum the errors up, beside those of plain baselines.
+    return Evaluation(model.summarise(rows, data, protocol), rows, model.reading_notes(data))
 
 
 if __name__ == "__main__":
-    run({"eval": evaluate})
+    from wearcast.cli import main
+
+    main(["eval", *sys.argv[1:]])

@@ -1,62 +1,83 @@
-"""The train command. `python train.py …` is `wearcast train …`."""
+"""The stages of training, for every method. `python train.py …` is `wearcast train …`."""
 
-from pathlib import Path
-from typing import Annotated
+import sys
+from dataclasses import replace
 
-from typer import Option
+import jax
+import numpy as np
 
-from wearcast.commands import printing, summaries
-from wearcast.commands.options import Cluster, Data, Devices, Json, Reading, Set, parse_settings
-from wearcast.commands.program import run
+from wearcast.errors import SettingError, TrainingError
+from wearcast.models.method import METHODS, Method
+from wearcast.models.recipe import Recipe
+from wearcast.training import Ensemble, Run, Task
+from wearcast.training.devices import claim_cores
+from wearcast.training.monitor import Monitor
+from wearcast.training.task import Curves
+from wearcast.training.trainer import Trainer, fetch
 
 
 def train(
-    data: Data,
-    out: Annotated[Path, Option(help="The model file to write.")],
-    recipe: Annotated[
-        str | None,
-        Option(
-            help="For tables: history (default), pca-blstm, blstm, lstm. For recordings: "
-            "spectrum (default), blstm-time, lstm-time, blstm-freq, lstm-freq."
-        ),
-    ] = None,
-    seed: Annotated[int, Option(help="The same seed gives the same model.")] = 0,
-    epochs: Annotated[int | None, Option(help="Instead of the recipe's.")] = None,
-    cap: Annotated[float | None, Option(help="The longest remaining life to tell apart.")] = None,
-    set_: Set = None,
-    healthy: Annotated[str | None, Option(help="The class of a sound gearbox.")] = None,
-    resume: Annotated[bool, Option("--resume", help="Go on from OUT.checkpoint.")] = False,
-    as_json: Json = False,
-    reading: Reading = Reading(),
-    devices: Devices = Devices(),
-    cluster: Cluster = Cluster(),
-) -> None:
-    """Train a model on a fleet's table or on labelled recordings."""
-    from wearcast.commands.tasks import estimator_for, input_files
-    from wearcast.outputs import check_outputs
-    from wearcast.training import Run
-    from wearcast.training.devices import is_writer
+    recipe: Recipe, source: object, seed: int = 0, run: Run = Run(), **options: object
+) -> Method:
+    """Train the recipe's method, and return it fitted.
 
-    cluster.join()
-    devices.use()
-    settings = parse_settings(set_, epochs=epochs, cap=cap)
-    model = estimator_for(data, recipe, reading)(recipe, seed, **settings)
+    Args:
+        source: A table or recordings, as the method's `read_training` takes them.
+        seed: The same seed gives the same model.
+        run: A progress bar and checkpoints.
+        options: How to read the source.
+    """
+    if seed not in range(2**32):
+        raise SettingError(f"The seed is {seed}: give a whole number from 0 to 2^32 - 1.")
+    claim_cores()
+    method, rng = METHODS[recipe.method], np.random.default_rng(seed)
 
-    checkpoint = out.with_name(out.name + ".checkpoint")
-    if is_writer():
-        check_outputs([out, checkpoint], input_files(data, reading))
-    if resume and not checkpoint.exists():
-        printing.note(f"There is no {checkpoint}, so training starts from the beginning.")
+    # 1. Read the data, and refuse what there is nothing to learn from.
+    data = method.read_training(source, recipe, **options)
 
-    options = reading.given() | ({"healthy": healthy} if healthy else {})
-    model.fit(data, run=Run(checkpoint, resume, progress=is_writer()), **options)
+    # 2. Hold out whole units or groups. Their rows are so alike that a random split would leak.
+    fold = method.split(data, recipe, rng)
 
-    if is_writer():
-        model.save(out)
-        checkpoint.unlink(missing_ok=True)
-        summaries.show_model(model, as_json, ("task", "format_version", "data_hash", "settings"))
-        printing.note(f"Saved {out}")
+    # 3. Fit the steps between the readings and the network, such as scaling and PCA.
+    model = replace(method.fit_features(data, fold, recipe), seed=int(seed))
+
+    # 4. Train the networks, if the method has any.
+    if task := model.task(data, fold, rng):
+        networks, curves = run_epochs(task, recipe, seed, run)
+        model = replace(model, networks=networks, curves=curves)
+
+    # 5. See how the model does on what was held out, and calibrate it there.
+    return model.calibrate(data, fold, task)
+
+
+def run_epochs(task: Task, recipe: Recipe, seed: int, run: Run) -> tuple[Ensemble, Curves]:
+    """The trained networks, and their losses by epoch.
+
+    With a patience, stop early, and keep the epoch of the lowest validation loss.
+    training/plain.py shows in a few lines what `trainer.epoch` does.
+    """
+    trainer = Trainer(task, seed)
+    monitor = Monitor(trainer, run, repr(recipe))
+    patience = None if task.validation is None else task.schedule.patience
+
+    for epoch in monitor.epochs(recipe.name):
+        if patience and epoch and epoch - np.argmin(monitor.curves[:, 1]) > patience:
+            break
+        loss = trainer.epoch(epoch)  # for each batch: the loss, its gradient, an RMSprop step
+        weights = fetch(trainer.state[0])
+        if not all(np.isfinite(array).all() for array in (loss, *jax.tree.leaves(weights))):
+            raise TrainingError(
+                f"Training diverged in epoch {epoch + 1}, with a loss of {loss:g}, so there is "
+                f"no model. Try a learning_rate below {task.schedule.learning_rate:g}."
+            )
+        monitor.curves = np.vstack([monitor.curves, [loss, trainer.validate()]])
+        if not patience or np.argmin(monitor.curves[:, 1]) == epoch:
+            monitor.best = weights
+
+    return Ensemble(task.architecture, monitor.best), monitor.curves
 
 
 if __name__ == "__main__":
-    run({"train": train})
+    from wearcast.cli import main
+
+    main(["train", *sys.argv[1:]])

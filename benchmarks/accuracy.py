@@ -14,7 +14,7 @@ from experiments import main
 
 from wearcast.data.fleet.reading import read_fleet
 from wearcast.data.named.cmapss import CAP, NAMES
-from wearcast.papers.ledger import mean_and_spread
+from wearcast.papers.ledger import mean_and_deviation
 from wearcast.rul import RULModel, evaluation, metrics
 from wearcast.rul.history import NEAR
 
@@ -75,7 +75,7 @@ def figures(rows):
 
 def over_seeds(runs):
     table = pd.DataFrame(runs)
-    return table.mean().to_dict() | mean_and_spread("rmse", list(table["rmse"]))
+    return table.mean().to_dict() | mean_and_deviation("rmse", list(table["rmse"]))
 
 
 def test(ledger, settings):

@@ -22,10 +22,10 @@ KINDS = {  # the first pattern that an operation's name matches
 
 def shares(workload):
     trainer = workload.trainer(4)
-    trainer.epoch(0, 0)
+    trainer.epoch(0)
     with tempfile.TemporaryDirectory() as folder:
         with jax.profiler.trace(folder):
-            trainer.epoch(0, 0)
+            trainer.epoch(0)
         trace = jax.profiler.ProfileData.from_file(str(next(Path(folder).rglob("*.xplane.pb"))))
     spent = Counter()
     for event in (e for plane in trace.planes for line in plane.lines for e in line.events):

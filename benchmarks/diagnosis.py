@@ -33,10 +33,10 @@ def spectraquest(part):
 
 def regression(model, train, test):
     """Logistic regression on the very spectra that the network reads."""
-    fitted, framing = model.fitted_, model.fitted_.steps[0]
+    fitted, framing = model.fitted_, model.fitted_.framing
 
     def table(recordings, hop):
-        x = [survey(fitted.open(r), framing, hop, lambda x: x).values for r in recordings]
+        x = [survey(fitted.open(r), framing, hop, lambda _, log: log).values for r in recordings]
         labels = [fitted.classes.index(r.label) for r in recordings]
         return np.concatenate(x), np.repeat(labels, list(map(len, x)))
 
@@ -49,7 +49,7 @@ def regression(model, train, test):
 
 def foreign(model, others):
     """The other set's recordings, passed off as this machine's: its channel count, and its rate."""
-    count, rate = len(model.fitted_.channels), model.fitted_.steps[0].rate
+    count, rate = len(model.fitted_.channels), model.fitted_.framing.rate
     signals = [r.open() for r in others]
     arrays = [s.read(0, s.length)[:, np.arange(count) % len(s.names)] for s in signals]
     return [replace(r, source=x, rate=rate) for r, x in zip(others, arrays, strict=True)]
@@ -58,9 +58,9 @@ def foreign(model, others):
 def trial(model, train, test, others, run):
     own = model.fit(train, run=run).evaluate(test).figures
     plain = regression(model, train, test)
-    shape = (20, 4 * model.fitted_.steps[0].window, len(model.fitted_.channels))
+    shape = (20, 4 * model.fitted_.framing.window, len(model.fitted_.channels))
     noise = model.predict(
-        np.random.default_rng(0).normal(size=shape), rate=model.fitted_.steps[0].rate
+        np.random.default_rng(0).normal(size=shape), rate=model.fitted_.framing.rate
     )
     return {key: own[key] for key in ("accuracy", "brier", "recording_accuracy")} | {
         "regression": plain["accuracy"],

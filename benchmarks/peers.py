@@ -45,8 +45,9 @@ class Case:
 
 
 def wearcast(case, device):
+    from wearcast.models.recipe import NetworkRecipe
     from wearcast.tools.bench import Workload
-    from wearcast.training import Recipe, use_devices
+    from wearcast.training import use_devices
 
     if case.peer == "wearcast":  # as the command does; a plain `fit` sets nothing up
         use_devices(device, cache=False)
@@ -57,13 +58,15 @@ def wearcast(case, device):
     settings = {
         key: getattr(case, key) for key in ("layers", "dense", "dropout", "batch", "members")
     }
-    workload = Workload(Recipe("case").override(settings), case.length, case.inputs, case.outputs)
+    workload = Workload(
+        NetworkRecipe("case").override(settings), case.length, case.inputs, case.outputs
+    )
     ensemble = workload.ensemble()
     trainer, read = (
-        workload.trainer(case.steps, ensemble),
+        workload.trainer(case.steps),
         workload.reader(4 * case.steps, ensemble),
     )
-    return ensemble.network()(case.x), lambda: trainer.epoch(0, 0), read
+    return ensemble.network()(case.x), lambda: trainer.epoch(0), read
 
 
 def pytorch(case, device):

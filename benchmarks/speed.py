@@ -20,12 +20,12 @@ from pathlib import Path
 
 import jax
 import numpy as np
-import onnx
 import sklearn.decomposition
 
 from wearcast.commands import printing
-from wearcast.features import graph
-from wearcast.models.model_file import weights_by_gate
+from wearcast.features.graph import FLOAT, Graph
+from wearcast.models import export
+from wearcast.models.weights import weights_by_gate
 from wearcast.pca import PCA
 from wearcast.tools import bench
 from wearcast.training import use_devices
@@ -55,13 +55,10 @@ def write_case(workload, folder, device):
     (folder / "case.json").write_text(
         json.dumps(case | {"steps": workload.steps() * (1 if device == "cpu" else 4)})
     )
-    own = graph.Graph()
-    output = graph.network(graph.Value(own, "x"), ensemble, 0, every_step=False)
-    declared = onnx.helper.make_tensor_value_info("x", graph.FLOAT, x.shape)
-    onnx.save(
-        own.model(declared, {"output": (output, [recipe.batch, workload.outputs])}),
-        folder / "network.onnx",
-    )
+    graph = Graph()
+    output = export.network(graph.input("x", list(x.shape), FLOAT), ensemble, 0, every_step=False)
+    graph.output("output", output, [recipe.batch, workload.outputs])
+    (folder / "network.onnx").write_bytes(export.serialise(graph))
 
 
 def race(workload, peers, device, rounds):

@@ -1,9 +1,6 @@
 """The bench command."""
 
 from pathlib import Path
-from typing import Annotated
-
-from typer import Option
 
 from ..errors import SettingError
 from . import printing
@@ -13,21 +10,27 @@ MAX_CELLS = 2 * 10**9  # batch × length × units: the plain scan keeps some 50 
 
 
 def bench(
-    recipe: Annotated[
-        str | None, Option(help="pca-blstm, blstm-time, blstm-freq or history, with commas.")
-    ] = None,
-    batch: Annotated[str | None, Option(help="Batch sizes to sweep, with commas.")] = None,
-    length: Annotated[str | None, Option(help="Sequence lengths to sweep.")] = None,
-    width: Annotated[str | None, Option(help="Units in each layer to sweep.")] = None,
-    scan: Annotated[str, Option(help="plain, tuned or both, with a comma.")] = "plain,tuned",
+    *,
+    recipe: str | None = None,
+    batch: str | None = None,
+    length: str | None = None,
+    width: str | None = None,
+    scan: str = "plain,tuned",
     set_: Set = None,
-    plot: Annotated[
-        Path | None, Option(help="Draw the sweep to this PNG, SVG or PDF file.")
-    ] = None,
+    plot: Path | None = None,
     as_json: Json = False,
     devices: Devices = Devices(),
 ) -> None:
-    """Time training and inference on this device."""
+    """Time training and inference on this device.
+
+    Args:
+        recipe: pca-blstm, blstm-time, blstm-freq or history, with commas.
+        batch: Batch sizes to sweep, with commas.
+        length: Sequence lengths to sweep.
+        width: Units in each layer to sweep.
+        scan: plain, tuned or both, with a comma.
+        plot: Draw the sweep to this PNG, SVG or PDF file.
+    """
     from ..outputs import check_outputs
     from ..tools import bench
 

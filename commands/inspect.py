@@ -1,29 +1,33 @@
 """The inspect command."""
 
 from pathlib import Path
-from typing import Annotated
-
-from typer import Argument
 
 from ..report import tables
-from . import printing, summaries
-from .options import Json, Reading
+from . import printing
+from .options import Json
+from .reading import Reading
 
 
 def inspect(
-    target: Annotated[
-        str, Argument(metavar="DATA|MODEL", help="Anything that train reads or writes.")
-    ],
+    target: str,
+    /,
+    *,
     as_json: Json = False,
     reading: Reading = Reading(),
 ) -> None:
-    """Show how a file is understood, or what a model holds."""
+    """Show how a file is understood, or what a model holds.
+
+    Args:
+        target: Anything that train reads or writes.
+    """
     from ..data.fleet.reading import read_fleet
     from ..report import inspection
-    from .tasks import is_recordings, load_model
+    from .sources import is_recordings
 
     if _is_safetensors(Path(target)):
-        summaries.show_model(load_model(Path(target)), as_json)
+        from .jobs import load, show_model
+
+        show_model(load(Path(target)), as_json)
         return
     if is_recordings(target, reading):
         facts = inspection.of_recordings(target, **reading.given())

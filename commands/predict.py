@@ -1,61 +1,58 @@
 """The predict command."""
 
 from pathlib import Path
-from typing import Annotated, Any
 
-from typer import Option
-
-from ..report import tables
 from . import printing
-from .options import Data, Devices, Json, Level, Model, Reading, Report, Within
+from .options import Data, Devices, Json, Level, Model, Report, Within, given
+from .reading import Reading
 
 SHOWN_BESIDE_A_FILE = 15
 
 
 def predict(
-    model_file: Model,
+    model: Model,
     data: Data,
-    out: Annotated[Path | None, Option(help="Also write the result as CSV.")] = None,
+    /,
+    *,
+    out: Path | None = None,
     report: Report = None,
     within: Within = None,
     level: Level = None,
-    every_cycle: Annotated[
-        bool, Option("--every-cycle", help="A row for each row of DATA.")
-    ] = False,
+    every_cycle: bool = False,
     as_json: Json = False,
     reading: Reading = Reading(),
     devices: Devices = Devices(),
 ) -> None:
-    """Rank a fleet by risk, or diagnose recordings."""
+    """Rank a fleet by risk, or diagnose recordings.
+
+    Args:
+        out: Also write the result as CSV.
+        every_cycle: A row for each row of DATA.
+    """
+    from ..models.method import refuse_unknown
     from ..outputs import check_outputs, write_atomically
-    from ..report import pages
-    from .tasks import input_files, load_model, read_for
+    from .jobs import load_for
+    from .sources import input_files
 
     devices.use()
-    model = load_model(model_file)
-    check_outputs([out, report], [model_file, *input_files(data, reading)] if out or report else [])
-    source = read_for(model, data, reading)
-    question: dict[str, Any] = {
-        k: v for k, v in {"within": within, "level": level}.items() if v is not None
-    }
+    method, view = load_for(model, data, reading)
+    check_outputs([out, report], [model, *input_files(data, reading)] if out or report else [])
+    question = given(within=within, level=level, every_cycle=every_cycle)
+    refuse_unknown(question, method.predict)
+    source = method.read(data, **reading.given())
+    printing.note(*method.reading_notes(source))
+    result = method.predict(source, **question)
 
-    if model.TASK == "rul":
-        table = model.predict(source, every_cycle=every_cycle, **question)
-        page = report and pages.fleet(model, source, None if every_cycle else table, question)
-        decimals = tables.decimals(model.fitted_.cap) + 4
-        table = table.round({"rul": decimals, "lower": decimals, "upper": decimals, "p_fail": 6})
-    else:
-        diagnoses = model.diagnose(source, every_cycle=every_cycle, **question, **reading.given())
-        table, page = model.table(diagnoses), report and pages.recordings(model, diagnoses, data)
-
-    for path, content in ((out, out and printing.as_csv(table)), (report, page)):
-        if path and content:
-            write_atomically(path, content)
+    table = view.rounded(method, result.table)
+    if report:
+        write_atomically(report, view.prediction_page(method, result, data))
+    if out:
+        write_atomically(out, printing.as_csv(table))
     if as_json:
         printing.as_json({"predictions": table.to_dict("records")})
     else:
-        shown = table.head(SHOWN_BESIDE_A_FILE) if out or report else table
-        printing.sections([tables.predictions(model, shown, question.get("level", 0.9))])
-        if len(shown) < len(table):
-            print(f"… and {len(table) - len(shown):,} more")
+        most = SHOWN_BESIDE_A_FILE if out or report else None
+        printing.sections(view.predictions(method, result, most))
+        if most and most < len(table):
+            print(f"… and {len(table) - most:,} more")
     printing.note(*(f"Saved {path}" for path in (out, report) if path))

@@ -1,43 +1,46 @@
 """The reproduce command."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, Option
+from cyclopts import Parameter, validators
 
+from ..report.text import Record, Section
 from . import printing
-from .options import Devices, Json, Set, parse_settings
+from .options import Devices, Epochs, Json, Set, parse_settings
 
+if TYPE_CHECKING:
+    from ..papers.ledger import Ledger
 
-class Paper(StrEnum):
-    rul = "rul"
-    gearbox = "gearbox"
+POSITIVE = Parameter(validator=validators.Number(gte=1))
 
 
 def reproduce(
-    paper: Annotated[Paper, Argument(help="Which paper.")],
-    out: Annotated[Path, Option(help="The folder for finished rows and plots.")] = Path(
-        "wearcast-results"
-    ),
-    seeds: Annotated[int, Option(min=1, help="rul: how many seeds, from 0.")] = 3,
-    epochs: Annotated[int | None, Option(help="Instead of the recipes'.")] = None,
-    time_epochs: Annotated[
-        int | None, Option(min=1, help="gearbox: for the time-domain rows but blstm-time at 80/20.")
-    ] = None,
+    paper: Literal["rul", "gearbox"],
+    /,
+    *,
+    out: Path = Path("wearcast-results"),
+    seeds: Annotated[int, POSITIVE] = 3,
+    epochs: Epochs = None,
+    time_epochs: Annotated[int | None, POSITIVE] = None,
     set_: Set = None,
     as_json: Json = False,
     devices: Devices = Devices(),
 ) -> None:
-    """Compute a paper's tables. Finished rows are kept, so it can be run again to resume."""
+    """Compute a paper's tables. Finished rows are kept, so it can be run again to resume.
+
+    Args:
+        paper: Which paper.
+        out: The folder for finished rows and plots.
+        seeds: For rul, how many seeds, from 0.
+        time_epochs: For gearbox, those of the time-domain rows but blstm-time at 80/20.
+    """
     from ..papers.ledger import Ledger
 
     devices.use()
     ledger, settings = Ledger(out, printing.note), parse_settings(set_, epochs=epochs)
     result, parts = (
-        _rul(ledger, settings, seeds)
-        if paper == Paper.rul
-        else _gearbox(ledger, settings, time_epochs)
+        _rul(ledger, settings, seeds) if paper == "rul" else _gearbox(ledger, settings, time_epochs)
     )
     if as_json:
         printing.as_json(result)
@@ -46,7 +49,7 @@ def reproduce(
     printing.note(f"Saved the rows and the plot in {out}")
 
 
-def _rul(ledger: Any, settings: dict[str, Any], seeds: int) -> tuple[dict, list]:
+def _rul(ledger: "Ledger", settings: Record, seeds: int) -> tuple[Record, list[Section]]:
     from ..papers import pca_blstm as paper
     from ..report import figures, life_plots
 
@@ -82,7 +85,9 @@ def _rul(ledger: Any, settings: dict[str, Any], seeds: int) -> tuple[dict, list]
     ]
 
 
-def _gearbox(ledger: Any, settings: dict[str, Any], time_epochs: int | None) -> tuple[dict, list]:
+def _gearbox(
+    ledger: "Ledger", settings: Record, time_epochs: int | None
+) -> tuple[Record, list[Section]]:
     from ..papers import gearbox as paper
     from ..report import figures, gear_plots
 

@@ -1,20 +1,18 @@
 """The verify command."""
 
-from typing import Annotated
-
-from typer import Exit, Option
-
 from . import printing
 from .options import Devices, Json
 
 
-def verify(
-    device: Annotated[str, Option(help="auto, cpu, gpu or tpu.")] = "auto", as_json: Json = False
-) -> None:
-    """Check each equation of both papers on this device. Exits with 1 if one fails."""
+def verify(*, device: str = "auto", as_json: Json = False) -> None:
+    """Check each equation of both papers on this device. Exits with 1 if one fails.
+
+    Args:
+        device: auto, cpu, gpu or tpu.
+    """
     from ..papers.verify import verify
 
-    found = Devices(device).use()
+    found = Devices(device=device).use()
     rows = verify()
     failed = sum(row["passed"] is False for row in rows)
     if as_json:
@@ -37,4 +35,4 @@ def verify(
             ]
         )
     if failed:
-        raise Exit(1)
+        raise SystemExit(1)

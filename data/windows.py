@@ -33,9 +33,13 @@ def end_to_end(
     return rows
 
 
-def in_lanes(
-    first: Int[np.ndarray, " n"], lengths: Int[np.ndarray, " n"], lane: int
-) -> Int[np.ndarray, "lanes time"]:
+def round_up(value: float, multiple: int) -> int:
+    return multiple * int(np.ceil(value / multiple))
+
+
+def packed_sequences(
+    first: Int[np.ndarray, " n"], lengths: Int[np.ndarray, " n"], length: int
+) -> Int[np.ndarray, "sequences time"]:
     """`end_to_end`, cut into pieces of one length."""
     rows = end_to_end(first, lengths)
-    return np.pad(rows, (0, -len(rows) % lane), constant_values=-1).reshape(-1, lane)
+    return np.pad(rows, (0, -len(rows) % length), constant_values=-1).reshape(-1, length)

@@ -1,23 +1,19 @@
-"""Writing an ONNX graph as arithmetic, and our network in it with the standard LSTM operator."""
+"""Writing an ONNX graph as arithmetic. This only records the steps, so it needs no extra."""
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Union
 
 import numpy as np
-import onnx
-from onnx import TensorProto, helper, numpy_helper
 
-from ..models.model_file import weights_by_gate
-from ..rnn.layers import DIRECTIONS
-from ..training import Ensemble
+FLOAT, DOUBLE, INTEGER = 1, 11, 7  # ONNX's codes for float32, float64 and int64
+END = 2**62  # of a slice that runs to the end
 
-FLOAT, DOUBLE = TensorProto.FLOAT, TensorProto.DOUBLE
-OPSET, IR_VERSION = 18, 8
-END = 2**62
-ONNX_GATES = "iofc"
+Operand = Union["Value", np.ndarray, float, Sequence[float]]
+Axes = list[str | int]  # a name for each free axis, and a size for each fixed one
 
 
-def _operator(name: str, swapped: bool = False) -> Any:
-    return lambda a, b: a.graph.op(name, *((b, a) if swapped else (a, b)))
+def _operator(kind: str, swapped: bool = False) -> Callable[["Value", Operand], "Value"]:
+    return lambda a, b: a.graph.op(kind, *((b, a) if swapped else (a, b)))
 
 
 class Value:
@@ -34,99 +30,67 @@ class Value:
     )
     __rsub__ = _operator("Sub", swapped=True)
 
-    def op(self, kind: str, *others: Any, **attributes: Any) -> Any:
+    def op(self, kind: str, *others: Operand, **attributes: object) -> "Value":
+        """Any ONNX operator, with this as its first input."""
         return self.graph.op(kind, self, *others, **attributes)
 
-    def cut(self, axis: int, start: int, stop: int = END) -> Any:
+    def cut(self, axis: int, start: int, stop: int = END) -> "Value":
         return self.op("Slice", [start], [stop], [axis])
 
-    def take(self, axis: int, index: Any) -> Any:
+    def take(self, axis: int, index: Operand) -> "Value":
         return self.op("Gather", index, axis=axis)
 
-    def sum(self, axis: int = -1) -> Any:
+    def sum(self, axis: int = -1) -> "Value":
+        """It keeps the axis, with a size of 1."""
         return self.op("ReduceSum", [axis])
 
-    def to(self, kind: int) -> Any:
+    def to(self, kind: int) -> "Value":
         return self.op("Cast", to=kind)
 
-    def clip(self, low: Any, high: Any) -> Any:
+    def clip(self, low: Operand, high: Operand) -> "Value":
         return self.op("Max", low).op("Min", high)
 
-    def where(self, chosen: Any, otherwise: Any) -> Any:
+    def where(self, chosen: Operand, otherwise: Operand) -> "Value":
         return self.op("Where", chosen, otherwise)
+
+    def without_nan(self) -> tuple["Value", "Value"]:
+        """This with 0 for NaN, and a mask that is 1 where it was a number."""
+        missing = self.op("IsNaN")
+        return missing.where(0.0, self), missing.op("Not").to(DOUBLE)
+
+
+class Node(NamedTuple):
+    kind: str
+    inputs: list[str]
+    name: str  # also that of its output
+    attributes: dict[str, object]
 
 
 class Graph:
     def __init__(self) -> None:
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[TensorProto] = []
+        self.nodes: list[Node] = []
+        self.constants: dict[str, np.ndarray] = {}
+        self.inputs: dict[str, tuple[int, Axes]] = {}
+        self.outputs: dict[str, Axes] = {}
+        self.metadata: dict[str, str] = {}
 
-    def op(self, kind: str, *inputs: Any, **attributes: Any) -> Any:
-        name = f"{kind}_{len(self.nodes)}"
-        self.nodes.append(
-            helper.make_node(kind, list(map(self._name, inputs)), [name], **attributes)
-        )
+    def input(self, name: str, axes: Axes, kind: int = DOUBLE) -> Value:
+        self.inputs[name] = kind, axes
         return Value(self, name)
 
-    def _name(self, value: Any) -> str:
+    def output(self, name: str, value: Value, axes: Axes) -> None:
+        """Declare a result, as float32."""
+        self.nodes.append(Node("Cast", [value.name], name, {"to": FLOAT}))
+        self.outputs[name] = axes
+
+    def op(self, kind: str, *inputs: Operand, **attributes: object) -> Value:
+        name = f"{kind}_{len(self.nodes)}"
+        self.nodes.append(Node(kind, list(map(self._name, inputs)), name, attributes))
+        return Value(self, name)
+
+    def _name(self, value: Operand) -> str:
         if isinstance(value, Value):
             return value.name
-        self.constants.append(
-            numpy_helper.from_array(np.asarray(value), f"constant_{len(self.constants)}")
-        )
-        return self.constants[-1].name
-
-    def model(
-        self, input: onnx.ValueInfoProto, outputs: dict[str, tuple[Value, list]]
-    ) -> onnx.ModelProto:
-        """`outputs` gives each float32 result and its axes."""
-        nodes = self.nodes + [
-            helper.make_node("Cast", [v.name], [name], to=FLOAT) for name, (v, _) in outputs.items()
-        ]
-        results = [
-            helper.make_tensor_value_info(name, FLOAT, axes) for name, (_, axes) in outputs.items()
-        ]
-        graph = helper.make_graph(nodes, "wearcast", [input], results, self.constants)
-        return helper.make_model(
-            graph,
-            opset_imports=[helper.make_opsetid("", OPSET)],
-            ir_version=IR_VERSION,
-            producer_name="wearcast",
-        )
-
-
-def network(x: Value, ensemble: Ensemble, member: int, every_step: bool) -> Any:
-    """One member, from float32 (time, batch, inputs) to ([time,] batch, outputs)."""
-    a = ensemble.architecture
-    weights = {name: array[member] for name, array in weights_by_gate(ensemble).items()}
-    directions = DIRECTIONS[: 1 + a.bidirectional]
-    for layer, hidden in enumerate(a.layers):
-        W, b = (
-            np.array(
-                [
-                    np.concatenate(
-                        [weights[f"lstm.{layer}.{d}.{kind}_{gate}"].T for gate in ONNX_GATES]
-                    )
-                    for d in directions
-                ]
-            )
-            for kind in "Wb"
-        )
-        # ONNX keeps the input's and the state's weights apart, each with a bias.
-        h = x.op(
-            "LSTM",
-            W[..., hidden:],
-            W[..., :hidden],
-            np.hstack([b, 0 * b]),
-            hidden_size=hidden,
-            direction="bidirectional" if a.bidirectional else "forward",
-        )
-        x = h.op("Transpose", perm=[0, 2, 1, 3]).op("Reshape", [0, 0, hidden * len(directions)])
-    if not every_step:
-        finals = [h.take(0, end).take(0, k) for k, end in enumerate((-1, 0)[: len(directions)])]
-        x = x.graph.op("Concat", *finals, axis=1)
-    for layer in range(len(a.dense) + 1):
-        x = (x.op("Relu") if layer else x) @ weights[f"dense.{layer}.kernel"] + weights[
-            f"dense.{layer}.bias"
-        ]
-    return x
+        name = f"constant_{len(self.constants)}"
+        self.constants[name] = np.asarray(value)
+        return name

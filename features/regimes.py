@@ -6,15 +6,18 @@ from typing import NamedTuple, Self
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from .scaling import Scaler, Table, tame
+from .graph import DOUBLE, Value
+from .scaling import Scaler, Table, replace_outliers
 
-MAX_REGIMES = 12
-MIN_ROWS = 30  # in a regime
-SAMPLE_ROWS = 1500
+MAX_REGIMES = 12  # twice as many as C-MAPSS has; each count tried costs a k-means
+MIN_ROWS = 30  # in a regime, for a spread that is right to about an eighth
+FIT_ROWS = 300_000  # more change no mean or spread, and cost time
+SAMPLE_ROWS = 1500  # for clustering, since the silhouette takes their square
+RIDGE = 1e-3  # in the settings' variance: jitter within a regime is smaller, and explains nothing
+RADIUS_MARGIN, MIN_RADIUS = 1.5, 0.1  # new rows may lie somewhat further out than training's did
 SEPARATION = 0.8  # the silhouette from which clusters are regimes and not one cloud
-MOVED = 0.02  # of a setting that was constant in training, from which it is a new regime
-STRANGE = 0.5  # ranges outside the training range, from which a reading gets a note
-ABSURD = 5.0  # and from which it counts as missing
+
+Centres = Float[np.ndarray, "regimes columns"]
 
 
 class Scaled(NamedTuple):
@@ -31,39 +34,44 @@ class Regimes:
     sensors: Int[np.ndarray, " sensors"]  # those that vary within some regime
     setting_scaler: Scaler
     centres: Float[np.ndarray, "regimes settings"]
-    reach: Float[np.ndarray, " regimes"]  # distance from the centre that training knows
+    radius: Float[np.ndarray, " regimes"]  # distance from the centre that training knows
     offset: Float[np.ndarray, "regimes sensors"]
     slope: Float[np.ndarray, "regimes settings sensors"]
     gain: Float[np.ndarray, "regimes sensors"]
     low: Float[np.ndarray, " sensors"]  # of z in training
     high: Float[np.ndarray, " sensors"]
+    moved: float = 0.02  # share by which a setting that was constant must move to be a new regime
+    strange: float = 0.5  # ranges outside training's range, from which a reading gets a note
+    absurd: float = 5.0  # and from which it counts as missing
 
     @classmethod
     def fit(cls, readings: Table, settings: Int[np.ndarray, " settings"]) -> Self:
-        readings = readings[:: 1 + len(readings) // 300_000]
+        """`settings` are the positions of the settings among the columns."""
+        readings = readings[:: 1 + len(readings) // FIT_ROWS]
         sensors = np.setdiff1d(np.arange(readings.shape[1]), settings)
-        tamed = tame(readings[:, settings])
-        scaler = Scaler.standard(tamed)
+        plain = replace_outliers(readings[:, settings])
+        scaler = Scaler.standard(plain)
         # A row whose settings are missing or spiked could belong to any regime.
-        sound = (tamed == readings[:, settings]).all(axis=1)
+        sound = (plain == readings[:, settings]).all(axis=1)
         sound = sound if sound.sum() >= MIN_ROWS else np.ones(len(sound), bool)
-        s, x = scaler.transform(tamed[sound]), readings[sound][:, sensors]
+        s, x = scaler.transform(plain[sound]), readings[sound][:, sensors]
         centres = _find_centres(s)
         regime, distance = _nearest(s, centres)
-        offset, slope, gain, reach, z = [], [], [], [], []
+        offset, slope, gain, radius, z = [], [], [], [], []
         for k, centre in enumerate(centres):
-            own, d = tame(x[regime == k]), s[regime == k] - centre
-            mean = own.mean(axis=0)
-            # The ridge keeps jitter within a regime, which is small in these units, from counting.
+            sample, d = replace_outliers(x[regime == k]), s[regime == k] - centre
+            mean = sample.mean(axis=0)
             slope.append(
-                np.linalg.solve(d.T @ d + 1e-3 * len(d) * np.eye(len(centre)), d.T @ (own - mean))
+                np.linalg.solve(
+                    d.T @ d + RIDGE * len(d) * np.eye(len(centre)), d.T @ (sample - mean)
+                )
             )
-            residual = own - d @ slope[-1]
+            residual = sample - d @ slope[-1]
             within = Scaler.standard(residual)
             offset.append(within.offset)
-            gain.append(within.gain * (np.ptp(own, axis=0) > 0))
+            gain.append(within.gain * (np.ptp(sample, axis=0) > 0))
             z.append((residual - offset[-1]) * gain[-1])
-            reach.append(1.5 * distance[regime == k].max() + 0.1)
+            radius.append(RADIUS_MARGIN * distance[regime == k].max() + MIN_RADIUS)
         used = np.any(gain, axis=0)
         joined = np.concatenate(z)[:, used]
         return cls(
@@ -71,7 +79,7 @@ class Regimes:
             sensors=sensors[used],
             setting_scaler=scaler,
             centres=centres,
-            reach=np.array(reach),
+            radius=np.array(radius),
             offset=np.array(offset)[:, used],
             slope=np.array(slope)[..., used],
             gain=np.array(gain)[:, used],
@@ -81,36 +89,74 @@ class Regimes:
 
     def assign(
         self, readings: Table
-    ) -> tuple[Int[np.ndarray, " rows"], Table, Bool[np.ndarray, " rows"]]:
+    ) -> tuple[
+        Int[np.ndarray, " rows"], Float[np.ndarray, "rows settings"], Bool[np.ndarray, " rows"]
+    ]:
         """Each row's regime, its offset from the centre, and whether that is too far."""
         s = self.setting_scaler.transform(readings[:, self.settings])
         regime, distance = _nearest(s, self.centres)
         # A setting that never moved in training has no scale, but a change in it is still new.
         fixed, usual = self.setting_scaler.gain == 0, self.setting_scaler.offset
-        moved = np.abs(readings[:, self.settings] - usual) > MOVED * np.abs(usual)
-        far = (distance > self.reach[regime]) | (moved & fixed).any(axis=1)
+        moved = np.abs(readings[:, self.settings] - usual) > self.moved * np.abs(usual)
+        far = (distance > self.radius[regime]) | (moved & fixed).any(axis=1)
         return regime, np.nan_to_num(s - self.centres[regime]), far
 
-    def scale(self, readings: Table) -> Scaled:
+    def transform(self, readings: Table) -> Scaled:
+        """Each row's sensors in the spreads of its regime, clipped to training's range."""
         regime, d, new_regime = self.assign(readings)
         z = readings[:, self.sensors]
         for k in np.unique(regime):
-            own = regime == k
-            z[own] = (z[own] - self.offset[k] - d[own] @ self.slope[k]) * self.gain[k]
+            rows = regime == k
+            z[rows] = (z[rows] - self.offset[k] - d[rows] @ self.slope[k]) * self.gain[k]
         z[new_regime] = np.nan  # no scale is known for it
         if len(self.centres) > 1:
             z[np.isnan(readings[:, self.settings]).all(axis=1)] = np.nan
         outside = np.maximum(self.low - z, z - self.high) / (self.high - self.low)
-        z[outside > ABSURD] = np.nan
-        return Scaled(z.clip(self.low, self.high), outside > STRANGE, new_regime)
+        z[outside > self.absurd] = np.nan
+        return Scaled(z.clip(self.low, self.high), outside > self.strange, new_regime)
+
+    def onnx(self, readings: Value) -> tuple[Value, Value]:
+        """`transform` on (time, batch, columns): z, and a mask that is 0 where z would be NaN."""
+        x, present = readings.take(2, self.sensors).without_nan()
+        z = (x - self.offset[0]) * self.gain[0]
+        if self.settings.size:
+            scaler = self.setting_scaler
+            raw, given = readings.take(2, self.settings).without_nan()
+            s = scaler.transform(raw)
+            apart = (s.op("Unsqueeze", [2]) - self.centres) * given.op("Unsqueeze", [2])
+            squares = (apart * apart).op("ReduceSum", [3], keepdims=0)
+            regime = squares.op("ArgMin", axis=2, keepdims=0)
+            centre, radius, offset, slope, gain = (
+                x.graph.op("Gather", table, regime)
+                for table in (
+                    self.centres,
+                    self.radius[:, None],
+                    self.offset,
+                    self.slope,
+                    self.gain,
+                )
+            )
+            explained = (((s - centre) * given).op("Unsqueeze", [2]) @ slope).take(2, 0)
+            z = (x - offset - explained) * gain
+            moved = (raw - scaler.offset).op("Abs") > self.moved * np.abs(scaler.offset)
+            fixed_moved = moved.to(DOUBLE) * given * (scaler.gain == 0).astype(float)
+            unknown = (squares.op("ReduceMin", [2]) > radius * radius) | (fixed_moved.sum() > 0.0)
+            if len(self.centres) > 1:
+                unknown = unknown | (given.sum() < 0.5)
+            present = unknown.where(0.0, present)
+        margin = self.absurd * (self.high - self.low)
+        absurd = (z < self.low - margin) | (z > self.high + margin)
+        return z.clip(self.low, self.high), absurd.where(0.0, present)
 
 
-def _nearest(s: Table, centres: Table) -> tuple[np.ndarray, np.ndarray]:
+def _nearest(
+    s: Table, centres: Centres
+) -> tuple[Int[np.ndarray, " rows"], Float[np.ndarray, " rows"]]:
     distances = np.stack([np.nansum((s - centre) ** 2, axis=1) for centre in centres])
     return distances.argmin(axis=0), np.sqrt(distances.min(axis=0))
 
 
-def _find_centres(s: Table) -> Table:
+def _find_centres(s: Table) -> Centres:
     """The best separated clustering of the settings, or one regime if none is clear."""
     from sklearn.cluster import KMeans
     from sklearn.metrics import pairwise_distances, silhouette_score

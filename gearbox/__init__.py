@@ -1,6 +1,20 @@
-"""Gearbox diagnosis from vibration: recipes, the estimator, metrics and baselines."""
+"""Gearbox diagnosis from vibration: a file for each method, the estimator and its metrics."""
 
-from .model import FaultClassifier
-from .recipes import RECIPES
+from typing import TYPE_CHECKING
 
-__all__ = ["RECIPES", "FaultClassifier"]
+from . import spectrum, waveform
+from .method import RECIPES
+
+if TYPE_CHECKING:
+    from .model import FaultClassifier
+
+__all__ = ["RECIPES", "FaultClassifier", "spectrum", "waveform"]
+
+
+def __getattr__(name: str) -> type["FaultClassifier"]:
+    """The estimator is imported on demand, so that commands do not wait for scikit-learn."""
+    if name != "FaultClassifier":
+        raise AttributeError(name)
+    from .model import FaultClassifier
+
+    return FaultClassifier

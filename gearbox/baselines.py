@@ -1,11 +1,11 @@
 """The paper's statistics and ten classical models, and logistic regression on our spectra."""
 
 import warnings
-from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 from scipy import stats
+from sklearn.base import BaseEstimator
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
@@ -45,7 +45,7 @@ def statistics(windows: Float[np.ndarray, "windows samples"]) -> Float[np.ndarra
     return np.column_stack([*moments, autocorrelation, *quartiles, stats.skew(x, axis=1), entropy])
 
 
-def classical_models(seed: int = 0) -> dict[str, Any]:
+def classical_models(seed: int = 0) -> dict[str, BaseEstimator]:
     """scikit-learn's defaults, since the paper gives no settings."""
     return {
         "k-nearest-neighbours": KNeighborsClassifier(),
@@ -62,7 +62,7 @@ def classical_models(seed: int = 0) -> dict[str, Any]:
 
 
 def class_scores(
-    model: Any, x: np.ndarray, labels: np.ndarray, test: np.ndarray
+    model: BaseEstimator, x: np.ndarray, labels: np.ndarray, test: np.ndarray
 ) -> Float[np.ndarray, "test classes"]:
     """Fit on standardised columns. An SVM has no probabilities, so its margin is squashed."""
     pipeline = make_pipeline(StandardScaler(), model)
@@ -75,5 +75,5 @@ def class_scores(
     return pipeline.predict_proba(test)
 
 
-def logistic_regression() -> Any:
+def logistic_regression() -> BaseEstimator:
     return LogisticRegression(max_iter=1000)

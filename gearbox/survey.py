@@ -9,38 +9,42 @@ from jaxtyping import Float, Int
 
 from ..data.vibration import resampling, spectra
 from ..data.vibration.signals import Samples, Signal
-from .inputs import Features, Framing
+from .framing import Framing
 
-OUTLINE_BANDS = 28
+OUTLINE_BANDS = 28  # each wider than speed moves a line
 OUTLINES_KEPT = 64  # of a recording's windows
-REFERENCES = 1000
-CLIPPED_SHARE = 0.002
+REFERENCES = 1000  # recordings at most, which bounds the model's size
+CLIPPED_SHARE = 0.002  # of the samples at a channel's extremes
+CHANCE_PEAKS = 4  # samples that may share an extreme without any clipping
+STILL = 1e-5  # of a channel's level: float32 holds no smaller movement reliably
 MARGIN = 1.5  # on the distance of held-out recordings from the others
+LEAST_LIMIT = 0.1  # in log power: about the noise of an outline
 
 Outlines = Float[np.ndarray, "windows bands"]
+LogSpectra = Float[np.ndarray, "windows channels bins"]
+Extract = Callable[[resampling.Windows, LogSpectra], np.ndarray]  # something for each window
 
 
 class Survey(NamedTuple):
-    values: np.ndarray  # what `consume` made of each window that is not silent
+    values: np.ndarray  # what `extract` made of each window that is not silent
     starts: Int[np.ndarray, " windows"]  # in samples at the model's rate
     spectrum: Float[np.ndarray, "channels bins"]  # the mean log spectrum
     outlines: Outlines
     problem: str  # empty for a sound recording
 
 
-def survey(
-    signal: Signal, framing: Framing, hop: int, consume: Callable[[Features], np.ndarray]
-) -> Survey:
+def survey(signal: Signal, framing: Framing, hop: int, extract: Extract) -> Survey:
+    """Read windows that start `hop` samples apart, a block at a time."""
     values, outlines, heard = [], [], []
     total, peaks = np.zeros((1, 1)), _Peaks()
     for raw, windows in resampling.blocks(signal, framing.rate, framing.window, hop):
         peaks.add(raw)
         level = np.abs(windows[..., 0])
-        heard.append((np.ptp(windows, axis=-1) > 1e-5 * level + 1e-30).all(axis=1))
+        heard.append((np.ptp(windows, axis=-1) > STILL * level + 1e-30).all(axis=1))
         if heard[-1].any():
             windows = windows if heard[-1].all() else windows[heard[-1]]
             log = spectra.log_spectrum(windows, framing.segment)
-            values.append(consume(framing.features(windows, log)))
+            values.append(extract(windows, log))
             outlines.append(outline(log[:: 1 + len(log) // OUTLINES_KEPT]))
             total = total + log.sum(axis=0, dtype=float)
     if not heard:
@@ -57,6 +61,12 @@ def survey(
         kept = joined[:: 1 + len(joined) // OUTLINES_KEPT]
         return Survey(np.concatenate(values), starts, total / len(starts), kept, problem)
     return Survey(np.empty(0), np.empty(0, int), total, np.empty((0, 0)), problem)
+
+
+def blank_features(framing: Framing, channels: int, extract: Extract) -> np.ndarray:
+    """What `extract` makes of one silent window, which shows its shape."""
+    windows = np.zeros((1, channels, framing.window), np.float32)
+    return extract(windows, spectra.log_spectrum(windows, framing.segment))
 
 
 class _Peaks:
@@ -77,11 +87,12 @@ class _Peaks:
         limits, counts = map(np.array, zip(*self.blocks, strict=True))
         at_limit = (counts * (limits == limits.max(axis=0))).sum(axis=0)
         return float(
-            np.where(at_limit > 4, at_limit, 0).reshape(2, -1).sum(axis=0).max() / self.samples
+            np.where(at_limit > CHANCE_PEAKS, at_limit, 0).reshape(2, -1).sum(axis=0).max()
+            / self.samples
         )
 
 
-def outline(log: Float[np.ndarray, "windows channels bins"]) -> Outlines:
+def outline(log: LogSpectra) -> Outlines:
     """The spectrum in broad bands: the machine's resonances, without the lines that speed moves."""
     bands = [part.mean(axis=-1) for part in np.array_split(log, OUTLINE_BANDS, axis=-1)]
     return np.stack(bands, axis=-1).reshape(len(log), -1)
@@ -91,8 +102,9 @@ def outline(log: Float[np.ndarray, "windows channels bins"]) -> Outlines:
 class Familiarity:
     """An outline is familiar if it is about as near to training's as held-out ones were."""
 
-    references: Outlines  # one for each training recording
+    references: Float[np.ndarray, "references bands"]  # one for each training recording
     limit: float
+    noise_margin: float = 0.8  # white noise must be this much nearer than training, to be named
 
     @classmethod
     def fit(
@@ -109,13 +121,13 @@ class Familiarity:
             if (label[kept][others] == label[k]).any():
                 distances.append(_distance(outlines[k], references[others]))
             else:  # nothing shows how far another recording of its class would lie
-                distances.append(1.5 * _distance(outlines[k], references))
-        return cls(references, max(MARGIN * float(np.quantile(distances, 0.95)), 0.1))
+                distances.append(MARGIN * _distance(outlines[k], references))
+        return cls(references, max(MARGIN * float(np.quantile(distances, 0.95)), LEAST_LIMIT))
 
     def problem(self, outlines: Outlines) -> str:
         distance = _distance(outlines, self.references)
         flat = _distance(outlines, np.zeros((1, outlines.shape[1])))
-        if flat < 0.8 * distance:
+        if flat < self.noise_margin * distance:
             return "unfamiliar: more like white noise than like any training recording"
         if distance > self.limit:
             return (
@@ -125,7 +137,7 @@ class Familiarity:
         return ""
 
 
-def _distance(outlines: Outlines, references: Outlines) -> float:
+def _distance(outlines: Outlines, references: Float[np.ndarray, "references bands"]) -> float:
     """The median window's root mean square difference from its nearest reference."""
     squares = (
         (outlines**2).sum(axis=1)[:, None]

@@ -1,40 +1,25 @@
-"""Holding out whole recordings or groups, and what is learnt from them."""
+"""What is learnt from the recordings that were held out."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
+from msgspec import Meta
 from scipy.special import log_softmax, softmax
 
 from .metrics import Labels, Probabilities
 
-MIN_RECORDINGS = 4
+MIN_RECORDINGS = 4  # on fewer, a temperature would be chance
 TEMPERATURES = np.geomspace(0.25, 100, 121)
-
-
-def assign_folds(
-    label: Labels, group: Int[np.ndarray, " recordings"], folds: int, seed: int
-) -> Int[np.ndarray, " recordings"]:
-    """The member that leaves each recording out, or -1. Every member keeps every class."""
-    fold = np.full(len(label), -1)
-    order = np.random.default_rng(seed).permutation(group.max() + 1)
-    first_label = label[np.unique(group, return_index=True)[1]]
-    for turn, chosen in enumerate(
-        order[np.argsort(first_label[order], kind="stable")] if folds else ()
-    ):
-        stays = (fold != turn % folds) & (group != chosen)
-        if np.bincount(label[stays], minlength=label.max() + 1).all():
-            fold[group == chosen] = turn % folds
-    return fold
 
 
 @dataclass(frozen=True)
 class Temperature:
     """Scales logits so that probabilities hold on held-out recordings."""
 
-    value: float = 1.0
-    recordings: int = 0  # that it rests on; 0 if uncalibrated
+    value: Annotated[float, Meta(gt=0)] = 1.0
+    recordings: Annotated[int, Meta(ge=0)] = 0  # that it rests on; 0 if uncalibrated
 
     @classmethod
     def fit(cls, logits: Float[np.ndarray, "n classes"], label: Labels, recordings: int) -> Self:

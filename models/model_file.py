@@ -1,67 +1,75 @@
-"""The model file: safetensors with a JSON header, and nothing pickled. See docs/model-file.md."""
+"""The model file: safetensors with a JSON header, and nothing pickled. See docs/model-file.md.
 
-from collections.abc import Iterable
+The schema is the method's dataclass: its fields' names, types, ranges and array shapes. No name
+of a class is stored.
+"""
+
+from contextlib import ExitStack
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
-import jax
+import msgspec
 import numpy as np
+from jaxtyping import AbstractArray, jaxtyped
 
-from ..errors import ModelFileError
+from ..errors import ModelFileError, WearcastError
 from ..rnn import Architecture
-from ..rnn.layers import DIRECTIONS
-from ..training.ensemble import Ensemble, skeleton
-from ..training.sealed import load_sealed, save_sealed
+from ..training import Ensemble
+from ..training.sealed import Tensors, load_sealed, save_sealed
+from . import format_1
+from .method import FORMAT_VERSION, METHODS, Method
+from .recipe import MAX_LAYERS
+from .weights import take_ensemble, weights_by_gate
 
-VERSION = 1
-GATES = "fico"
-
-Tensors = dict[str, np.ndarray]
+SPEED_ONLY = ("tuned",)  # fields that change no prediction, and are not stored
 
 
-def save(path: str | Path, task: str, fitted: Any, ensemble: Ensemble) -> None:
-    """`fitted` is a dataclass of all but the weights: plain values, arrays and dataclasses."""
-    tensors = weights_by_gate(ensemble)
-    header = {
-        "format": "model",
-        "version": VERSION,
-        "task": task,
-        "architecture": _pack(ensemble.architecture, "", tensors),
-        "model": _pack(fitted, "model", tensors),
-    }
+def save(path: str | Path, model: Method) -> None:
+    """Write the model, so that the file holds either all of it or what it held before."""
+    tensors: Tensors = {}
+    header = {"format": "model", "version": FORMAT_VERSION, "task": model.TASK}
+    header |= {"method": model.NAME, "model": _pack(model, "model", tensors)}
     save_sealed(path, header, tensors)
 
 
-def task_of(path: str | Path) -> str:
-    return load_sealed(path, "model", VERSION)[0].get("task", "")
-
-
-def load(path: str | Path, task: str, kinds: Iterable[type]) -> tuple[Any, Ensemble]:
-    """`kinds` are the only dataclasses that the file may name."""
-    header, tensors = load_sealed(path, "model", VERSION)
-    if header.get("task") != task:
+def load(path: str | Path, task: str | None = None) -> Method:
+    """Read a model of any format version. With a `task`, refuse one of another job."""
+    header, tensors = load_sealed(path, "model", FORMAT_VERSION)
+    if task and header.get("task") != task:
         raise ModelFileError(f"{path} holds a {header.get('task')} model, not a {task} model.")
-    known = {kind.__name__: kind for kind in (*kinds, Architecture)}
     try:
-        architecture = _unpack(header["architecture"], tensors, known)
-        return _unpack(header["model"], tensors, known), _ensemble(architecture, tensors)
-    except (KeyError, TypeError, ValueError) as error:
+        with np.errstate(all="ignore"):
+            if header["version"] == 1:
+                header = format_1.migrate(header, tensors)
+            if header["method"] not in METHODS:
+                raise ModelFileError(
+                    f"{path} needs the method {header['method']!r}. Import the module that "
+                    "defines it, or upgrade wearcast."
+                )
+            return _unpack(METHODS[header["method"]], header["model"], tensors)
+    except ModelFileError:
+        raise
+    except (
+        msgspec.ValidationError, WearcastError, ArithmeticError, AttributeError, LookupError,
+        RecursionError, TypeError, ValueError,
+    ) as error:  # fmt: skip
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)[:200]
         raise ModelFileError(
-            f"{path} does not hold a whole model ({error!r}). Train again."
+            f"{path} does not hold a sound model: {cause}. Train again."
         ) from error
 
 
-def _pack(value: Any, name: str, tensors: Tensors) -> Any:
+def _pack(value: object, name: str, tensors: Tensors) -> object:
+    """The value as JSON, with each array moved to `tensors` and replaced by its name there."""
     if isinstance(value, np.ndarray):
         tensors[name] = value
-        return {"@": "tensor", "name": name}
+        return name
+    if isinstance(value, Ensemble):
+        tensors |= weights_by_gate(value)
+        value = value.architecture
     if is_dataclass(value):
-        own = {
-            f.name: _pack(getattr(value, f.name), f"{name}.{f.name}", tensors)
-            for f in fields(value)
-        }
-        return {"@": type(value).__name__, **own}
+        value = {f.name: getattr(value, f.name) for f in fields(value) if f.name not in SPEED_ONLY}
     if isinstance(value, dict):
         return {key: _pack(item, f"{name}.{key}", tensors) for key, item in value.items()}
     if isinstance(value, tuple | list):
@@ -70,37 +78,46 @@ def _pack(value: Any, name: str, tensors: Tensors) -> Any:
     return None if value != value else value  # JSON has no NaN
 
 
-def _unpack(value: Any, tensors: Tensors, known: dict[str, type]) -> Any:
-    if isinstance(value, list):
-        return tuple(_unpack(item, tensors, known) for item in value)
-    if not isinstance(value, dict):
-        return value
-    if value.get("@") == "tensor":
-        return tensors[value["name"]]
-    own = {key: _unpack(item, tensors, known) for key, item in value.items() if key != "@"}
-    return known[value["@"]](**own) if "@" in value else own
+def _unpack(method: type[Method], stored: dict[str, Any], tensors: Tensors) -> Method:
+    for name, array in tensors.items():
+        if name != "model.curves" and not np.isfinite(array).all():
+            raise ValueError(f"{name} is not finite")
+
+    def decode(kind: type, value: Any) -> object:
+        if kind is not Ensemble:
+            # msgspec then checks its dtype and rank. Another array's axes must not count there.
+            contexts.enter_context(jaxtyped("context"))
+            return tensors.pop(value)
+        architecture = msgspec.convert(value, Architecture)
+        if not 0 < len(architecture.layers) <= MAX_LAYERS or len(architecture.dense) > MAX_LAYERS:
+            raise ValueError("the count of layers is out of range")
+        return take_ensemble(architecture, tensors)
+
+    # By way of JSON text, which turns a NaN or an infinity into a null that no number accepts.
+    with ExitStack() as contexts:
+        model = msgspec.json.decode(msgspec.json.encode(stored), type=method, dec_hook=decode)
+    if tensors:
+        raise ValueError(f"nothing uses the tensor {min(tensors)}")
+    _check_parts(model, stored)
+    if not isinstance(model.held_out.get("protocol"), str):
+        raise ValueError("the held-out figures have no protocol")
+    model.check()
+    return model
 
 
-def _names(path: tuple) -> list[str]:
-    """The tensors that make up one of the network's arrays."""
-    group, layer, *rest = (key.key for key in path if hasattr(key, "key"))
-    if group == "dense":
-        return [f"dense.{layer}.{rest[0]}"]
-    return [f"lstm.{layer}.{DIRECTIONS[rest[0]]}.{rest[1]}_{gate}" for gate in GATES]
-
-
-def weights_by_gate(ensemble: Ensemble) -> Tensors:
-    """Such as `lstm.0.forward.W_f`, of shape (members, hidden + inputs, hidden)."""
-    tensors: Tensors = {}
-    for path, array in jax.tree.leaves_with_path(ensemble.params):
-        names = _names(path)
-        tensors |= zip(names, np.split(array, len(names), axis=-1), strict=True)
-    return tensors
-
-
-def _ensemble(architecture: Architecture, tensors: Tensors) -> Ensemble:
-    def join(path: tuple, like: Any) -> np.ndarray:
-        array = np.concatenate([tensors[name] for name in _names(path)], axis=-1)
-        return array.reshape(len(array), *like.shape)
-
-    return Ensemble(architecture, jax.tree.map_with_path(join, skeleton(architecture)[1]))
+def _check_parts(part: object, stored: Any) -> None:
+    """What msgspec lets pass: unknown fields, and arrays of one dataclass that differ in size."""
+    if isinstance(part, tuple):
+        for pair in zip(part, stored, strict=True):
+            _check_parts(*pair)
+    elif is_dataclass(part):
+        kinds = {field.name: field.type for field in fields(part)}
+        with jaxtyped("context"):
+            for name, item in stored.items():
+                if name not in kinds:
+                    raise ValueError(f"the field {name!r} is unknown")
+                kind, value = kinds[name], getattr(part, name)
+                shaped = isinstance(kind, type) and issubclass(kind, AbstractArray)
+                if shaped and not isinstance(value, kind):  # type: ignore[arg-type]
+                    raise ValueError(f"{name} has the shape {value.shape}")
+                _check_parts(value, item)

@@ -1,76 +1,99 @@
-"""The settings that all recipes share, and how a user overrides them."""
+"""A recipe is a named set of settings for one method. Each setting's type holds its range."""
 
-import math
-from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self, get_type_hints
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import KW_ONLY, asdict, dataclass, replace
+from typing import Annotated, Any, Self, get_type_hints
+
+import msgspec
+import numpy as np
+from msgspec import Meta, inspect
 
 from ..errors import SettingError
 from ..rnn import Architecture
+from ..training import Schedule
 
+MAX_LAYERS = 32  # far more than can learn, and still quick to build
+UNSET = ("none", "auto", "off", "0", "0.0")  # what an optional setting takes for None
 
-def setting(default: Any, low: float, high: float) -> Any:
-    """A field with its valid range, which for a tuple applies to each entry."""
-    return field(default=default, metadata={"range": (low, high)})
+Width = Annotated[int, Meta(ge=1, le=4096)]
+Settings = Mapping[str, Any]  # as a user gave them: values, or the text of `--set`
 
 
 @dataclass(frozen=True)
 class Recipe:
     name: str
-    layers: tuple[int, ...] = setting((100, 100), 1, 4096)
-    dense: tuple[int, ...] = setting((30,), 1, 4096)
+    _: KW_ONLY
+    method: str = ""  # the NAME of the `Method` that it trains
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if key not in ("name", "method")}
+
+    def override(self, settings: Settings) -> Self:
+        """A copy with other settings, each checked against its type and range."""
+        if unknown := settings.keys() - self.settings.keys():
+            raise SettingError(
+                f"The recipe {self.name} has no setting {min(unknown)!r}. "
+                f"It has: {', '.join(self.settings)}."
+            )
+        hints = get_type_hints(type(self), include_extras=True)
+        given = {**self.settings, **settings}
+        return replace(self, **{key: _convert(key, given[key], hints[key]) for key in given})
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkRecipe(Schedule, Recipe):
+    layers: Annotated[tuple[Width, ...], Meta(min_length=1, max_length=MAX_LAYERS)] = (100, 100)
+    dense: Annotated[tuple[Width, ...], Meta(max_length=MAX_LAYERS)] = (30,)
     bidirectional: bool = True
-    dropout: float = setting(0.0, 0, 0.95)
-    memory: int = setting(0, 0, 10**6)
+    dropout: Annotated[float, Meta(ge=0, le=0.95)] = 0.0
+    memory: Annotated[int, Meta(ge=1, le=10**6)] | None = None  # chrono initialisation, in steps
     tanh_gate: bool = False
     tuned: bool = True
-    members: int = setting(1, 1, 64)
-    epochs: int = setting(100, 1, 10**5)
-    batch: int = setting(32, 1, 2**16)
-    learning_rate: float = setting(1e-3, 0, 1e6)
-    anneal: bool = False  # warm up, then fall along a cosine
-    clip: float = setting(0.0, 0, 1e6)  # largest norm of the gradient; 0 for none
-    weight_decay: float = setting(0.0, 0, 100)
-    patience: int = setting(0, 0, 10**5)  # epochs without progress before stopping; 0 for never
 
     def architecture(self, inputs: int, outputs: int) -> Architecture:
-        own = {f.name: getattr(self, f.name) for f in fields(Architecture) if hasattr(self, f.name)}
-        return Architecture(inputs=inputs, outputs=outputs, **own)
-
-    def override(self, settings: dict[str, Any]) -> Self:
-        """A copy with other settings, given as values or as the text of `--set`."""
-        known = {f.name: f for f in fields(self) if f.name != "name"}
-        types = get_type_hints(type(self))
-        changes = {}
-        for key, given in settings.items():
-            if key not in known:
-                raise SettingError(
-                    f"The recipe {self.name} has no setting {key!r}. It has: {', '.join(known)}."
-                )
-            low, high = known[key].metadata.get("range", (False, True))
-            try:
-                value = _convert(given, types[key])
-                entries = value if isinstance(value, tuple) else (value,)
-                good = all(low <= entry <= high for entry in entries)
-            except (ValueError, TypeError, KeyError):
-                good = False
-            if not good or (key == "layers" and not value):
-                kind = {float: "a number", int: "a whole number"}.get(types[key], "whole numbers")
-                wanted = (
-                    "true or false" if types[key] is bool else f"{kind} from {low:g} to {high:g}"
-                )
-                raise SettingError(f"The setting {key} is {given!r}: give {wanted}.")
-            changes[key] = value
-        return replace(self, **changes)
+        sizes = inputs, self.layers, self.dense, outputs, self.bidirectional
+        return Architecture(*sizes, self.dropout, self.memory, self.tanh_gate, self.tuned)
 
 
-def _convert(value: Any, kind: Any) -> Any:
-    if kind is bool:
-        return {"true": True, "1": True, "false": False, "0": False}[str(value).lower()]
-    if kind is float:
-        return float(value)
-    if kind is int:
-        if not math.isfinite(float(value)) or float(value) % 1:
-            raise ValueError(value)
-        return int(float(value))
-    entries = str(value).split(",") if isinstance(value, str | int) else value
-    return tuple(_convert(entry, int) for entry in entries if entry != "")
+def choose_recipe(recipes: Mapping[str, Recipe], name: str | None, settings: Settings) -> Recipe:
+    """The recipe of that name, or else the first, with other settings."""
+    if name and name not in recipes:
+        raise SettingError(
+            f"There is no recipe {name!r} for this kind of data. "
+            f"Choose one of: {', '.join(recipes)}."
+        )
+    return recipes[name or next(iter(recipes))].override(settings)
+
+
+def _convert(key: str, given: object, hint: object) -> Any:
+    kind = inspect.type_info(hint)
+    value = np.asarray(given, object).tolist()  # a grid search may pass NumPy's numbers
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(kind, inspect.UnionType):
+        if str(value).lower() in UNSET:
+            return None
+        kind = kind.types[0]
+    if isinstance(kind, inspect.VarTupleType):
+        parts = map(str, value) if isinstance(value, list) else str(value).split(",")
+        value = [part.strip() for part in parts if part.strip()]
+    elif isinstance(value, str) and isinstance(kind, inspect.FloatType | inspect.IntType):
+        with suppress(ValueError):
+            value = float(value)  # msgspec takes only JSON's spelling, which has no ".5"
+    try:
+        return msgspec.convert(value, hint, strict=False)
+    except msgspec.ValidationError as error:
+        raise SettingError(f"The setting {key} is {given!r}: give {_wanted(kind)}.") from error
+
+
+def _wanted(kind: inspect.Type) -> str:
+    match kind:
+        case inspect.VarTupleType():
+            return (
+                f"{kind.min_length or 0} to {kind.max_length} sizes, each {_wanted(kind.item_type)}"
+            )
+        case inspect.IntType() | inspect.FloatType():
+            number = "a whole number" if isinstance(kind, inspect.IntType) else "a number"
+            return f"{number} from {kind.ge or 0:g} to {kind.le:g}"
+    return "true or false"

@@ -3,16 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+from sklearn.base import BaseEstimator
 
 from ..data.named import spectraquest
 from ..data.vibration.recordings import find_recordings
-from ..gearbox import baselines, metrics, network
-from ..gearbox.inputs import Framing
-from ..gearbox.recipes import RECIPES, GearRecipe
+from ..eval import evaluate
+from ..gearbox import baselines, evaluation, metrics
+from ..gearbox.method import RECIPES, GearRecipe
+from ..models.method import Figures
+from ..models.recipe import Settings
+from ..train import train
 from ..training import Run
 from .ledger import Ledger
 
@@ -53,9 +56,7 @@ def sample() -> Sample:
     return Sample(*(array[chosen] for array in joined))
 
 
-def runs(
-    ledger: Ledger, settings: dict[str, Any], time_epochs: int | None
-) -> Iterator[dict[str, Any]]:
+def runs(ledger: Ledger, settings: Settings, time_epochs: int | None) -> Iterator[Figures]:
     """Each model on each split. `time_epochs` shortens time-domain rows but the headline."""
     for split in SPLITS:
         tag = split.replace("/", "-").replace(" ", "-")
@@ -73,7 +74,7 @@ def runs(
             yield {"model": name, "epochs": None} | truth | row
 
 
-def table(results: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def table(results: list[Figures]) -> list[Figures]:
     rows = []
     for run in results:
         p = np.array(run["probabilities"])
@@ -83,19 +84,15 @@ def table(results: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return rows
 
 
-def _network(recipe: GearRecipe, split: str, run: Run) -> dict[str, Any]:
-    windows, label, _ = sample()
-    test = sample().is_test(split)
-    x = Framing.choose(recipe, None, WINDOW).features(windows[:, None])
-    none = np.full((~test).sum(), -1)
-    scaler, ensemble, _ = network.train(
-        network.Labelled(x[~test], label[~test], none, none), 2, recipe, 0, run
-    )
-    logits = network.read(ensemble, network.sequences(x[test], scaler, recipe))
-    return {"probabilities": softmax(logits.mean(axis=0, dtype=float), axis=1).tolist()}
+def _network(recipe: GearRecipe, split: str, run: Run) -> Figures:
+    """Each window stands as a recording of its own."""
+    (windows, label, _), test = sample(), sample().is_test(split)
+    model = train(recipe, windows[~test], 0, run, labels=label[~test])
+    _, probabilities = evaluation.windows(evaluate(model, windows[test], labels=label[test]).rows)
+    return {"probabilities": probabilities.tolist()}
 
 
-def _classical(model: Any, split: str, _: Run) -> dict[str, Any]:
+def _classical(model: BaseEstimator, split: str, _: Run) -> Figures:
     x, test = baselines.statistics(sample().windows), sample().is_test(split)
     return {
         "probabilities": baselines.class_scores(

@@ -3,12 +3,12 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from ..models.method import Figures
 from ..outputs import make_folder, write_atomically
-from ..training.loop import Run
+from ..training import Run
 from ..training.sealed import digest
 
 
@@ -18,9 +18,7 @@ class Ledger:
     def __init__(self, folder: Path, announce: Callable[[str], None] | None = None):
         self.folder, self.announce = make_folder(folder), announce
 
-    def row(
-        self, name: str, settings: Any, compute: Callable[[Run], dict[str, Any]]
-    ) -> dict[str, Any]:
+    def row(self, name: str, settings: object, compute: Callable[[Run], Figures]) -> Figures:
         path = self.folder / f"{name}-{digest(settings, [])[:8]}.json"
         if not path.exists():
             if self.announce:
@@ -32,7 +30,7 @@ class Ledger:
         return json.loads(path.read_text())
 
 
-def mean_and_spread(name: str, values: list[float]) -> dict[str, float | None]:
+def mean_and_deviation(name: str, values: list[float]) -> dict[str, float | None]:
     """Over seeds: the mean, and the standard deviation if there are several."""
-    spread = float(np.std(values, ddof=1)) if len(values) > 1 else None
-    return {name: float(np.mean(values)), f"{name}_sd": spread}
+    deviation = float(np.std(values, ddof=1)) if len(values) > 1 else None
+    return {name: float(np.mean(values)), f"{name}_sd": deviation}

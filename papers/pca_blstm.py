@@ -2,7 +2,6 @@
 
 from dataclasses import asdict
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -10,13 +9,14 @@ from ..data.fleet.fleet import Fleet
 from ..data.fleet.reading import read_fleet
 from ..errors import TrainingError
 from ..features.scaling import Scaler
+from ..models.method import Figures
 from ..pca import PCA
 from ..rul import metrics
 from ..rul.baselines import linear_svr, paper_columns
 from ..rul.model import RULModel
-from ..rul.recipes import PAPER_CAP
+from ..rul.windowed import PAPER_CAP
 from ..training import Run
-from .ledger import Ledger, mean_and_spread
+from .ledger import Ledger, mean_and_deviation
 
 SUBSET, WINDOW = "FD003", 50
 TABLE_2 = (
@@ -36,7 +36,7 @@ def paper_pca(train: Fleet) -> PCA:
     return PCA.fit(Scaler.min_max(columns).transform(columns))
 
 
-def table_2() -> list[dict[str, Any]]:
+def table_2() -> list[Figures]:
     pca = paper_pca(read_fleet(SUBSET))
     return [
         {
@@ -59,7 +59,7 @@ def window_counts() -> dict[str, int]:
     }
 
 
-def runs(ledger: Ledger, seeds: int, settings: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
+def runs(ledger: Ledger, seeds: int, settings: Figures) -> dict[str, list[Figures]]:
     """For each model and seed, its prediction at every test row."""
     found = {"svr": [ledger.row("rul-svr", None, _svr)]}
     for recipe in list(TABLE_6)[:0:-1]:
@@ -73,12 +73,12 @@ def runs(ledger: Ledger, seeds: int, settings: dict[str, Any]) -> dict[str, list
     return {name: found[name] for name in TABLE_6}
 
 
-def _svr(_: Run) -> dict[str, Any]:
+def _svr(_: Run) -> Figures:
     predicted = linear_svr(read_fleet(SUBSET), read_fleet(SUBSET, "test"), PAPER_CAP)
     return {"predicted": predicted.round(3).tolist()}
 
 
-def _network(model: RULModel, run: Run) -> dict[str, Any]:
+def _network(model: RULModel, run: Run) -> Figures:
     try:
         fitted = model.fit(SUBSET, run=run).fitted_
     except TrainingError as error:  # a result too: a seed may never leave the mean
@@ -90,7 +90,7 @@ def _network(model: RULModel, run: Run) -> dict[str, Any]:
     }
 
 
-def table_6(results: dict[str, list[dict[str, Any]]]) -> list[dict[str, Any]]:
+def table_6(results: dict[str, list[Figures]]) -> list[Figures]:
     """The paper does not say which rows it scores, so here is each candidate."""
     test = read_fleet(SUBSET, "test")
     true = metrics.piecewise_linear(test.remaining, PAPER_CAP)
@@ -116,17 +116,17 @@ def table_6(results: dict[str, list[dict[str, Any]]]) -> list[dict[str, Any]]:
             continue
         for protocol, rows in protocols.items():
             predicted = [np.array(seed["predicted"])[rows] for seed in seeds]
-            errors = mean_and_spread("rmse", [metrics.rmse(p, true[rows]) for p in predicted])
-            scores = mean_and_spread("score", [metrics.score(p, true[rows]) for p in predicted])
+            errors = mean_and_deviation("rmse", [metrics.rmse(p, true[rows]) for p in predicted])
+            scores = mean_and_deviation("score", [metrics.score(p, true[rows]) for p in predicted])
             table.append(printed | {"protocol": protocol, "count": len(rows)} | errors | scores)
         if seeds[0].get("validation_rmse"):
-            errors = mean_and_spread("rmse", [seed["validation_rmse"] for seed in seeds])
+            errors = mean_and_deviation("rmse", [seed["validation_rmse"] for seed in seeds])
             table.append(printed | {"protocol": "validation windows"} | errors)
     return table
 
 
 def last_cycles(
-    results: dict[str, list[dict[str, Any]]],
+    results: dict[str, list[Figures]],
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Each test engine's capped truth, and each model's prediction with its first sound seed."""
     test = read_fleet(SUBSET, "test")

@@ -2,16 +2,18 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import PyTree
 
 from ..data.named import cmapss
 from ..features.scaling import Scaler
+from ..models.method import Figures
 from ..pca import PCA, scatter_matrix
 from ..rnn import Weights, cell, trace, tuned_scan
 from ..rul import metrics
@@ -29,10 +31,10 @@ class Check(NamedTuple):
     function: str
     reference: str
     tolerance: float
-    pairs: list[tuple[Any, Any]]  # what the code gives, and what it should
+    pairs: list[tuple[PyTree, PyTree]]  # what the code gives, and what it should
     paper: str = "pca-blstm"
 
-    def row(self) -> dict[str, Any]:
+    def row(self) -> Figures:
         """The error is the largest difference; a relative one where the reference exceeds 1."""
         errors = [
             np.max(np.abs(np.asarray(a) - b) / np.maximum(np.abs(b), 1)) for a, b in self.pairs
@@ -49,7 +51,7 @@ class Check(NamedTuple):
         }
 
 
-def verify() -> list[dict[str, Any]]:
+def verify() -> list[Figures]:
     """A row for each check. `passed` is None for one that needs data which is not at hand."""
     rng = np.random.default_rng(0)
     with jax.default_matmul_precision("highest"):
@@ -70,24 +72,28 @@ def _pca(rng: np.random.Generator) -> Iterator[Check]:
     pairs = [(scatter / wanted.max(), wanted / wanted.max())]
     yield Check(3, "pca.scatter_matrix", "outer products", FLOAT32, pairs)
     pairs = [(Scaler.min_max(X).transform(X), references.min_max(X))]
-    yield Check(10, "data.scaling.Scaler.min_max", "column by column", FLOAT64, pairs)
+    yield Check(10, "features.scaling.Scaler.min_max", "column by column", FLOAT64, pairs)
     shares, running = references.contributions(eigenvalues)
     yield Check(12, "pca.PCA.contribution", "NumPy's SVD", FLOAT64, [(pca.contribution, shares)])
     pairs = [(pca.cumulative_contribution, running)]
     yield Check(13, "pca.PCA.cumulative_contribution", "NumPy's SVD", FLOAT64, pairs)
 
 
-def _case(rng: np.random.Generator) -> list[Any]:
+def _case(rng: np.random.Generator) -> list[np.ndarray]:
     """W, b and x."""
     shapes = (HIDDEN + INPUTS, 4 * HIDDEN), (4 * HIDDEN,), (STEPS, BATCH, INPUTS)
     return [rng.normal(0, 0.7, shape).astype(np.float32) for shape in shapes]
 
 
-def _run(scan: Any, mode: tuple[bool, bool], W: Any, b: Any, x: Any) -> Any:
+def _run(
+    scan: Callable[..., tuple], mode: tuple[bool, bool], W: PyTree, b: PyTree, x: PyTree
+) -> PyTree:
     return scan(Weights(W, b), cell.zero_state(Weights(W, b), BATCH), x, None, *mode)[1]
 
 
-def _reference(name: str, mode: tuple[bool, bool], W: Any, b: Any, x: Any) -> np.ndarray:
+def _reference(
+    name: str, mode: tuple[bool, bool], W: np.ndarray, b: np.ndarray, x: np.ndarray
+) -> np.ndarray:
     return np.stack([references.lstm(W, b, x[:, k], *mode)[name] for k in range(BATCH)], axis=1)
 
 
@@ -131,14 +137,18 @@ def _tuned(rng: np.random.Generator) -> Iterator[Check]:
             gradients.append((got, references.finite_differences(partial(loss, mode, k), case[k])))
     yield Check("tuned scan", "rnn.tuned_scan", "NumPy cell", FLOAT32, outputs, "both")
     yield Check(
-        "gradient", "rnn.tuned.step_back", "finite differences", GRADIENT, gradients, "both"
+        "gradient", "rnn.backprop.step_back", "finite differences", GRADIENT, gradients, "both"
     )
 
 
 def _table_2() -> Check:
     if not cmapss.ARCHIVE.at_hand(f"train_{paper.SUBSET}.txt"):
-        return Check("Table 2", "rul.paper.table_2", "needs C-MAPSS in WEARCAST_DATA", PRINTED, [])
+        return Check(
+            "Table 2", "papers.pca_blstm.table_2", "needs C-MAPSS in WEARCAST_DATA", PRINTED, []
+        )
     printed = np.array(paper.TABLE_2)
     printed[8] = 141.81  # misprinted as 141.84
     pairs = [([row["eigenvalue"] for row in paper.table_2()] - printed, 0)]
-    return Check("Table 2", "rul.paper.table_2", "the paper; eigenvalue 9 mended", PRINTED, pairs)
+    return Check(
+        "Table 2", "papers.pca_blstm.table_2", "the paper; eigenvalue 9 mended", PRINTED, pairs
+    )

@@ -16,8 +16,30 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 from ..errors import DataError, SettingError
+from .blocks import in_blocks
 
-BLOCK = 2**18  # values that stay in a core's cache
+Eigenvalues = Float[np.ndarray, " columns"]
+
+
+def project(
+    X: Float[np.ndarray, "*rows columns"],
+    mean: Float[np.ndarray, " columns"],
+    A: Float[np.ndarray, "kept columns"],
+) -> Float[np.ndarray, "*rows kept"]:
+    """Y, with a row for each row of X."""
+    return (X - mean) @ A.T  # (1)
+
+
+@jax.jit
+def principal_axes(
+    scatter: Float[Array, "columns columns"],
+) -> tuple[Float[Array, " columns"], Float[Array, "columns columns"]]:
+    """The eigenvalues λ of Σ, largest first, and A with an eigenvector in each row."""
+    eigenvalues, eigenvectors = jnp.linalg.eigh(scatter)
+    A = eigenvectors.T[::-1]  # (2)
+    # An eigenvector's sign is arbitrary. Make its largest entry positive, so that runs agree.
+    largest = jnp.take_along_axis(A, jnp.argmax(jnp.abs(A), axis=1, keepdims=True), axis=1)
+    return jnp.maximum(eigenvalues[::-1], 0), A * jnp.sign(largest)
 
 
 @jax.jit
@@ -32,27 +54,18 @@ def scatter_matrix(
         return X[0] + mean, centred.T @ centred  # (3)
 
 
-def _scatter_in_blocks(X: Float[np.ndarray, "rows columns"]) -> tuple[np.ndarray, np.ndarray]:
-    """Σ is the scatter within the blocks plus that between their means."""
-    rows = max(BLOCK // X.shape[1], 4 * X.shape[1])
-    blocks = [X[first : first + rows] for first in range(0, len(X), rows)]
-    means, within = map(np.array, zip(*map(scatter_matrix, blocks), strict=True))
-    sizes = np.array([len(block) for block in blocks])
-    mean = means[0] + sizes @ (means - means[0]) / len(X)
-    return mean, within.sum(axis=0) + (sizes * (means - mean).T) @ (means - mean)
+def contribution(eigenvalues: Eigenvalues) -> Eigenvalues:
+    return eigenvalues / (eigenvalues.sum() or 1)  # (12)
 
 
-@jax.jit
-def _decompose(scatter: Float[Array, "columns columns"]) -> tuple[Array, Array]:
-    eigenvalues, eigenvectors = jnp.linalg.eigh(scatter)
-    A = eigenvectors.T[::-1]  # (2)
-    # An eigenvector's sign is arbitrary. Make its largest entry positive, so that runs agree.
-    largest = jnp.take_along_axis(A, jnp.argmax(jnp.abs(A), axis=1, keepdims=True), axis=1)
-    return jnp.maximum(eigenvalues[::-1], 0), A * jnp.sign(largest)
+def cumulative_contribution(eigenvalues: Eigenvalues) -> Eigenvalues:
+    return np.cumsum(contribution(eigenvalues))  # (13)
 
 
 @dataclass(frozen=True)
 class PCA:
+    """The functions above, fitted to one table."""
+
     mean: Float[np.ndarray, " columns"]
     components: Float[np.ndarray, "kept columns"]  # A
     scatter_eigenvalues: Float[np.ndarray, " columns"]  # all of them, as in Table 2
@@ -72,8 +85,8 @@ class PCA:
             )
         # Float64 for this call alone. A TPU has none, and a host does this in milliseconds.
         with jax.enable_x64(True), jax.default_device(jax.local_devices(backend="cpu")[0]):
-            mean, scatter = _scatter_in_blocks(X)
-            eigenvalues, A = jax.device_get(_decompose(scatter))
+            mean, scatter = in_blocks(scatter_matrix, X)
+            eigenvalues, A = jax.device_get(principal_axes(scatter))
         if not np.isfinite(mean).all():
             raise DataError("PCA cannot take missing or infinite values: fill or drop them first.")
         if count < 1:
@@ -87,14 +100,14 @@ class PCA:
 
     @property
     def contribution(self) -> Float[np.ndarray, " columns"]:
-        return self.scatter_eigenvalues / (self.scatter_eigenvalues.sum() or 1)  # (12)
+        return contribution(self.scatter_eigenvalues)
 
     @property
     def cumulative_contribution(self) -> Float[np.ndarray, " columns"]:
-        return np.cumsum(self.contribution)  # (13)
+        return cumulative_contribution(self.scatter_eigenvalues)
 
-    def transform(self, X: Float[np.ndarray, "rows columns"]) -> Float[np.ndarray, "rows kept"]:
-        return (np.asarray(X) - self.mean) @ self.components.T  # (1)
+    def transform(self, X: Float[np.ndarray, "*rows columns"]) -> Float[np.ndarray, "*rows kept"]:
+        return project(np.asarray(X), self.mean, self.components)
 
     def inverse_transform(
         self, Y: Float[np.ndarray, "rows kept"]

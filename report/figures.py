@@ -3,11 +3,13 @@
 import base64
 import io
 import warnings
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..outputs import write_atomically
@@ -27,25 +29,28 @@ STYLE: Any = {
 }
 
 
-def styled(function: Any) -> Any:
+Draw = TypeVar("Draw", bound=Callable[..., object])
+
+
+def styled(function: Draw) -> Draw:
     return matplotlib.rc_context(STYLE)(function)
 
 
 def panels(
     columns: int, rows: int = 1, width: float = 9.6, height: float = 3.0
-) -> tuple[Figure, Any]:
+) -> tuple[Figure, np.ndarray]:
     figure = Figure(figsize=(width, height * rows), layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False).ravel()
 
 
-def strip() -> tuple[Figure, Any]:
+def strip() -> tuple[Figure, np.ndarray]:
     """Two panels with fixed margins, which draw several times faster than fitted ones."""
     figure = Figure(figsize=(9.6, 2.3))
     figure.subplots_adjust(left=0.07, right=0.99, top=0.89, bottom=0.2, wspace=0.19)
     return figure, figure.subplots(1, 2)
 
 
-def legend(axes: Any, names: Any, **options: Any) -> None:
+def legend(axes: Axes, names: Sequence[str], **options: Any) -> None:
     """By position, since Matplotlib hides a label that begins with an underscore."""
     axes.legend(axes.lines[: len(names)], [f" {name}"[:40] for name in names], **options)
 

@@ -25,10 +25,10 @@ def plot_trace(trace: dict[tuple[int, str], dict[str, np.ndarray]]) -> Figure:
         order = np.argsort(values["h"][-1] - values["h"][0])
         grid[0, column].set_title(f"layer {layer}, {direction}")
         grid[-1, column].set_xlabel("step")
-        for own, (key, name) in zip(grid[:, column], NAMES.items(), strict=True):
+        for panel, (key, name) in zip(grid[:, column], NAMES.items(), strict=True):
             signed = key in "gch" or values[key].min() < 0
             top = max(float(np.quantile(np.abs(values[key]), 0.98)), 1e-6) if key == "c" else 1
-            image = own.imshow(
+            image = panel.imshow(
                 values[key][:, order].T,
                 aspect="auto",
                 interpolation="nearest",
@@ -36,6 +36,6 @@ def plot_trace(trace: dict[tuple[int, str], dict[str, np.ndarray]]) -> Figure:
                 vmin=-top * signed,
                 vmax=top,
             )
-            own.set(ylabel=name, yticks=[])
+            panel.set(ylabel=name, yticks=[])
             figure.colorbar(image, pad=0.01)
     return figure

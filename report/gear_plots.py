@@ -1,27 +1,26 @@
 """Plots for gearbox diagnosis."""
 
-from typing import Any
-
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..gearbox import metrics
-from ..gearbox.fitting import Fitted
+from ..gearbox.method import DiagnosisMethod
 from ..gearbox.survey import Survey
 from .figures import GREY, legend, panels, strip, styled
-from .text import visible
+from .text import Record, visible
 
 DECIBELS = 10 / np.log(10)
 
 
 @styled
-def recording(fitted: Fitted, survey: Survey, judged: bool) -> Figure:
+def recording(model: DiagnosisMethod, survey: Survey, judged: bool) -> Figure:
     """Each class's probability over time, and the first channel's spectrum against each class's."""
     figure, (left, right) = strip()
-    framing, names = fitted.steps[0], [visible(name) for name in fitted.classes]
+    framing, names = model.framing, [visible(name) for name in model.classes]
     if judged:
         parts = np.array_split(np.arange(len(survey.starts)), min(len(survey.starts), 300))
-        p = fitted.window_temperature.probabilities(survey.values)
+        p = model.window_temperature.probabilities(survey.values)
         time = np.array([survey.starts[part].mean() + framing.window / 2 for part in parts])
         left.plot(
             time / (framing.rate or 1),
@@ -38,7 +37,7 @@ def recording(fitted: Fitted, survey: Survey, judged: bool) -> Figure:
         left.set_axis_off()
         left.text(0.5, 0.5, "No verdict", ha="center", color=GREY)
     frequency = np.arange(1, survey.spectrum.shape[1] + 1) / framing.segment * (framing.rate or 1)
-    right.plot(frequency, DECIBELS * fitted.class_spectra[:, 0].T, lw=0.7, alpha=0.8)
+    right.plot(frequency, DECIBELS * model.class_spectra[:, 0].T, lw=0.7, alpha=0.8)
     right.plot(frequency, DECIBELS * survey.spectrum[0], color="black", lw=1)
     right.set(
         title="Spectrum of channel 1, against each class's",
@@ -78,14 +77,14 @@ def accuracy(true: np.ndarray, probabilities: np.ndarray, classes: tuple[str, ..
 
 
 @styled
-def paper_roc(runs: list[dict[str, Any]], models: tuple[str, ...]) -> Figure:
+def paper_roc(runs: list[Record], models: tuple[str, ...]) -> Figure:
     """The paper's Figures 8 to 15, a panel for each split."""
     splits = list(dict.fromkeys(run["split"] for run in runs))
     figure, axes = panels(len(splits))
-    for own, split in zip(axes, splits, strict=True):
+    for panel, split in zip(axes, splits, strict=True):
         chosen = [run for run in runs if run["split"] == split and run["model"] in models]
         _roc(
-            own,
+            panel,
             {
                 run["model"]: metrics.roc(run["true"], np.array(run["probabilities"]))[1]
                 for run in chosen
@@ -95,7 +94,7 @@ def paper_roc(runs: list[dict[str, Any]], models: tuple[str, ...]) -> Figure:
     return figure
 
 
-def _roc(axes: Any, curves: dict[str, tuple], title: str) -> None:
+def _roc(axes: Axes, curves: dict[str, tuple], title: str) -> None:
     for false, hit, _ in curves.values():
         axes.plot(false, hit)
     axes.plot([0, 1], [0, 1], color=GREY, lw=0.6)

@@ -1,13 +1,12 @@
 """Plots for remaining life."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from ..pca import PCA
 from .figures import BLUE, GREY, RED, legend, panels, strip, styled, thinned
-from .text import visible
+from .text import Record, visible
 
 
 @styled
@@ -32,7 +31,7 @@ def unit_history(forecast: pd.DataFrame, drift: pd.DataFrame, cap: float, unit: 
 
 
 @styled
-def accuracy(rows: pd.DataFrame, figures: dict[str, Any], unit: str) -> Figure:
+def accuracy(rows: pd.DataFrame, figures: Record, unit: str) -> Figure:
     """Predicted against true; error and coverage by remaining life."""
     bands, cap = pd.DataFrame(figures["bands"]), figures["cap"]
     figure, axes = panels(2 if figures["coverage"] is None else 3)
@@ -48,19 +47,19 @@ def accuracy(rows: pd.DataFrame, figures: dict[str, Any], unit: str) -> Figure:
         xlabel=f"true {unit} left",
         ylabel="predicted",
     )
-    for own, column, title in zip(
+    for panel, column, title in zip(
         axes[1:], ("rmse", "coverage"), ("RMSE", "Coverage"), strict=False
     ):
-        own.bar(bands["remaining"], bands[column], color=BLUE)
-        own.set(title=f"{title} by remaining life", xlabel=f"true {unit} left")
-        own.tick_params("x", labelrotation=35)
+        panel.bar(bands["remaining"], bands[column], color=BLUE)
+        panel.set(title=f"{title} by remaining life", xlabel=f"true {unit} left")
+        panel.tick_params("x", labelrotation=35)
     if figures["coverage"] is not None:
         axes[2].axhline(figures["level"], color=RED, lw=1)
     return figure
 
 
 @styled
-def training(curves: np.ndarray, pca: Any = None) -> Figure:
+def training(curves: np.ndarray, pca: PCA | None = None) -> Figure:
     """The loss by epoch, and PCA's scree plot."""
     figure, axes = panels(2 if pca else 1, width=9.6 if pca else 5)
     axes[0].plot(np.arange(1, len(curves) + 1), curves, marker=".", ms=3)
@@ -87,9 +86,9 @@ def paper_predictions(true: np.ndarray, predicted: dict[str, np.ndarray]) -> Fig
     """The paper's Figures 6, 8 and 9: each test engine's last cycle, sorted by the truth."""
     figure, axes = panels(2, 2)
     order = np.argsort(true, kind="stable")
-    for own, (name, values) in zip(axes, predicted.items(), strict=False):
-        own.plot(true[order], color=GREY)
-        own.plot(values[order], ".", color=BLUE)
-        own.set(title=name, xlabel="test engine, by true remaining life", ylabel="cycles left")
-        legend(own, ["true", "predicted"])
+    for panel, (name, values) in zip(axes, predicted.items(), strict=False):
+        panel.plot(true[order], color=GREY)
+        panel.plot(values[order], ".", color=BLUE)
+        panel.set(title=name, xlabel="test engine, by true remaining life", ylabel="cycles left")
+        legend(panel, ["true", "predicted"])
     return figure

@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-Section = tuple[str, list[dict[str, Any]]]  # a title and its rows
+Record = dict[str, Any]  # a row of a table, by column
+Section = tuple[str, list[Record]]  # a title and its rows
 
 # Control characters could move a terminal's cursor, and the others reorder or break the text.
 _HIDDEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -13,7 +14,7 @@ def visible(text: str) -> str:
     return _HIDDEN.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def cell(value: Any) -> str:
+def cell(value: object) -> str:
     if value is None or value != value:
         return ""
     if isinstance(value, bool):
@@ -29,7 +30,7 @@ def cell(value: Any) -> str:
     return visible(str(value))
 
 
-def as_cells(rows: list[dict[str, Any]]) -> tuple[list[str], list[list[str]], list[bool]]:
+def as_cells(rows: list[Record]) -> tuple[list[str], list[list[str]], list[bool]]:
     """The header, the cells, and which columns hold text. Empty columns are left out."""
     columns = {
         key: [cell(row.get(key)) for row in rows] for key in {k: 0 for row in rows for k in row}

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, UInt32
 
 Seeds = UInt32[Array, " batch"]
+INPUT_STREAM = 100  # the first `stream` for a loss's own noise; dropout takes its layer's number
 
 
 def _mix(n: UInt32[Array, "*shape"]) -> UInt32[Array, "*shape"]:
@@ -35,7 +36,8 @@ def dropout(
     return jnp.where(keep, x * (1 / (1 - rate)), 0)
 
 
-def bell(words: UInt32[Array, "*shape"]) -> Float[Array, "*shape"]:
+def approximate_normal(words: UInt32[Array, "*shape"]) -> Float[Array, "*shape"]:
     """Nearly normal noise with mean 0 and variance 1: the sum of a word's four bytes."""
     total = (words & 255) + (words >> 8 & 255) + (words >> 16 & 255) + (words >> 24)
-    return (total.astype(jnp.float32) - 510) * (3 / (256**2 - 1)) ** 0.5
+    mean, variance = 4 * 255 / 2, 4 * (256**2 - 1) / 12
+    return (total.astype(jnp.float32) - mean) * variance**-0.5

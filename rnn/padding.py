@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 Tree = TypeVar("Tree")
-Valid = Bool[Array, "*time batch"] | None
+Valid = Bool[Array, "... batch"] | None  # (time, batch), or (batch,) at one step
 
 
 def clear(arrays: Tree, valid: Valid) -> Tree:

@@ -6,11 +6,14 @@ from jaxtyping import Array, Float
 from .cell import Gates, State, Weights, step
 from .padding import Valid, clear
 
+Sequences = Float[Array, "time batch inputs"]
+Scanned = tuple[State, Float[Array, "time batch hidden"]]
+
 
 def trace(
     weights: Weights,
     state: State,
-    x: Float[Array, "time batch inputs"],
+    x: Sequences,
     valid: Valid = None,
     reverse: bool = False,
     tanh_gate: bool = False,
@@ -28,11 +31,17 @@ def trace(
 def plain_scan(
     weights: Weights,
     state: State,
-    x: Float[Array, "time batch inputs"],
+    x: Sequences,
     valid: Valid = None,
     reverse: bool = False,
     tanh_gate: bool = False,
-) -> tuple[State, Float[Array, "time batch hidden"]]:
-    """The last state, and the output at every step."""
+) -> Scanned:
+    """Run the cell over x, from `state`. Returns the last state, and the output at every step.
+
+    Args:
+        valid: (time, batch), true at the real steps of sequences that differ in length.
+        reverse: Read from the last step to the first. The outputs keep the order of x.
+        tanh_gate: See `cell.activate`.
+    """
     state, (states, _) = trace(weights, state, x, valid, reverse, tanh_gate)
     return state, states.h

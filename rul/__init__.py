@@ -1,6 +1,20 @@
-"""Remaining useful life: recipes, the estimator, metrics, intervals and baselines."""
+"""Remaining useful life: a file for each method, the estimator, metrics and baselines."""
 
-from .model import RULModel
-from .recipes import RECIPES
+from typing import TYPE_CHECKING
 
-__all__ = ["RECIPES", "RULModel"]
+from . import history, windowed
+from .method import RECIPES
+
+if TYPE_CHECKING:
+    from .model import RULModel
+
+__all__ = ["RECIPES", "RULModel", "history", "windowed"]
+
+
+def __getattr__(name: str) -> type["RULModel"]:
+    """Import the estimator on demand: scikit-learn takes longer to import than `predict` to run."""
+    if name != "RULModel":
+        raise AttributeError(name)
+    from .model import RULModel
+
+    return RULModel

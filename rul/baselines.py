@@ -11,6 +11,9 @@ from ..features.scaling import Scaler
 from .metrics import Values, piecewise_linear
 
 ROUND_CAPS = np.array([1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10])
+CAP_IN_LIVES = 0.58  # of the median life, which is where the usual 125 lies for C-MAPSS
+LEAST_SHARE = 1e-3  # that survives any one age, so that older units still have a curve
+POINTS = 50  # for the area under the curve
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Survival:
         ages, failures = np.unique(fleet.lifetimes[fleet.known], return_counts=True)
         at_risk = np.searchsorted(entries, ages, "right") - np.searchsorted(ends, ages)
         # The curve ends at zero with the oldest unit, and not before it.
-        share = np.cumprod(np.maximum(1 - failures / at_risk, 1e-3))
+        share = np.cumprod(np.maximum(1 - failures / at_risk, LEAST_SHARE))
         return cls(np.append(ages, ends[-1]), np.append(share, 0))
 
     def at(self, age: Values) -> Values:
@@ -38,12 +41,12 @@ class Survival:
 
     def remaining(self, age: Values, cap: float) -> Values:
         """The expected capped life: the area under the curve over the next `cap`."""
-        points = (np.arange(50) + 0.5) / 50 * cap
-        return cap - sum((self.p_fail(age, point) for point in points), 0 * age) * (cap / 50)
+        points = (np.arange(POINTS) + 0.5) / POINTS * cap
+        return cap - sum((self.p_fail(age, point) for point in points), 0 * age) * (cap / POINTS)
 
     def suggested_cap(self) -> float:
-        """A round number near 0.58 median lives, which is where 125 lies for C-MAPSS."""
-        rough = 0.58 * self.ages[np.argmax(self.share <= 0.5)]
+        """A round number near CAP_IN_LIVES median lives."""
+        rough = CAP_IN_LIVES * self.ages[np.argmax(self.share <= 0.5)]
         options = ROUND_CAPS * 10.0 ** np.floor(np.log10(rough))
         return float(options[np.argmin(np.abs(np.log(options / rough)))])
 

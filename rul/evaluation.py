@@ -1,31 +1,32 @@
 """Scoring a model on units whose failure is known, under each protocol."""
 
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..data.fleet.fleet import Fleet
 from ..errors import DataError
-from ..training import Ensemble
+from ..models.method import Figures
 from . import metrics
-from .fitted import Fitted
-from .forecast import Question, forecast
+from .baselines import Survival
+from .forecast import Question
 
+PULL_LIMITS = (0.02, 0.04, 0.08, 0.16, 0.24, 0.4)  # in caps
 ALPHA = 0.2
 LAMBDAS = (0.5, 0.75, 0.9)
 P_FAIL_BINS = (0, 0.05, 0.25, 0.5, 0.75, 0.95, 1)
 
 
-class Evaluation(NamedTuple):
-    figures: dict[str, Any]  # what `eval --json` prints
-    rows: pd.DataFrame  # the forecast at each row, with its truth
+class Protocol(NamedTuple):
+    fleet: Fleet  # the lives that are scored
+    cap: float  # on predictions and truth
+    question: Question
+    window: int  # the rows that the model wants
 
 
-def evaluate(
-    fitted: Fitted, ensemble: Ensemble, fleet: Fleet, cap: float, question: Question
-) -> Evaluation:
+def scorable(fleet: Fleet, cap: float) -> Fleet:
     # A life that is sure to outlast the cap has a known capped truth, though no exact one.
     scored = fleet.known | (fleet.left >= cap)
     if not scored.any():
@@ -34,25 +35,33 @@ def evaluate(
             "FILE, add a RUL column or a failure flag, or pass --all-failed if each last row "
             "is a failure."
         )
-    unscored, fleet = int((~scored).sum()), fleet.lives(scored)
-    rows = forecast(fitted, ensemble, fleet, np.arange(len(fleet.time)), question)
+    return fleet.lives(scored)
+
+
+def with_outcomes(rows: pd.DataFrame, protocol: Protocol, by_age: Survival) -> pd.DataFrame:
+    """The forecast at every row, capped, with the truth and the answer of age alone."""
+    fleet, cap, question, window = protocol
     rows[["rul", "lower", "upper"]] = rows[["rul", "lower", "upper"]].clip(upper=cap)
-    window = getattr(fitted.recipe, "window", 1)
-    rows = rows.assign(
+    return rows.assign(
         life=fleet.life,
         remaining=fleet.remaining,
         true=metrics.piecewise_linear(fleet.remaining, cap),
         known=fleet.known[fleet.life],
         last=fleet.position == fleet.lengths[fleet.life] - 1,
         fills_window=fleet.position >= window - 1,
-        age_p_fail=fitted.survival.p_fail(fleet.age, question.within),
+        age_p_fail=by_age.p_fail(fleet.age, question.within),
     )
+
+
+def summarise(
+    rows: pd.DataFrame, protocol: Protocol, by_age: Survival, constant: float, unscored: int
+) -> Figures:
+    fleet, cap, question, window = protocol
     last = rows[rows["last"]]
     to_failure = bool((last["true"] == 0).all())
     # On units run to failure every last row has truth 0, which shows nothing of the rest.
     detail = rows if to_failure else last
-    constant = min(fitted.constant, cap)
-    figures = {
+    return {
         "protocol": f"last cycle of each unit; predictions and truth capped at {cap:g}",
         "units": len(last),
         "unscored_units": unscored,
@@ -60,22 +69,21 @@ def evaluate(
         **metrics.errors(last["rul"].to_numpy(), last["true"].to_numpy()),
         "rmse_interval": metrics.rmse_interval(last["rul"].to_numpy(), last["true"].to_numpy()),
         "age_rmse": metrics.rmse(
-            fitted.survival.remaining(fleet.age[fleet.last], cap), last["true"].to_numpy()
+            by_age.remaining(fleet.age[fleet.last], cap), last["true"].to_numpy()
         ),
         **coverage(last),
         "level": question.level,
         "within": question.within,
-        "protocols": protocols(rows, constant, window),
+        "protocols": protocols(rows, min(constant, cap), window),
         "detail_rows": "all rows" if to_failure else "last cycles",
         "bands": bands(detail, cap),
         **reliability(detail, question.within),
         "alpha_lambda": alpha_lambda(rows, fleet),
         "pull_rules": pull_rules(rows, cap),
     }
-    return Evaluation(figures, rows)
 
 
-def protocols(rows: pd.DataFrame, constant: float, window: int) -> list[dict[str, Any]]:
+def protocols(rows: pd.DataFrame, constant: float, window: int) -> list[Figures]:
     chosen = {"last cycle": rows["last"]}
     if not rows["fills_window"][rows["last"]].all():
         chosen[f"last cycle, {window} rows or more"] = rows["last"] & rows["fills_window"]
@@ -107,7 +115,7 @@ def coverage(rows: pd.DataFrame) -> dict[str, float | None]:
     }
 
 
-def bands(rows: pd.DataFrame, cap: float) -> list[dict[str, Any]]:
+def bands(rows: pd.DataFrame, cap: float) -> list[Figures]:
     """Error, coverage and width by fifths of the cap, and at the cap."""
     found = []
     for low, high in pairwise([*np.linspace(0, cap, 6), np.inf]):
@@ -119,7 +127,7 @@ def bands(rows: pd.DataFrame, cap: float) -> list[dict[str, Any]]:
     return found
 
 
-def reliability(rows: pd.DataFrame, within: float) -> dict[str, Any]:
+def reliability(rows: pd.DataFrame, within: float) -> Figures:
     """Do units given a chance p of failing within the horizon fail that often?"""
     if rows["p_fail"].isna().all():
         return {"brier": None, "age_brier": None, "reliability": []}
@@ -140,7 +148,7 @@ def reliability(rows: pd.DataFrame, within: float) -> dict[str, Any]:
     }
 
 
-def alpha_lambda(rows: pd.DataFrame, fleet: Fleet) -> list[dict[str, Any]]:
+def alpha_lambda(rows: pd.DataFrame, fleet: Fleet) -> list[Figures]:
     """At a share λ of each life, among the lives that were observed there."""
     found = []
     for share in LAMBDAS:
@@ -154,7 +162,7 @@ def alpha_lambda(rows: pd.DataFrame, fleet: Fleet) -> list[dict[str, Any]]:
     return found
 
 
-def pull_rules(rows: pd.DataFrame, cap: float) -> list[dict[str, Any]]:
+def pull_rules(rows: pd.DataFrame, cap: float) -> list[Figures]:
     """What "pull when the lower bound falls under N" (without one, the estimate) would have cost.
 
     A failure is missed if the rule had not fired before it. A life whose record ends before
@@ -164,7 +172,7 @@ def pull_rules(rows: pd.DataFrame, cap: float) -> list[dict[str, Any]]:
     bound = rows["lower"].fillna(rows["rul"])
     ends = rows[rows["last"]].set_index("life")["remaining"]
     found = []
-    for threshold in cap * np.array([0.02, 0.04, 0.08, 0.16, 0.24, 0.4]):
+    for threshold in cap * np.array(PULL_LIMITS):
         wasted = (
             rows[(bound < threshold) & (rows["remaining"] > 0)].groupby("life")["remaining"].first()
         )

@@ -10,6 +10,10 @@ import numpy as np
 from ..data.fleet.fleet import Fleet
 
 EXCERPTS = 8  # of each life
+SHORT, SHORT_SHARE = 0.25, 0.8  # most excerpts hold a quarter of a life, which is the hard case
+# Half of the lives suffer each kind of gap, at a random rate of up to this:
+AFFECTED = 0.5
+DEAD_SENSORS, LOST_READINGS, EMPTY_ROWS, SKIPPED_ROWS = 0.3, 0.5, 0.2, 0.8
 
 
 def partial_copies(fleet: Fleet, rows: int, rng: np.random.Generator) -> list[Fleet]:
@@ -23,7 +27,7 @@ def partial_copies(fleet: Fleet, rows: int, rng: np.random.Generator) -> list[Fl
 def excerpt(fleet: Fleet, rng: np.random.Generator) -> Fleet:
     """A stretch of each life, from a random row."""
     start = rng.integers(fleet.lengths)
-    length = np.ceil(fleet.lengths * np.where(rng.random(len(start)) < 0.8, 0.25, 1))
+    length = np.ceil(fleet.lengths * np.where(rng.random(len(start)) < SHORT_SHARE, SHORT, 1))
     since = fleet.position - start[fleet.life]
     part = fleet.rows((since >= 0) & (since < length[fleet.life]))
     if fleet.origin.clock.kind == "counter":
@@ -37,14 +41,16 @@ def with_gaps(fleet: Fleet, rng: np.random.Generator) -> Fleet:
 
     def rate(most: float) -> np.ndarray:
         lives = len(fleet.lengths)
-        return (rng.uniform(0, most, lives) * (rng.random(lives) < 0.5))[:, None]
+        return (rng.uniform(0, most, lives) * (rng.random(lives) < AFFECTED))[:, None]
 
     def happens(most: float, columns: int) -> np.ndarray:
         return rng.random((len(fleet.time), columns), np.float32) < rate(most)[fleet.life]
 
     columns = len(fleet.columns)
     sensor = ~np.isin(fleet.columns, fleet.origin.settings)
-    dead = rng.random((len(fleet.lengths), columns)) < rate(0.3)
-    lost = ((happens(0.5, columns) | dead[fleet.life]) & sensor) | happens(0.2, 1)
+    dead = rng.random((len(fleet.lengths), columns)) < rate(DEAD_SENSORS)
+    lost = ((happens(LOST_READINGS, columns) | dead[fleet.life]) & sensor) | happens(EMPTY_ROWS, 1)
     readings = np.where(lost, np.nan, fleet.readings)
-    return replace(fleet, readings=readings).rows(~happens(0.8, 1)[:, 0] | (fleet.position == 0))
+    return replace(fleet, readings=readings).rows(
+        ~happens(SKIPPED_ROWS, 1)[:, 0] | (fleet.position == 0)
+    )

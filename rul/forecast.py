@@ -1,28 +1,27 @@
-"""From the network's outputs to the table that an engineer reads."""
+"""What is asked of a model of remaining life, and the table that it answers with."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Int
 
 from ..data.fleet.fleet import Fleet
 from ..errors import SettingError
-from ..training import Ensemble
-from . import features, history, intervals, windowed
-from .fitted import Fitted
+from ..models.method import Prediction
 from .metrics import Values
-from .recipes import WindowRecipe
 
-AT_CAP = 0.98  # the mean of a capped life never quite reaches the cap
+LEVEL = 0.9
+
+Columns = dict[str, np.ndarray]  # rul, lower, upper, at_cap, p_fail and within, each (n,)
 
 
 class Question(NamedTuple):
-    within: float
-    level: float
+    within: float  # the horizon of p_fail
+    level: float  # of the interval
 
     @classmethod
-    def ask(cls, cap: float, within: float | None, level: float) -> "Question":
+    def ask(cls, cap: float, within: float | None = None, level: float = LEVEL) -> Self:
         within = cap / 4 if within is None else within
         if not 0 <= within < cap:
             raise SettingError(
@@ -34,48 +33,14 @@ class Question(NamedTuple):
         return cls(float(within), level)
 
 
-def forecast(
-    fitted: Fitted,
-    ensemble: Ensemble,
-    fleet: Fleet,
-    rows: Int[np.ndarray, " n"],
-    question: Question,
-) -> pd.DataFrame:
-    """A row of the table for each of the fleet's `rows`, without notes."""
-    if isinstance(fitted.recipe, WindowRecipe):
-        windowed.refuse_gaps(fleet, fitted.schema.step, fitted.recipe.name)
-        outputs = windowed.predict(fitted.steps, ensemble, fitted.recipe.window, fleet, rows)
-        rul = np.clip(outputs * fitted.label_scale, 0, fitted.cap)
-        columns = _without_interval(rul, fitted.cap)
-    else:
-        outputs = history.read(ensemble, features.inputs(fitted.steps, fleet), fleet.lengths)
-        late = fitted.steps[-1].late(fleet)[fleet.life[rows]]
-        columns = answer(fitted, *history.combine(outputs[:, rows]), late, question)
-    keys = {
-        "unit": fleet.units[fleet.life[rows]],
-        "time": fleet.origin.clock.show(fleet.time[rows]),
-    }
-    return pd.DataFrame(keys | columns)
+@dataclass(frozen=True)
+class Ranking(Prediction):
+    fleet: Fleet
+    question: Question
+    every_cycle: bool
 
 
-def answer(
-    fitted: Fitted, mu: Values, sigma: Values, late: Bool[np.ndarray, " n"], question: Question
-) -> dict[str, np.ndarray]:
-    cap, calibration = fitted.cap, fitted.calibration
-    share = history.estimate(mu, sigma)
-    columns = _without_interval(cap * np.where(share >= AT_CAP, 1, share), cap)
-    if calibration is None or why_no_interval(fitted, question.level):
-        return columns
-    lower, upper = calibration.interval(mu, sigma, late, question.level)
-    return columns | {
-        "lower": np.minimum(cap * lower, columns["rul"]),
-        "upper": np.maximum(cap * upper, columns["rul"]),
-        "p_fail": calibration.p_fail(mu, sigma, late, question.within / cap),
-        "within": np.full(len(mu), question.within),
-    }
-
-
-def _without_interval(rul: Values, cap: float) -> dict[str, np.ndarray]:
+def without_interval(rul: Values, cap: float) -> Columns:
     empty = np.full(len(rul), np.nan)
     return {
         "rul": rul,
@@ -85,19 +50,6 @@ def _without_interval(rul: Values, cap: float) -> dict[str, np.ndarray]:
         "p_fail": empty,
         "within": empty,
     }
-
-
-def why_no_interval(fitted: Fitted, level: float) -> str:
-    """Empty if the model can give one at this level, or if its recipe never does."""
-    if isinstance(fitted.recipe, WindowRecipe):
-        return ""
-    needed, had = intervals.units_needed(level), fitted.held_out["units"]
-    if fitted.calibration is not None and had >= needed:
-        return ""
-    return (
-        f"no interval or p_fail: a level of {level:g} needs {needed} failed units held out in "
-        f"training, not {had}"
-    )
 
 
 def most_urgent_first(table: pd.DataFrame) -> pd.DataFrame:

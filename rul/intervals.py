@@ -1,20 +1,19 @@
 """Calibration: how far the truth lay from the prediction on units that were held out."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
+from msgspec import Meta
 
-from .distribution import from_log, to_log
+from .distribution import LogNormal
 from .metrics import Values
 
 SHARES = np.linspace(0, 1, 401)
-MIN_UNITS = 9
+MIN_UNITS = 9  # the fewest that can vouch for a level of 0.9
 ENSEMBLE_GAIN = 0.05  # scores come from single members, whose mean errs less; cross-validated
-TAIL = 1.3  # the unseen worst unit is taken to lie up to this far beyond the worst seen
-LEAST_CHANCE = 0.001  # no fleet is large enough to vouch for less
 
 
 @dataclass(frozen=True)
@@ -24,8 +23,11 @@ class Calibration:
     Rows of one unit err together, so each failed unit counts once, however many rows it has.
     """
 
-    quantiles: Float[np.ndarray, "2 shares"]
-    units: int
+    quantiles: Float[np.ndarray, "2 401"]  # at SHARES
+    units: Annotated[int, Meta(ge=1)]
+    distribution: LogNormal = LogNormal()
+    tail: float = 1.3  # the unseen worst unit is taken to lie up to this far beyond the worst seen
+    least_chance: float = 0.001  # no fleet is large enough to vouch for less
 
     @classmethod
     def fit(cls, whole: pd.DataFrame, late: pd.DataFrame, members: int = 1) -> Self:
@@ -48,9 +50,9 @@ class Calibration:
         scores = self.quantiles[int(late)] + 1e-9 * SHARES
         # As in conformal prediction, a new unit is one more that might be the worst.
         shares = SHARES * self.units / (self.units + 1)
-        return np.r_[0, scores[1:], TAIL * scores[-1]], np.r_[shares, 1]
+        return np.r_[0, scores[1:], self.tail * scores[-1]], np.r_[shares, 1]
 
-    def reach(self, level: float) -> Float[np.ndarray, " 2"]:
+    def half_width(self, level: float) -> Float[np.ndarray, " 2"]:
         """Half the interval in σ, for a whole history and for a late one."""
         return np.array([np.interp(level, *self._table(late)[::-1]) for late in (False, True)])
 
@@ -58,22 +60,22 @@ class Calibration:
         self, mu: Values, sigma: Values, late: Bool[np.ndarray, " n"], level: float
     ) -> tuple[Values, Values]:
         """The central interval, in caps."""
-        half = self.reach(level)[late.astype(int)] * sigma
-        return from_log(mu - half), from_log(mu + half)
+        half = self.half_width(level)[late.astype(int)] * sigma
+        return self.distribution.from_log(mu - half), self.distribution.from_log(mu + half)
 
     def p_fail(
         self, mu: Values, sigma: Values, late: Bool[np.ndarray, " n"], within: float
     ) -> Values:
         """P(y ≤ within), by the same table as the interval."""
-        z = (to_log(within) - mu) / sigma
+        z = (self.distribution.to_log(within) - mu) / sigma
         whole, part = (np.interp(np.abs(z), *self._table(group)) for group in (False, True))
         chance = (1 + np.sign(z) * np.where(late, part, whole)) / 2
-        return chance.clip(LEAST_CHANCE, 1 - LEAST_CHANCE)
+        return chance.clip(self.least_chance, 1 - self.least_chance)
 
 
 def scores(mu: Values, sigma: Values, y: Values) -> Values:
     """How many σ an interval needs to hold the capped truth."""
-    z = (to_log(np.minimum(y, 1)) - mu) / sigma
+    z = (LogNormal().to_log(np.minimum(y, 1)) - mu) / sigma
     return np.where(y < 1, np.abs(z), np.maximum(z, 0))
 
 
@@ -84,9 +86,9 @@ def cross_coverage(rows: pd.DataFrame, level: float) -> dict[str, float]:
     """
     part = rows["fold"] if rows["fold"].nunique() > 1 else pd.factorize(rows["unit"])[0] % 3
     inside, widths = [], []
-    for _, own in rows.groupby(part):
-        others = rows.drop(own.index)
-        mu, sigma, y = (own[key].to_numpy() for key in ("mu", "sigma", "y"))
+    for _, held in rows.groupby(part):
+        others = rows.drop(held.index)
+        mu, sigma, y = (held[key].to_numpy() for key in ("mu", "sigma", "y"))
         lower, upper = Calibration.fit(others, others).interval(
             mu, sigma, np.zeros(len(y), bool), level
         )

@@ -1,103 +1,83 @@
 """Updating one unit's estimate with each new row, at a cost that does not grow with its history."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from pathlib import Path
 
+import jax
+import msgspec
 import numpy as np
-import pandas as pd
 
-from ..data.fleet.columns import match
-from ..data.fleet.fleet import Fleet, Origin
-from ..errors import DataError, SettingError
-from ..training import Ensemble
-from . import features, history
-from .fitted import Fitted
-from .forecast import Question, answer, why_no_interval
-from .notes import RECENT, unit_notes
-from .recipes import HistoryRecipe
+from ..data.files.format import Options
+from ..data.fleet.fleet import Origin
+from ..data.fleet.rows import Reading, Row, RowReader, one_life
+from ..errors import ModelFileError
+from ..models.method import Figures
+from ..rnn import State
+from ..training.sealed import digest, load_sealed, save_sealed
+from .forecast import Question
+from .method import LifeMethod
+
+FORMAT, VERSION = "tracker", 1
 
 
 class Tracker:
-    """Holds the LSTM's state, the rows of the baseline, and the latest few."""
+    """Holds the networks' states, the first rows of the unit's life, and its latest few."""
 
-    def __init__(self, fitted: Fitted, ensemble: Ensemble, question: Question):
-        if not isinstance(fitted.recipe, HistoryRecipe):
-            raise SettingError(
-                f"The recipe {fitted.recipe.name} reads whole windows; only history can be tracked."
-            )
-        self._fitted, self._ensemble, self._question = fitted, ensemble, question
-        self._states = ensemble.zero_states(1)
-        self._first_rows = max(fitted.recipe.baseline, 1)
-        self._rows = np.empty((0, 1 + len(fitted.schema.columns)))  # time, then the readings
+    def __init__(self, model: LifeMethod, question: Question, options: Options):
+        self._first, self._latest = model.tracked_rows()
+        self._model, self._question = model, question
+        self._reader = RowReader(model.schema, options)
+        self._last: Reading | None = None
+        self._states: list[State] | None = None
+        self._rows = np.empty((0, 2 + len(model.schema.columns)))  # time, age and the readings
 
-    def update(
-        self, row: Mapping[str, Any] | pd.Series | Sequence[float], time: Any = None
-    ) -> dict[str, Any]:
-        """Read a row, by name or as the model's columns in order, and answer as `predict` does.
+    def update(self, row: Row, time: object = None) -> Figures:
+        """Read one row, and answer as `predict` would for the table up to it.
 
-        The time is `time`, else the row's time column, else one step after the last.
+        Args:
+            row: A row of the table, by name; or the readings in the order of the model's columns.
+            time: Instead of the row's own. Without either, it is one step after the last.
         """
-        fitted, schema = self._fitted, self._fitted.schema
-        rows = np.vstack([self._rows, self._parse(row, time)])
-        if len(rows) > self._first_rows + RECENT:
-            rows = np.delete(rows, self._first_rows, axis=0)
-        age = rows[:, 0] - rows[0, 0] * (schema.clock.kind == "dates")
+        model, schema = self._model, self._model.schema
+        new = self._reader.read(row, time, self._last)
+        earlier, states = (self._rows[:0], None) if new.starts_life else (self._rows, self._states)
+        rows = np.vstack([earlier, np.array([new.time, new.age, *new.values], float)])
+        if len(rows) > self._first + self._latest:
+            rows = np.delete(rows, self._first, axis=0)
         origin = Origin("the row", clock=schema.clock, settings=schema.settings)
-        fleet = Fleet(
-            np.array([""]),
-            np.array([len(rows)]),
-            np.zeros(1),
-            np.zeros(1, bool),
-            rows[:, 0],
-            age,
-            rows[:, 1:],
-            schema.columns,
-            origin,
-        )
-        x = features.inputs(fitted.steps, fleet)[-1:, None]
-        outputs, self._states = self._ensemble.go_on(x, np.ones((1, 1), bool), self._states)
-        self._rows = rows
-        columns = answer(
-            fitted, *history.combine(outputs[:, 0]), fitted.steps[-1].late(fleet), self._question
-        )
-        notes = [unit_notes(fitted, fleet)[0], why_no_interval(fitted, self._question.level)]
-        values = {"time": schema.clock.show(rows[-1:, 0])} | columns
-        note = "; ".join(filter(None, notes))
-        return {key: value[0].item() for key, value in values.items()} | {"note": note}
+        life = one_life(rows[:, 0], rows[:, 1], rows[:, 2:], schema.columns, origin, new.failed)
+        columns, states = model.stream(life, states, self._question)
+        self._last, self._rows, self._states = new, rows, states
+        columns = {"time": schema.clock.show(life.time[-1:])} | columns
+        note = model.unit_notes(life, self._question.level)[0]
+        return {key: values.tolist()[0] for key, values in columns.items()} | {"note": note}
 
-    def _parse(self, row: Any, time: Any) -> np.ndarray:
-        schema = self._fitted.schema
-        if isinstance(row, Mapping | pd.Series):
-            cells = {str(key): value for key, value in row.items()}
-            names = [match(name, cells) for name in schema.columns]
-            if None in names:
-                raise DataError(
-                    f"The row lacks the model's column {schema.columns[names.index(None)]!r}. Give "
-                    "NaN for a missing reading, or a list of all readings in the model's order."
-                )
-            if time is None and (column := match(schema.roles.get("time", "time"), cells)):
-                time = cells[column]
-            row = [cells[name] for name in names if name]
-        tokens = [*schema.missing, *pd.to_numeric(pd.Series(schema.missing), errors="coerce")]
-        row = [np.nan if value is pd.NA or value in tokens else value for value in row]
-        last = self._rows[-1, 0] if len(self._rows) else None
-        try:
-            if time is None:
-                time = schema.step + (last or 0)
-            elif schema.clock.kind == "dates":
-                time = pd.Timestamp(time).timestamp() / 86_400
-            values = pd.to_numeric(pd.Series([time, *row], dtype=object)).to_numpy(
-                float, na_value=np.nan
+    def save(self, path: str | Path) -> None:
+        """Write the state, from which `model.track(resume=path)` goes on."""
+        last = msgspec.json.encode(self._last, enc_hook=_plain).decode()
+        header = {"format": FORMAT, "version": VERSION, "model": self._identity(), "last": last}
+        states = np.concatenate(jax.tree.leaves(self._states), -1) if self._states else np.empty(0)
+        save_sealed(path, header, {"rows": self._rows, "states": states})
+
+    def restore(self, path: str | Path) -> None:
+        header, tensors = load_sealed(path, FORMAT, VERSION)
+        if header.get("model") != self._identity():
+            raise ModelFileError(
+                f"{path} is the state of another model. Start a new tracker, and give it the "
+                "unit's rows again."
             )
-        except (ValueError, TypeError) as error:
-            raise DataError(f"The row holds something that is no number: {error}.") from error
-        if len(values) != self._rows.shape[1] or np.isinf(values).any() or np.isnan(values[0]):
-            raise DataError(
-                f"The row needs a time and {len(schema.columns)} readings, each finite or NaN."
-            )
-        if last is not None and values[0] <= last:
-            raise DataError(
-                f"The row's time, {values[0]:g}, is not after the last. After a repair, start "
-                "a new tracker."
-            )
-        return values
+        self._last = msgspec.json.decode(header["last"], type=Reading | None)
+        self._rows, self._states = tensors["rows"], None
+        if tensors["states"].size:
+            zeros, structure = jax.tree.flatten(self._model.ensemble.zero_states(1))
+            edges = np.cumsum([array.shape[-1] for array in zeros])[:-1]
+            self._states = jax.tree.unflatten(structure, np.split(tensors["states"], edges, -1))
+
+    def _identity(self) -> str:
+        model = self._model
+        weights = jax.tree.leaves(model.networks.params) if model.networks else []
+        return digest([model.data_hash, model.seed, model.cap], weights)
+
+
+def _plain(cell: object) -> object:
+    """NumPy's numbers as Python's, and a date or pandas' NA as the text that a table would hold."""
+    return cell.item() if isinstance(cell, np.number | np.bool_) else str(cell)

@@ -1,23 +1,53 @@
 """The paper's method: min-max scaling, PCA, windows of 50 rows, and the squared error."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Annotated, Self
 
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
+from msgspec import Meta
 
 from ..data.fleet.fleet import Fleet
+from ..data.splits import Folds, hold_out
 from ..data.windows import window_rows
 from ..errors import DataError
+from ..features.components import fit_pca
+from ..features.graph import Graph
 from ..features.scaling import Scaler
+from ..models import export
+from ..pca import PCA
 from ..rnn import Network
 from ..rnn.noise import Seeds
-from ..training import Ensemble, Run, Task, fit
+from ..training import Task
+from ..training.task import Losses
 from .baselines import paper_columns
-from .fitted import Trained, fit_pca
+from .forecast import Columns, Question, without_interval
+from .method import RECIPES, LifeMethod, LifeRecipe, Rows
 from .metrics import piecewise_linear, squared_error
-from .recipes import WindowRecipe
+from .notes import Note, recent_rows
+
+PAPER_CAP = 140.0  # the paper's "degradation threshold"
+SKIP = 1.5  # usual steps between two rows, from which one is missing
+STRANGE = 0.5  # ranges outside training's range, from which a reading gets a note
+LARGEST = 1e30  # input that float32 can still multiply by a weight
+
+
+@dataclass(frozen=True, kw_only=True)
+class WindowRecipe(LifeRecipe):
+    method: str = "windows"
+    window: Annotated[int, Meta(ge=1, le=10**4)] = 50
+    validation: Annotated[float, Meta(ge=0, le=0.9)] = 0.05  # share of the units
+
+
+# Tables 3 to 5 of the paper.
+_SHARED = WindowRecipe("", dropout=0.2, batch=100, patience=10, epochs=200)
+RECIPES["pca-blstm"] = replace(_SHARED, name="pca-blstm", layers=(100, 100), components=12)
+RECIPES["blstm"] = replace(_SHARED, name="blstm", layers=(100, 50))
+RECIPES["lstm"] = replace(
+    _SHARED, name="lstm", layers=(100, 50), dense=(), bidirectional=False, batch=200
+)
 
 
 @dataclass(frozen=True)
@@ -30,14 +60,111 @@ class WindowLoss:
         data: tuple[Array, Array],
         last: Int[Array, " batch"],
         seeds: Seeds | None,
-    ) -> tuple[Float[Array, " batch"], Float[Array, " batch"]]:
+    ) -> Losses:
         x, labels = data
         predicted = network(x[window_rows(last, self.window)], seeds=seeds)[:, 0]
         return squared_error(predicted, labels[last]), jnp.ones_like(predicted)
 
 
-def train(fleet: Fleet, recipe: WindowRecipe, cap: float, seed: int, run: Run) -> Trained:
-    refuse_gaps(fleet, fleet.step, recipe.name)
+@dataclass(frozen=True, kw_only=True)
+class Windowed(LifeMethod[WindowRecipe]):
+    NAME = "windows"
+
+    recipe: WindowRecipe
+    scaler: Scaler
+    projection: PCA | None
+    label_scale: Annotated[float, Meta(gt=0)]  # units of time in one unit of the network's output
+
+    @classmethod
+    def choose_cap(cls, fleet: Fleet, recipe: WindowRecipe) -> float:
+        is_papers_data = fleet.origin.cap and recipe.cap is None
+        return PAPER_CAP if is_papers_data else super().choose_cap(fleet, recipe)
+
+    @classmethod
+    def split(cls, data: Fleet, recipe: WindowRecipe, rng: np.random.Generator) -> Folds:
+        """One share of the units that fill a window, which all members leave out."""
+        refuse_gaps(data, data.step, recipe.name)
+        ends = _window_ends(data, recipe, cls.choose_cap(data, recipe))
+        lives, fold = np.unique(data.life[ends]), np.full(len(data.units), -1)
+        fold[lives] = hold_out(data.unit_index[lives], 0 * lives, 1, rng, recipe.validation)
+        return fold
+
+    @classmethod
+    def fit_features(cls, data: Fleet, fold: Folds, recipe: WindowRecipe) -> Self:
+        columns, cap = paper_columns(data), cls.choose_cap(data, recipe)
+        scaler = Scaler.min_max(columns)
+        pca = fit_pca(scaler.transform(columns), recipe.components)
+        # At the paper's cap the labels are its plain cycles. Other times may be of any size, and
+        # without a dense layer the LSTM saturates in trying to reach 140, so those are scaled.
+        scale = 1.0 if data.origin.cap and recipe.dense else cap
+        return cls.of(data, recipe, scaler=scaler, projection=pca, label_scale=scale)
+
+    def inputs(self, fleet: Fleet) -> Float[np.ndarray, "rows inputs"]:
+        x = self.scaler.transform(paper_columns(fleet))
+        x = self.projection.transform(x) if self.projection else x
+        return x.clip(-LARGEST, LARGEST).astype(np.float32)
+
+    def task(self, data: Fleet, fold: Folds, rng: np.random.Generator) -> Task:
+        recipe, x = self.recipe, self.inputs(data)
+        labels = piecewise_linear(data.remaining, self.cap) / self.label_scale
+        ends = _window_ends(data, recipe, self.cap)
+        held = fold[data.life[ends]] >= 0
+        return Task(
+            recipe.architecture(x.shape[1], 1),
+            recipe,
+            WindowLoss(recipe.window),
+            (x, labels.astype(np.float32)),
+            lambda rng, _: rng.permutation(ends[~held]),
+            [ends[held]] * recipe.members if held.any() else None,
+        )
+
+    def calibrate(self, data: Fleet, fold: Folds, task: Task | None) -> Self:
+        rows = task.validation[0] if task and task.validation else np.empty(0, int)
+        predicted = self._estimate(data, rows) if rows.size else np.empty(0)
+        return self.assessed(data, rows, predicted, "all windows, at the epoch that they chose")
+
+    def forecast(self, fleet: Fleet, rows: Rows, question: Question) -> Columns:
+        refuse_gaps(fleet, self.schema.step, self.recipe.name)
+        return without_interval(self._estimate(fleet, rows), self.cap)
+
+    def _estimate(self, fleet: Fleet, rows: Rows) -> Float[np.ndarray, " n"]:
+        """From the windows that end at `rows`. A short history repeats its first row."""
+        outputs = self.ensemble.read(
+            self.inputs(fleet),
+            lambda last: window_rows(last, self.window, fleet.first[fleet.life[last]]),
+            rows,
+        )
+        return np.clip(outputs[..., 0].mean(axis=0, dtype=float) * self.label_scale, 0, self.cap)
+
+    def oddities(self, fleet: Fleet) -> Iterator[Note]:
+        yield Note(f"shorter than the window of {self.window} rows", fleet.lengths < self.window)
+        recent = recent_rows(fleet)
+        scaled = self.scaler.transform(paper_columns(recent))[:, 1:]
+        strange = np.logical_or.reduceat((scaled < -STRANGE) | (scaled > 1 + STRANGE), recent.first)
+        yield Note("readings unlike any in training", strange, fleet.columns)
+
+    def sequence(self, life: Fleet) -> Float[np.ndarray, "time inputs"]:
+        refuse_gaps(life, self.schema.step, self.recipe.name)
+        return self.inputs(life)[window_rows(life.last, self.window, life.first)[:, 0]]
+
+    def to_onnx(self, graph: Graph, level: float) -> None:
+        rows, ensemble = self.onnx_rows(graph, level), self.ensemble
+        last_window = (rows.op("Shape", end=1) + np.arange(-self.window, 0)).op("Max", 0)
+        x = self.scaler.transform(rows.take(0, last_window))
+        x = (x - self.projection.mean) @ self.projection.components.T if self.projection else x
+        y = export.mean([export.network(x, ensemble, k, False) for k in range(ensemble.members)])
+        graph.output("rul", (y.take(1, 0) * self.label_scale).clip(0.0, self.cap), ["batch"])
+
+    @property
+    def window(self) -> int:
+        return self.recipe.window
+
+    @property
+    def pca(self) -> PCA | None:
+        return self.projection
+
+
+def _window_ends(fleet: Fleet, recipe: WindowRecipe, cap: float) -> Rows:
     # A running unit's label is known only while more than the cap is sure to be left.
     labelled = fleet.known[fleet.life] | (fleet.remaining >= cap)
     ends = np.flatnonzero(labelled & (fleet.position >= recipe.window - 1))
@@ -46,73 +173,12 @@ def train(fleet: Fleet, recipe: WindowRecipe, cap: float, seed: int, run: Run) -
             f"No unit of {fleet.origin.source} fills a window of {recipe.window} rows; the longest "
             f"has {fleet.lengths.max()}. Use --set window=N, or the recipe history."
         )
-    unit = fleet.unit_index[fleet.life]
-    held = hold_out(np.unique(unit[ends]), recipe.validation, seed)
-    fitting, checking = ends[~np.isin(unit[ends], held)], ends[np.isin(unit[ends], held)]
-
-    columns = paper_columns(fleet)
-    scaler = Scaler.min_max(columns)
-    steps = (scaler, *fit_pca(scaler.transform(columns), recipe.components))
-    x = inputs(steps, fleet)
-    # The paper's labels are plain cycles. Other data's times may be of any size, and without a
-    # dense layer the LSTM saturates in trying to reach 140, so those labels are scaled.
-    scale = 1.0 if fleet.origin.cap and recipe.dense else cap
-    labels = (piecewise_linear(fleet.remaining, cap) / scale).astype(np.float32)
-
-    task = Task(
-        WindowLoss(recipe.window),
-        (x, labels),
-        lambda rng, _: rng.permutation(fitting),
-        [checking] * recipe.members if checking.size else None,
-    )
-    ensemble = Ensemble.create(recipe.architecture(x.shape[1], 1), recipe.members, seed)
-    ensemble, curves = fit(ensemble, task, recipe, seed, run)
-    predicted = (
-        predict(steps, ensemble, recipe.window, fleet, checking) if checking.size else np.empty(0)
-    )
-    return Trained(
-        steps,
-        scale,
-        ensemble,
-        curves,
-        checking,
-        np.clip(predicted * scale, 0, cap),
-        "all windows, at the epoch that they chose",
-    )
-
-
-def hold_out(units: Int[np.ndarray, " units"], share: float, seed: int) -> Int[np.ndarray, " held"]:
-    """Whole units, since windows of one unit overlap."""
-    count = min(int(np.ceil(share * len(units) - 1e-9)), len(units) - 1)
-    return np.random.default_rng(seed).permutation(units)[:count]
-
-
-def inputs(steps: tuple[Any, ...], fleet: Fleet) -> Float[np.ndarray, "rows inputs"]:
-    x = paper_columns(fleet)
-    for step in steps:
-        x = step.transform(x)
-    return x.clip(-1e30, 1e30).astype(np.float32)
-
-
-def predict(
-    steps: tuple[Any, ...],
-    ensemble: Ensemble,
-    window: int,
-    fleet: Fleet,
-    rows: Int[np.ndarray, " n"],
-) -> Float[np.ndarray, " n"]:
-    """The output for the windows that end at `rows`. A short history repeats its first row."""
-    outputs = ensemble.read(
-        inputs(steps, fleet),
-        lambda last: window_rows(last, window, fleet.first[fleet.life[last]]),
-        rows,
-    )
-    return outputs[..., 0].mean(axis=0, dtype=np.float64)
+    return ends
 
 
 def refuse_gaps(fleet: Fleet, step: float, recipe: str) -> None:
     rows, columns = np.nonzero(np.isnan(fleet.readings))
-    skips = np.flatnonzero(fleet.elapsed > 1.5 * step)
+    skips = np.flatnonzero(fleet.elapsed > SKIP * step)
     if rows.size or skips.size:
         row = rows[0] if rows.size else skips[0]
         what = (

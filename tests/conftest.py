@@ -8,11 +8,14 @@ import jax
 import pytest
 import soundfile
 from hypothesis import HealthCheck, settings
+from jaxtyping import install_import_hook
 
-from wearcast import cli
-from wearcast.data import simulate
-from wearcast.gearbox import FaultClassifier
-from wearcast.rul import RULModel
+install_import_hook("wearcast", "shapes.checked")  # it must come before the imports that it checks
+
+from wearcast import cli  # noqa: E402
+from wearcast.data import simulate  # noqa: E402
+from wearcast.gearbox import FaultClassifier  # noqa: E402
+from wearcast.rul import RULModel  # noqa: E402
 
 CACHE = tempfile.TemporaryDirectory()
 os.environ["XDG_CACHE_HOME"] = CACHE.name

@@ -16,7 +16,7 @@ import pytest
 
 from wearcast.rul import RULModel
 from wearcast.tools.bench import WORKLOADS
-from wearcast.training import devices, loop
+from wearcast.training import devices, step
 
 ROOT = Path(__file__).parents[1]
 WEARCAST = [sys.executable, "-m", "wearcast.cli"]
@@ -35,9 +35,9 @@ def test_the_training_step_lowers_for_accelerators(monkeypatch, platform, name):
     workload = WORKLOADS[name]
     trainer = replace(workload, recipe=workload.recipe.override({"members": 2})).trainer(1)
     exported = jax.export.export(trainer.train, platforms=[platform])(
-        trainer.state, *next(trainer.calls(0, 0))
+        trainer.state, *next(trainer.calls(0))
     )
-    loop.compiled.cache_clear()
+    step.compiled.cache_clear()
     assert exported.platforms == (platform,)
     assert "stablehlo.while" in exported.mlir_module()
 
@@ -50,14 +50,18 @@ def test_help_imports_no_jax():
     assert python(code).endswith("set()\n")
 
 
-def test_importing_changes_no_setting_and_a_plain_fit_uses_every_core():
-    code = """
+def test_only_fit_changes_a_setting_and_it_uses_every_core(tmp_path, history):
+    history.save(tmp_path / "m")
+    code = f"""
 import os, jax, joblib
 before = dict(jax.config.values), dict(os.environ).get("XLA_FLAGS")
-import wearcast.rul, wearcast.gearbox
+from wearcast.data import simulate
+from wearcast.gearbox import FaultClassifier
+from wearcast.rul import RULModel
+FaultClassifier(), RULModel.load({str(tmp_path / "m")!r})
 print(all(jax.config.values[k] == v for k, v in before[0].items()))
 print(before[1] == os.environ.get("XLA_FLAGS"))
-wearcast.rul.RULModel()
+RULModel("pca-blstm", layers=2, window=3, epochs=1).fit(simulate.fleet(3, life=20))
 print(len(jax.devices("cpu")) == min(joblib.cpu_count(), 16))"""
     assert python(code).split() == ["True"] * 3
 
@@ -85,9 +89,8 @@ def test_after_a_kill_the_old_model_is_intact_and_resume_ends_alike(tmp_path, fa
     failed.to_csv(tmp_path / "fleet.csv", index=False)
     (tmp_path / "broken").write_bytes(b"the earlier model")
     arguments = ["fleet.csv", *TINY, "--epochs", "40", "--out"]
-    eager = (
-        "import wearcast.training.loop as l, wearcast.cli as c; l.CHECKPOINT_SECONDS = 0; c.main()"
-    )
+    eager = "import wearcast.training.monitor as m, wearcast.cli as c\n"
+    eager += "m.CHECKPOINT_SECONDS = 0; c.main()"
     with subprocess.Popen(
         [sys.executable, "-c", eager, "train", *arguments, "broken"], cwd=tmp_path
     ) as process:
@@ -144,6 +147,6 @@ def test_two_processes_train_the_model_of_one_and_only_the_first_writes(tmp_path
     alone = RULModel(**together.get_params()).fit(failed)
     jax.tree.map(
         lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4),
-        together.ensemble_.params,
-        alone.ensemble_.params,
+        together.fitted_.ensemble.params,
+        alone.fitted_.ensemble.params,
     )

@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+from wearcast.models.export import to_onnx
 from wearcast.rul import RULModel
-from wearcast.tools.export import to_onnx
 
 
 def assert_agrees(model, fleet):
-    session = onnxruntime.InferenceSession(to_onnx(model).SerializeToString())
+    session = onnxruntime.InferenceSession(to_onnx(model.fitted_))
     wanted, tolerance = model.predict(fleet, every_cycle=True), 1e-4 * model.fitted_.cap
     assert wanted["rul"].nunique() > 10
     for life in range(len(fleet.units)):
@@ -35,7 +35,9 @@ def test_pca_blstm_from_the_command(wearcast, windowed, running):
     assert_agrees(windowed, windowed.read(running))
     windowed.save("model")
     wearcast("export", "model", "--out", "model.onnx")
-    assert [node.op_type for node in onnx.load("model.onnx").graph.node].count("LSTM") == 2
+    nodes = onnx.load("model.onnx").graph.node
+    assert [node.op_type for node in nodes].count("LSTM") == 2
+    assert len({node.name for node in nodes}) == len(nodes)  # as ONNX Runtime 1.19 demands
 
 
 def test_history_with_gaps_spikes_and_late_starts(history, running):

@@ -2,6 +2,7 @@
 
 import errno
 import os
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +11,13 @@ import pytest
 import safetensors.numpy
 
 from wearcast import outputs
-from wearcast.commands.tasks import load_model
+from wearcast.commands.jobs import JOBS
 from wearcast.errors import ModelFileError, OutputError
 from wearcast.gearbox import FaultClassifier
 from wearcast.models import model_file
+from wearcast.models.method import FORMAT_VERSION
 from wearcast.rul import RULModel
+from wearcast.training.sealed import load_sealed, save_sealed
 
 KEPT = Path(__file__).parent / "models"
 
@@ -30,22 +33,30 @@ def test_a_saved_model_predicts_and_saves_the_same(request, tmp_path, name, runn
 
 
 @pytest.mark.parametrize("path", sorted(KEPT.glob("v*.safetensors")), ids=lambda path: path.stem)
-def test_models_of_every_format_version_predict_as_they_did(path):
-    model = load_model(path)
-    got = model.predict(KEPT / ("fleet.csv" if model.TASK == "rul" else "gear.wav"))
+def test_models_of_every_format_version_predict_as_they_did(path, tmp_path):
+    model = model_file.load(path)
+    model_file.save(tmp_path / "again", model)
+    model = model_file.load(tmp_path / "again")
+    got = model.predict(
+        model.read(KEPT / ("gear.wav" if model.TASK == "gearbox" else "fleet.csv"))
+    ).table
     wanted = pd.read_csv(path.with_suffix(".csv"))
     assert len(wanted)
     pd.testing.assert_frame_equal(got[wanted.columns], wanted, check_dtype=False, atol=1e-3)
 
 
 def test_the_current_format_version_has_its_kept_models():
-    assert len(list(KEPT.glob(f"v{model_file.VERSION}-*.safetensors"))) == 4
+    kept = map(model_file.load, KEPT.glob(f"v{FORMAT_VERSION}-*.safetensors"))
+    trained = {recipe.method for job in JOBS.values() for recipe in job.recipes.values()}
+    assert {model.NAME for model in kept} == trained
 
 
 def test_weights_are_stored_by_gate(tmp_path, windowed):
     windowed.save(tmp_path / "m")
     stored = safetensors.numpy.load_file(tmp_path / "m")["lstm.1.backward.W_i"]
-    np.testing.assert_array_equal(stored[0], windowed.ensemble_.network().lstm[1][1].W[:, 6:12])
+    np.testing.assert_array_equal(
+        stored[0], windowed.fitted_.ensemble.network().lstm[1].backward.W[:, 6:12]
+    )
 
 
 def test_bad_model_files_are_refused(tmp_path, history):
@@ -59,12 +70,54 @@ def test_bad_model_files_are_refused(tmp_path, history):
         (b"", "cut short"),
         (safetensors.numpy.save({"a": np.zeros(2)}), "another program"),
         (whole[:-9] + bytes([whole[-9] ^ 1]) + whole[-8:], "checksum"),
-        (whole.replace(b'version\\": 1', b'version\\": 9'), "Upgrade wearcast"),
+        (whole.replace(b'version\\": 2', b'version\\": 9'), "Upgrade wearcast"),
     ]
     for content, message in cases:
         path.write_bytes(content)
         with pytest.raises(ModelFileError, match=message):
             RULModel.load(path)
+
+
+def nested(depth):
+    return [nested(depth - 1)] if depth else []
+
+
+@pytest.mark.parametrize(
+    ("name", "field", "value"),
+    [
+        ("v1-history", "model.steps", []),
+        ("v1-history", "model.cap", "x"),
+        ("v1-history", "model.cap", float("nan")),
+        ("v1-history", "architecture.layers", [4] * 300),
+        ("v1-history", "model.notes", nested(400)),
+        ("v1-history", "model.held_out", {}),
+        ("v1-history", "dense.0.bias", np.nan),
+        ("v1-spectrum", "model.classes", ["a", "b"]),
+        ("v2-pca-blstm", "model.scaler.gain", 3),
+        ("v2-pca-blstm", "model.projection", None),
+        ("v2-pca-blstm", "model.projection.mean", slice(2)),
+        ("v2-pca-blstm", "model.schema.columns", ["a"]),
+        ("v2-pca-blstm", "model.recipe.window", 0),
+        ("v2-pca-blstm", "model.networks", None),
+        ("v2-pca-blstm", "model.networks.layers", [5000]),
+        ("v2-pca-blstm", "model.colour", "red"),
+        ("v2-pca-blstm", "method", "other"),
+        ("v2-spectrum", "model.framing.window", 10**12),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_doctored_model_with_a_sound_checksum_is_refused(tmp_path, name, field, value):
+    header, tensors = load_sealed(KEPT / f"{name}.safetensors", "model", FORMAT_VERSION)
+    if isinstance(value, slice):
+        tensors[field] = tensors[field][value]
+    elif field.startswith("dense"):
+        tensors[field] = tensors[field] * value
+    else:
+        *parents, key = field.split(".")
+        reduce(dict.get, parents, header)[key] = value
+    save_sealed(tmp_path / "m", header, tensors)
+    with pytest.raises(ModelFileError, match=r"sound model|needs the method"):
+        model_file.load(tmp_path / "m")
 
 
 def test_a_full_disk_leaves_the_earlier_file(tmp_path, monkeypatch, history):

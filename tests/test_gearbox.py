@@ -13,7 +13,7 @@ from wearcast.data.vibration import resampling, signals, spectra
 from wearcast.data.vibration.recordings import find_recordings
 from wearcast.errors import DataError
 from wearcast.gearbox import FaultClassifier, baselines, metrics
-from wearcast.gearbox.validation import Temperature, assign_folds
+from wearcast.gearbox.validation import Temperature
 
 WORN = simulate.gearbox("worn", 24.5, seed=99)
 TWO = np.column_stack([WORN, WORN[::-1]])[:4000]
@@ -170,14 +170,8 @@ def test_the_rate_cannot_become_the_diagnosis(tmp_path):
                 rate,
             )
     fitted = FaultClassifier(layers=4, members=4, epochs=1).fit(tmp_path).fitted_
-    assert fitted.steps[0].rate == 8000
+    assert fitted.framing.rate == 8000
     assert np.abs(np.diff(fitted.class_spectra, axis=0)).max() < 0.7  # the noise of the estimate
-
-
-def test_folds_hold_out_whole_groups_and_never_a_whole_class():
-    label, group = np.array([0, 1, 0, 1, 0, 1, 2]), np.array([0, 0, 1, 1, 2, 2, 3])
-    fold = assign_folds(label, group, 4, 0)
-    assert list(fold[:6:2]) == list(fold[1::2]) and len(set(fold[:6])) == 3 and fold[6] == -1
 
 
 def test_temperature_undoes_overconfidence():
@@ -247,5 +241,5 @@ def test_phm_at_an_unseen_speed(real_data):
         pytest.skip("there is no phm2009 in WEARCAST_DATA")
     recordings = find_recordings(real_data / "phm2009")
     model = FaultClassifier(members=2, folds=0).fit([r for r in recordings if r.group != "40hz"])
-    assert model.fitted_.steps[0].window == 16_384
+    assert model.fitted_.framing.window == 16_384
     assert model.evaluate([r for r in recordings if r.group == "40hz"]).figures["accuracy"] > 0.95

@@ -10,7 +10,7 @@ from wearcast.data.files.format import Format
 from wearcast.data.fleet.reading import read_fleet, with_truth
 from wearcast.errors import DataError
 from wearcast.rul import RULModel
-from wearcast.rul.history import assign_folds
+from wearcast.rul.method import LifeMethod
 
 FULL = simulate.fleet(4, life=60)
 SENSORS = ("load", *simulate.SENSORS)
@@ -113,7 +113,7 @@ def test_validation_keeps_a_units_lives_together():
     table = simulate.fleet(30, life=20)
     table["unit"] = table["unit"].str[-1]
     fleet = read_fleet(table)
-    fold = assign_folds(fleet, 5, np.random.default_rng(0))
+    fold = LifeMethod.split(fleet, RULModel(members=5).resolve(), np.random.default_rng(0))
     assert len(fold) == 30 and set(fold) == set(range(5))
     assert (pd.Series(fold).groupby(fleet.units).nunique() == 1).all()
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
-from wearcast.report import figures, gates, pages
+from wearcast.report import figures, gates, lives, pages
 
 SCRIPT = "<script>document.title='run'</script>$\\x$"
 
@@ -40,10 +40,14 @@ def show(browser, tmp_path):
     return show
 
 
+def fleet_page(model, fleet):
+    return lives.prediction_page(model.fitted_, model.fitted_.predict(fleet), "fleet.csv")
+
+
 def test_three_units_with_hostile_names(show, history, running):
     names = {"SIM-001": SCRIPT, "SIM-002": "=1+1", "SIM-003": "机组"}
     fleet = history.read(running.assign(unit=running["unit"].map(names)).dropna())
-    page, table = show(pages.fleet(history, fleet, None, {})), history.predict(fleet)
+    page, table = show(fleet_page(history, fleet)), history.predict(fleet)
     assert page.locator("td.unit").all_inner_texts() == list(table["unit"])
     assert page.locator("script").count() == 0 and page.locator("img").count() == 3
     bar, interval = (page.locator(part).first.bounding_box() for part in (".bar", ".bar i"))
@@ -55,7 +59,7 @@ def test_three_units_with_hostile_names(show, history, running):
 
 def test_units_that_have_failed_come_last(show, history, failed):
     table = failed.query("unit == 'SIM-001' or (unit == 'SIM-002' and rul > 5)")
-    page = show(pages.fleet(history, history.read(table), None, {}))
+    page = show(fleet_page(history, history.read(table)))
     assert page.locator("td.unit").all_inner_texts() == ["SIM-002", "SIM-001"]
     assert page.locator("tr.high").count() == 1
 
@@ -63,7 +67,7 @@ def test_units_that_have_failed_come_last(show, history, failed):
 def test_five_thousand_units(show, history, running):
     rows = running[running["cycle"] <= 3].head(150)
     fleet = history.read(pd.concat(rows.assign(unit=rows["unit"] + f"/{k}") for k in range(100)))
-    html = pages.fleet(history, fleet, None, {})
+    html = fleet_page(history, fleet)
     page = show(html)
     assert (page.locator("td.unit").count(), page.locator("img").count()) == (5000, pages.DETAILED)
     assert len(html) < 5e6
@@ -73,7 +77,7 @@ def test_five_thousand_units(show, history, running):
 def test_the_evaluation_page(show, request, name, running):
     model = request.getfixturevalue(name)
     result = model.evaluate(running)
-    text = show(pages.evaluation(model, result, "fleet.csv")).inner_text("body")
+    text = show(lives.evaluation_page(model.fitted_, result, "fleet.csv")).inner_text("body")
     assert f"{result.figures['rmse']:.4g}" in text and "missed_failures" in text
 
 

@@ -11,6 +11,8 @@ from numpy.testing import assert_allclose
 
 from wearcast.papers import references
 from wearcast.rnn import (
+    BLSTM,
+    LSTM,
     Architecture,
     Network,
     State,
@@ -141,7 +143,8 @@ def test_a_stack_joins_the_final_state_of_each_direction(network):
     x = first = np.random.default_rng(0).normal(size=(5, 2)).astype(np.float32)
     for layer in network.lstm:
         forward, backward = (
-            references.lstm(*lstm.weights, x, bool(k))["h"] for k, lstm in enumerate(layer)
+            references.lstm(*lstm.weights, x, bool(k))["h"]
+            for k, lstm in enumerate(layer.directions.values())
         )
         x = np.hstack([forward, backward])
     assert_allclose(
@@ -150,8 +153,30 @@ def test_a_stack_joins_the_final_state_of_each_direction(network):
     assert_allclose(network.trace(first[:, None])[2, "backward"]["h"][:, 0], backward, atol=1e-6)
 
 
+def test_the_layers_drop_into_a_users_own_model():
+    class Tagger(nnx.Module):
+        def __init__(self, rngs):
+            self.both, self.top = BLSTM(2, 4, rngs=rngs), LSTM(8, 1, rngs=rngs)
+
+        def __call__(self, x):
+            return self.top(self.both(x))
+
+    model, x = Tagger(nnx.Rngs(0)), np.random.default_rng(0).normal(size=(9, 1, 2)).astype("f")
+    forward = references.lstm(*model.both.forward.weights, x[:, 0])["h"]
+    backward = references.lstm(*model.both.backward.weights, x[:, 0], reverse=True)["h"]
+    wanted = references.lstm(*model.top.weights, np.hstack([forward, backward]))["h"]
+    assert_allclose(nnx.jit(Tagger.__call__)(model, x)[:, 0], wanted, atol=1e-6)
+    gradient = nnx.jit(nnx.grad(lambda model: model(x).sum()))(model)
+    assert [bool(leaf.any()) for leaf in jax.tree.leaves(gradient)] == [True] * 6
+
+
+def test_a_wrong_shape_fails_a_test(network):
+    with pytest.raises(TypeError, match="valid"):
+        network(np.zeros((5, 2, 2), np.float32), np.ones((5, 3), bool))
+
+
 def test_initial_weights_are_those_of_keras(network):
-    W, b = network.lstm[0][0].weights
+    W, b = network.lstm[0].forward.weights
     assert_allclose(W[:4] @ W[:4].T, np.eye(4), atol=1e-5)
     assert np.abs(W[4:]).max() <= np.sqrt(6 / (2 + 16))
     assert_allclose(b, [1] * 4 + [0] * 12)
@@ -168,7 +193,7 @@ def test_dropout_is_unbiased_and_independent():
 
 
 def test_noise_is_standard():
-    values = noise.bell(
+    values = noise.approximate_normal(
         noise.bits(jnp.arange(100, dtype=jnp.uint32) * 77, 0, jnp.arange(100)[:, None], 20)
     )
     assert (float(values.mean()), float(values.std())) == pytest.approx((0, 1), abs=0.01)

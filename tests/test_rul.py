@@ -3,7 +3,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-import sklearn.base
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
@@ -12,8 +11,9 @@ from wearcast.data.fleet.reading import read_fleet
 from wearcast.data.windows import window_rows
 from wearcast.errors import DataError, SettingError, TrainingError
 from wearcast.features.regimes import Regimes
-from wearcast.rul import RECIPES, RULModel, distribution, evaluation, metrics
+from wearcast.rul import RECIPES, RULModel, evaluation, metrics
 from wearcast.rul.baselines import Survival
+from wearcast.rul.distribution import LogNormal
 from wearcast.rul.intervals import Calibration
 
 NUMBERS = ["rul", "lower", "upper", "p_fail"]
@@ -36,8 +36,8 @@ def test_the_recipes_are_tables_3_to_5():
     ]
     assert found == [
         ((100, 100), (30,), True, 100, 12, 0.2, 50, 10),
-        ((100, 50), (30,), True, 100, 0, 0.2, 50, 10),
-        ((100, 50), (), False, 200, 0, 0.2, 50, 10),
+        ((100, 50), (30,), True, 100, None, 0.2, 50, 10),
+        ((100, 50), (), False, 200, None, 0.2, 50, 10),
     ]
 
 
@@ -107,21 +107,6 @@ def test_later_rows_and_other_units_change_no_prediction(request, name, running)
     )
 
 
-def test_a_tracker_agrees_with_the_batch_and_stays_small(history, failed):
-    rows = (
-        failed.query("unit == 'SIM-002'")
-        .drop(columns="rul")
-        .drop(index=failed.index[failed["cycle"].isin([9, 60])], errors="ignore")
-    )
-    rows.loc[rows["cycle"] % 7 == 0, "speed"] = np.nan
-    tracker = history.track()
-    updates = pd.DataFrame([tracker.update(row) for _, row in rows.iterrows()])
-    assert_allclose(updates[NUMBERS], history.predict(rows, every_cycle=True)[NUMBERS], atol=1e-3)
-    assert len(tracker._rows) == 45 < len(rows)
-    with pytest.raises(DataError, match="not after"):
-        tracker.update(rows.iloc[0])
-
-
 @pytest.mark.parametrize("damage", ["starts mid-life", "skipped", "missing"])
 def test_partial_histories_get_sound_and_wider_answers(history, damage):
     fleet = history.read(simulate.fleet(60, seed=2, life=80))
@@ -170,7 +155,7 @@ def test_regimes_are_found_and_spikes_do_not_flatten_a_signal(failed):
     clean, robust = (Regimes.fit(x, np.array([0])) for x in (readings, spiked))
     assert len(robust.centres) == 3
     assert_allclose(robust.gain, clean.gain, rtol=0.02)
-    assert robust.scale(spiked).strange.sum() == len(spiked[::500])
+    assert robust.transform(spiked).strange.sum() == len(spiked[::500])
 
 
 def test_running_units_train_as_censored(failed, running, small, history):
@@ -228,25 +213,19 @@ def test_questions_past_the_cap_are_refused(history, running):
         history.predict(running, within=history.fitted_.cap)
 
 
-def test_scikit_learn_can_clone_it(history):
-    clone = sklearn.base.clone(history)
-    assert clone.get_params() == history.get_params() and not hasattr(clone, "fitted_")
-    assert clone.set_params(epochs=3).resolve() == replace(history.resolve(), epochs=3)
-
-
 def test_the_capped_mean_is_the_integral():
     for mu, sigma in ((-1, 0.1), (0.1, 0.3), (1, 0.2)):
         wanted = stats.lognorm(sigma, scale=np.exp(mu)).expect(lambda x: min(x - 0.2, 1))
-        assert distribution.capped_mean(mu, sigma, special.ndtr) == pytest.approx(wanted, abs=1e-6)
+        assert LogNormal().capped_mean(mu, sigma, special.ndtr) == pytest.approx(wanted, abs=1e-6)
 
 
 def test_calibration_counts_units_and_not_rows():
     # One unit with many tiny errors must not outvote nineteen with large ones.
     rows = pd.DataFrame(
-        {"unit": [0] * 5000 + list(range(1, 20)), "mu": distribution.to_log(0.5), "sigma": 0.1}
+        {"unit": [0] * 5000 + list(range(1, 20)), "mu": LogNormal().to_log(0.5), "sigma": 0.1}
     )
-    rows["y"] = np.where(rows["unit"] == 0, 0.5, distribution.from_log(rows["mu"] + 0.2))
-    assert_allclose(Calibration.fit(rows, rows).reach(0.9), 2, atol=1e-6)
+    rows["y"] = np.where(rows["unit"] == 0, 0.5, LogNormal().from_log(rows["mu"] + 0.2))
+    assert_allclose(Calibration.fit(rows, rows).half_width(0.9), 2, atol=1e-6)
 
 
 def test_survival_agrees_with_scipy(failed):

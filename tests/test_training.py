@@ -5,34 +5,60 @@ from types import SimpleNamespace
 import jax
 import numpy as np
 import pytest
+from flax import nnx
 from jax.sharding import PartitionSpec as P
 from numpy.testing import assert_allclose, assert_array_equal
 
 from wearcast.errors import ModelFileError, SettingError, TrainingError
+from wearcast.models.recipe import NetworkRecipe
 from wearcast.rul.windowed import WindowLoss
-from wearcast.training import Ensemble, Recipe, Run, Task, devices, fit, loop
-from wearcast.training.step import BY_ROW, rmsprop
+from wearcast.train import run_epochs
+from wearcast.training import Ensemble, Run, Task, devices, monitor, step
+from wearcast.training.plain import plain_loop
+from wearcast.training.step import BY_ROW
+from wearcast.training.task import rmsprop
+from wearcast.training.trainer import Trainer
 
-RECIPE = Recipe(
+RECIPE = NetworkRecipe(
     "test", layers=(5, 4), dense=(6,), dropout=0.3, batch=37, epochs=4, learning_rate=0.01
 )
 X = np.random.default_rng(0).normal(size=(120, 3)).astype(np.float32)
 ROWS = np.arange(5, 105)
 TASK = Task(
-    WindowLoss(6), (X, X[:, 0]), lambda rng, _: rng.permutation(ROWS), [np.arange(105, 120)]
+    RECIPE.architecture(3, 1),
+    RECIPE,
+    WindowLoss(6),
+    (X, X[:, 0]),
+    lambda rng, _: rng.permutation(ROWS),
+    [np.arange(105, 120)],
 )
 
 
-def start(recipe=RECIPE, seed=0):
-    return Ensemble.create(recipe.architecture(3, 1), recipe.members, seed)
+def task_for(recipe, task=TASK):
+    return replace(task, architecture=recipe.architecture(3, 1), schedule=recipe)
 
 
-def train(recipe=RECIPE, task=TASK, seed=0, run=None):
-    return fit(start(recipe, seed), task, recipe, seed, run or Run())
+def start(recipe=RECIPE):
+    return Ensemble.create(recipe.architecture(3, 1), recipe.members, 0)
+
+
+def train(recipe=RECIPE, task=TASK, seed=0, run=Run()):
+    return run_epochs(task_for(recipe, task), recipe, seed, run)
 
 
 def same(a, b):
     jax.tree.map(assert_array_equal, a.params, b.params)
+
+
+@pytest.mark.parametrize("change", [{}, {"anneal": True, "clip": 0.1, "weight_decay": 0.5}])
+def test_the_fast_loop_gives_the_weights_of_the_plain_one(change):
+    recipe = RECIPE.override(change)
+    plain = nnx.state(plain_loop(start().network(), task_for(recipe), 0))
+    fast, untrained = (nnx.state(each.network()) for each in (train(recipe)[0], start()))
+    jax.tree.map(partial(assert_allclose, atol=1e-4), plain, fast)
+    assert all(
+        jax.tree.leaves(jax.tree.map(lambda a, b: abs(a - b).max() > 0.01, plain, untrained))
+    )
 
 
 def test_the_same_seed_gives_the_same_model():
@@ -43,7 +69,7 @@ def test_the_same_seed_gives_the_same_model():
 def test_one_two_and_four_devices_agree_with_dropout_and_an_uneven_batch():
     results = []
     for count in (1, 2, 4):
-        trainer = loop.Trainer(start(), TASK, RECIPE, jax.devices("cpu")[:count])
+        trainer = Trainer(TASK, 0, jax.devices("cpu")[:count])
         assert trainer.mesh.size == count
 
         def first_step(params, data, batches, stepper=trainer.stepper):
@@ -51,8 +77,8 @@ def test_one_two_and_four_devices_agree_with_dropout_and_an_uneven_batch():
                 jax.tree.map(lambda a: a[0], params), data, jax.tree.map(lambda a: a[0, 0], batches)
             )
 
-        step = devices.spread(first_step, trainer.mesh, (P(), P(), BY_ROW), P())
-        results.append(step(trainer.state[0], trainer.data, next(trainer.calls(0, 0))[0]))
+        program = devices.jit_sharded(first_step, trainer.mesh, (P(), P(), BY_ROW), P())
+        results.append(program(trainer.state[0], trainer.data, next(trainer.calls(0))[0]))
     assert results[0][0][1] == 37
     for other in results[1:]:
         jax.tree.map(partial(assert_allclose, rtol=1e-5, atol=1e-6), results[0], other)
@@ -68,8 +94,8 @@ def test_no_row_is_dropped_and_the_loss_is_a_mean_over_rows():
 
 def test_short_calls_give_the_same_model_and_compile_once(monkeypatch):
     whole = train()[0]
-    monkeypatch.setattr(loop, "STEPS_PER_CALL", 2)  # an epoch has 3 steps
-    program = loop.Trainer(start(), TASK, RECIPE).train
+    monkeypatch.setattr("wearcast.training.trainer.STEPS_PER_CALL", 2)  # an epoch has 3 steps
+    program = Trainer(TASK, 0).train
     before = program._cache_size()
     jax.tree.map(partial(assert_allclose, atol=1e-6), whole.params, train()[0].params)
     assert program._cache_size() == before + 1
@@ -79,12 +105,12 @@ def test_short_calls_give_the_same_model_and_compile_once(monkeypatch):
 def test_a_large_batch_in_slices_gives_the_same_model(monkeypatch):
     whole = train()[0]
     monkeypatch.setattr(devices, "CACHED_ROWS", 4)
-    assert loop.Trainer(start(), TASK, RECIPE).stepper.slices == 3
+    assert Trainer(TASK, 0).stepper.slices == 3
     jax.tree.map(partial(assert_allclose, atol=1e-4), whole.params, train()[0].params)
 
 
 def test_early_stopping_restores_the_best_epoch():
-    task = TASK._replace(data=(X, np.where(np.arange(120) < 105, 3, 1).astype(np.float32)))
+    task = replace(TASK, data=(X, np.where(np.arange(120) < 105, 3, 1).astype(np.float32)))
     model, curves = train(replace(RECIPE, epochs=60, patience=3), task)
     best = int(np.argmin(curves[:, 1]))
     assert len(curves) == best + 4 < 60
@@ -105,21 +131,21 @@ def test_members_in_turn_and_at_once_train_alike(monkeypatch):
     states = []
     for on_cpu in (True, False):
         monkeypatch.setattr(devices, "_on_cpu", lambda _, answer=on_cpu: answer)
-        loop.compiled.cache_clear()
-        trainer = loop.Trainer(start(recipe), TASK, recipe, jax.devices()[:1])
-        trainer.epoch(0, 0)
+        step.compiled.cache_clear()
+        trainer = Trainer(task_for(recipe), 0, jax.devices()[:1])
+        trainer.epoch(0)
         states.append(trainer.state[0])
-    loop.compiled.cache_clear()
+    step.compiled.cache_clear()
     jax.tree.map(partial(assert_allclose, atol=1e-4), *states)
 
 
 def test_a_diverging_loss_stops_training():
     with pytest.raises(TrainingError, match="diverged"):
-        train(task=TASK._replace(data=(X, np.full(120, 1e30, np.float32))))
+        train(task=replace(TASK, data=(X, np.full(120, 1e30, np.float32))))
 
 
 def test_resuming_ends_with_the_same_model(tmp_path, monkeypatch):
-    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(monitor, "CHECKPOINT_SECONDS", 0)
     drawn = []
 
     def interrupted(rng, member):
@@ -128,13 +154,13 @@ def test_resuming_ends_with_the_same_model(tmp_path, monkeypatch):
             raise KeyboardInterrupt
         return TASK.draw(rng, member)
 
-    run, task = Run(tmp_path / "checkpoint", resume=True), TASK._replace(draw=interrupted)
+    run, task = Run(tmp_path / "checkpoint", resume=True), replace(TASK, draw=interrupted)
     with pytest.raises(KeyboardInterrupt):
         train(task=task, run=run)
     for other in (
         {"seed": 1},
         {"recipe": replace(RECIPE, epochs=5)},
-        {"task": TASK._replace(data=(X, X[:, 1]))},
+        {"task": replace(TASK, data=(X, X[:, 1]))},
     ):
         with pytest.raises(ModelFileError, match="other data, other settings"):
             train(run=run, **other)
@@ -171,4 +197,11 @@ def test_bad_settings_are_refused_by_name(change):
 def test_settings_may_be_text():
     assert RECIPE.override({"layers": "7, 8", "dense": "", "tuned": "False"}) == replace(
         RECIPE, layers=(7, 8), dense=(), tuned=False
+    )
+
+
+def test_numpys_numbers_serve_and_zero_switches_an_optional_setting_off():
+    given = {"layers": np.arange(2, 4), "epochs": np.int64(3), "dropout": ".5", "clip": 0}
+    assert replace(RECIPE, clip=1).override(given) == replace(
+        RECIPE, layers=(2, 3), epochs=3, dropout=0.5
     )

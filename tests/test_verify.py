@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from wearcast.rnn import cell, plain, tuned
+from wearcast.rnn import backprop, cell, plain
 from wearcast.rul import metrics
 
 
@@ -31,7 +31,7 @@ def wrong_sign(predicted, true, penalties=metrics.penalties):
     return penalties(true, predicted)
 
 
-def forgetful(*arguments, step_back=tuned.step_back):
+def forgetful(*arguments, step_back=backprop.step_back):
     dz, dc = step_back(*arguments)
     return dz, dc * np.float32(0.99)
 
@@ -42,7 +42,7 @@ def forgetful(*arguments, step_back=tuned.step_back):
         ("rnn.cell.activate", swapped_gates, {"4", "5"}),
         ("papers.verify.trace", unreversed, {"7", "9"}),
         ("rul.metrics.penalties", wrong_sign, {"15", "16"}),
-        ("rnn.tuned.step_back", forgetful, {"gradient"}),
+        ("rnn.backprop.step_back", forgetful, {"gradient"}),
     ],
 )
 def test_a_planted_fault_makes_it_fail(wearcast, monkeypatch, target, fault, equations):

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import jax
 import numpy as np
@@ -12,18 +11,20 @@ from jax.sharding import PartitionSpec
 
 from .. import gearbox, rul
 from ..data.windows import window_rows
-from ..gearbox.network import cross_entropy
+from ..gearbox.waveform import window_loss
+from ..models.method import Figures
+from ..models.recipe import NetworkRecipe, Settings
 from ..rul.windowed import WindowLoss
-from ..training import Ensemble, Recipe, Task
-from ..training.devices import MIN_ROWS, make_mesh, spread
-from ..training.loop import STEPS_PER_CALL, Trainer
+from ..training import Ensemble, Task
+from ..training.devices import MIN_ROWS, jit_sharded, make_mesh
+from ..training.trainer import STEPS_PER_CALL, Trainer
 
 EXAMPLES = 2048
 
 
 @dataclass(frozen=True)
 class Workload:
-    recipe: Recipe
+    recipe: NetworkRecipe
     length: int
     inputs: int
     outputs: int = 1  # one for the squared error, more for cross-entropy
@@ -52,24 +53,25 @@ class Workload:
             (EXAMPLES + self.length, self.inputs), np.float32
         )
 
-    def trainer(self, steps: int, ensemble: Ensemble | None = None) -> Trainer:
+    def trainer(self, steps: int) -> Trainer:
         rows, count = self.rows(), steps * self.recipe.batch
+        new_task = partial(Task, self.recipe.architecture(self.inputs, self.outputs), self.recipe)
         if self.outputs == 1:
-            task = Task(
+            task = new_task(
                 WindowLoss(self.length),
                 (rows, rows[:, 0]),
                 lambda rng, _: self.length + rng.integers(EXAMPLES, size=count),
             )
         else:
             x = rows[window_rows(self.length + np.arange(EXAMPLES), self.length).T]
-            task = Task(
-                cross_entropy,
+            task = new_task(
+                window_loss,
                 (x, np.arange(EXAMPLES, dtype=np.int32) % self.outputs),
                 lambda rng, _: rng.integers(EXAMPLES, size=count),
             )
-        return Trainer(ensemble or self.ensemble(), task, self.recipe)
+        return Trainer(task, 0)
 
-    def reader(self, steps: int, ensemble: Ensemble) -> Callable[[], Any]:
+    def reader(self, steps: int, ensemble: Ensemble) -> Callable[[], object]:
         ends = self.length + np.arange(steps * self.recipe.batch) % EXAMPLES
         return partial(
             ensemble.read,
@@ -88,7 +90,7 @@ WORKLOADS = {
 }
 
 
-def seconds(function: Callable[[], Any]) -> float:
+def seconds(function: Callable[[], object]) -> float:
     start = time.perf_counter()
     jax.block_until_ready(function())
     return time.perf_counter() - start
@@ -100,7 +102,7 @@ def product_rate() -> float:
     spec, rates = PartitionSpec("batch"), []
     for size in (256, 512, 1024) if jax.default_backend() == "cpu" else (4096, 8192):
         count = max(4, int(2e10 / size**3))
-        chain = spread(
+        chain = jit_sharded(
             lambda a, n=count: jax.lax.fori_loop(0, n, lambda _, b: b @ a, a), mesh, spec, spec
         )
         # Rows that sum to one keep the chain from overflowing.
@@ -112,17 +114,16 @@ def product_rate() -> float:
     return max(rates)
 
 
-def measure(workload: Workload, tuned: bool, rate: float, repeats: int = 3) -> dict[str, Any]:
+def measure(workload: Workload, tuned: bool, rate: float, repeats: int = 3) -> Figures:
     workload = replace(workload, recipe=replace(workload.recipe, tuned=tuned))
     recipe, steps, ensemble = workload.recipe, workload.steps(), workload.ensemble()
-    trainer, read = workload.trainer(steps, ensemble), workload.reader(4 * steps, ensemble)
+    trainer, read = workload.trainer(steps), workload.reader(4 * steps, ensemble)
     start = time.perf_counter()
-    program = trainer.train.lower(trainer.state, *next(trainer.calls(0, 0))).compile()
+    program = trainer.train.lower(trainer.state, *next(trainer.calls(0))).compile()
     compile_seconds, memory = time.perf_counter() - start, program.memory_analysis()
-    train = (
-        np.median([seconds(partial(trainer.epoch, 0, 0)) for _ in range(repeats + 1)][1:]) / steps
-    )
+    train = np.median([seconds(partial(trainer.epoch, 0)) for _ in range(repeats + 1)][1:]) / steps
     infer = np.median([seconds(read) for _ in range(repeats + 1)][1:]) / (4 * steps)
+    assert memory is not None
     held = memory.temp_size_in_bytes + memory.argument_size_in_bytes + memory.output_size_in_bytes
     return {
         "recipe": recipe.name,
@@ -144,7 +145,7 @@ def measure(workload: Workload, tuned: bool, rate: float, repeats: int = 3) -> d
 
 
 def variations(
-    name: str, batches: list[int], lengths: list[int], widths: list[int], settings: dict[str, Any]
+    name: str, batches: list[int], lengths: list[int], widths: list[int], settings: Settings
 ) -> list[Workload]:
     """A recipe's workload at each combination of the sizes given; an empty list keeps its own."""
     base = WORKLOADS[name]

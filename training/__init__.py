@@ -1,8 +1,8 @@
-"""One training loop for every recipe, the devices that it runs on, and the model file."""
+"""Gradient steps for any `Task`. Read `task` and `plain` first; `trainer` is the fast form."""
 
-from ..models.recipe import Recipe
 from .devices import join_cluster, use_devices
 from .ensemble import Ensemble
-from .loop import Run, Task, fit
+from .monitor import Run
+from .task import Schedule, Task
 
-__all__ = ["Ensemble", "Recipe", "Run", "Task", "fit", "join_cluster", "use_devices"]
+__all__ = ["Ensemble", "Run", "Schedule", "Task", "join_cluster", "use_devices"]

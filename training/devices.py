@@ -1,23 +1,24 @@
-"""Which devices run the work, and how a batch and an ensemble are spread over them."""
+"""Which devices run the work, and how a batch and an ensemble are divided among them."""
 
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
 import jax
 import joblib
 import numpy as np
 import platformdirs
 from jax.sharding import Mesh, NamedSharding
+from jax.stages import Wrapped
+from jaxtyping import PyTree
 
 from ..errors import SettingError
 
 PRECISIONS = {"float32": "highest", "tensorfloat32": "high", "bfloat16": "BF16_BF16_F32"}
 PLATFORMS = {"cpu": "cpu", "gpu": "cuda,cpu", "tpu": "tpu,cpu"}  # PCA always needs the host
 MIN_ROWS = 8  # with fewer rows a device, reading the weights costs more than the arithmetic
-CACHED_ROWS = 64
-MAX_CPU_DEVICES = 16
+CACHED_ROWS = 64  # of a batch, whose activations stay in a core's cache
+MAX_CPU_DEVICES = 16  # no recipe's batch gives more of them MIN_ROWS each
 
 
 def use_devices(device: str = "auto", precision: str = "float32", cache: bool = True) -> str:
@@ -90,7 +91,7 @@ def is_writer() -> bool:
     return jax.process_index() == 0
 
 
-def make_mesh(members: int, batch: int, devices: list[Any] | None = None) -> Mesh:
+def make_mesh(members: int, batch: int, devices: list[jax.Device] | None = None) -> Mesh:
     """Members go to separate devices first, since they exchange nothing; then rows of the batch."""
     devices = devices or jax.devices()
     hosts = len({device.process_index for device in devices})
@@ -104,12 +105,12 @@ def make_mesh(members: int, batch: int, devices: list[Any] | None = None) -> Mes
 
 
 def count_slices(mesh: Mesh, batch: int) -> int:
-    """A core is fastest on some 64 rows, whose activations stay in its cache."""
+    """Into how many slices of about CACHED_ROWS a core cuts its share of the batch."""
     rows = batch / mesh.shape["batch"]
     return int(np.ceil(rows / CACHED_ROWS)) if _on_cpu(mesh) and rows > 2 * CACHED_ROWS else 1
 
 
-def spread(function: Callable, mesh: Mesh, in_specs: Any, out_specs: Any) -> Any:
+def jit_sharded(function: Callable, mesh: Mesh, in_specs: PyTree, out_specs: PyTree) -> Wrapped:
     """Compile a function of one device's share of its arguments."""
     options = {"xla_cpu_prefer_vector_width": 512} if _on_cpu(mesh) else None
     sharded = jax.shard_map(
@@ -118,7 +119,7 @@ def spread(function: Callable, mesh: Mesh, in_specs: Any, out_specs: Any) -> Any
     return jax.jit(sharded, out_shardings=NamedSharding(mesh, out_specs), compiler_options=options)
 
 
-def over_members(function: Callable, mesh: Mesh, *arguments: Any) -> Any:
+def over_members(function: Callable, mesh: Mesh, *arguments: PyTree) -> PyTree:
     """Map over the first axis: in turn on a CPU, to stay in its cache; at once elsewhere."""
     if len(jax.tree.leaves(arguments)[0]) == 1:
         result = function(*jax.tree.map(lambda a: a[0], arguments))

@@ -1,41 +1,48 @@
 """One or more networks of one architecture, and inference with them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
-from typing import Any, Self
+from typing import Self
 
 import jax
 import numpy as np
 from flax import nnx
 from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float, Int, PyTree
 
 from ..errors import SettingError
 from ..rnn import Architecture, Network, State
-from .devices import claim_cores, make_mesh, over_members, spread
+from .devices import claim_cores, jit_sharded, make_mesh, over_members
 
 ROWS_PER_DEVICE = 2**13  # steps × sequences that suit a core's cache
-GROUP = 16
+CPU_SHARE = (16, 32)  # the fewest and most sequences that a core reads at once
+WIDE = 256  # hidden units, past which the weights fit in no cache, whatever the batch
+LARGE_SHARE = 128  # sequences at once on an accelerator, or of a wide network
+# XLA allocates its temporaries on every call, and the page faults cost more than a small batch.
+BATCHES_PER_CALL = 16
+
+Trace = dict[tuple[int, str], dict[str, Float[np.ndarray, "time hidden"]]]
 
 
 @cache
-def skeleton(architecture: Architecture) -> tuple[nnx.GraphDef, Any]:
+def skeleton(architecture: Architecture) -> tuple[nnx.GraphDef, PyTree]:
     """The network's graph and the shapes of its weights. `nnx.jit` would split at each call."""
     return nnx.split(nnx.eval_shape(lambda: Network(architecture, rngs=nnx.Rngs(0))))
 
 
-@dataclass(frozen=True)
 class Ensemble:
-    architecture: Architecture
-    params: Any  # the NNX state, as NumPy arrays with the members on a first axis
+    """`params` is the NNX state, as NumPy arrays with the members on a first axis."""
+
+    def __init__(self, architecture: Architecture, params: PyTree):
+        self.architecture, self.params = architecture, params
 
     @classmethod
     def create(cls, architecture: Architecture, members: int, seed: int) -> Self:
+        """Untrained networks."""
         claim_cores()
         seeds = np.random.default_rng(seed).integers(2**31, size=members)
-        states = [_initialiser(architecture)(np.int32(own)) for own in seeds]
+        states = [_initialiser(architecture)(np.int32(each)) for each in seeds]
         return cls(architecture, jax.tree.map(lambda *a: np.stack(a, dtype=np.float32), *states))
 
     @property
@@ -66,11 +73,9 @@ class Ensemble:
         the sequences that are read at once.
         """
         steps = len(windows(examples[:1]))
-        wide = (
-            max(self.architecture.layers) > 256
-        )  # its weights fit in no cache, whatever the batch
-        cached = jax.default_backend() == "cpu" and not wide
-        share = np.clip(ROWS_PER_DEVICE // steps, 16, 32) if cached else 128
+        claim_cores()
+        cached = jax.default_backend() == "cpu" and max(self.architecture.layers) <= WIDE
+        share = np.clip(ROWS_PER_DEVICE // steps, *CPU_SHARE) if cached else LARGE_SHARE
         wanted = min(len(examples), int(share) * jax.local_device_count())
         batch = min(1 << (wanted - 1).bit_length(), most)
         mesh = make_mesh(self.members, batch, jax.local_devices())
@@ -79,10 +84,9 @@ class Ensemble:
         params = jax.device_put(self.params, jax.NamedSharding(mesh, P("member")))
         rows = np.asarray(rows, np.float32)
         filled = np.pad(examples, (0, -len(examples) % batch), mode="edge").reshape(-1, batch)
-        # Each call pays for fresh pages of scratch memory, so take many batches in one.
-        whole = len(filled) // GROUP * GROUP
-        calls = [*filled[:whole].reshape(-1, GROUP, batch), *filled[whole:, None]]
-        outputs: list[Any] = []
+        whole = len(filled) // BATCHES_PER_CALL * BATCHES_PER_CALL
+        calls = [*filled[:whole].reshape(-1, BATCHES_PER_CALL, batch), *filled[whole:, None]]
+        outputs: list[jax.Array] = []
         for call in calls:
             x = rows.take(np.stack([windows(chosen) for chosen in call]), axis=0)
             jax.block_until_ready(outputs[-2:-1])  # gather one call ahead, and no more
@@ -90,34 +94,33 @@ class Ensemble:
         joined = np.concatenate(jax.device_get(outputs), axis=1)
         return joined.reshape(self.members, filled.size, -1)[:, : len(examples)]
 
-    def trace(
-        self, x: Float[np.ndarray, "time inputs"], member: int = 0
-    ) -> dict[tuple[int, str], dict[str, Float[np.ndarray, "time hidden"]]]:
+    def trace(self, x: Float[np.ndarray, "time inputs"], member: int = 0) -> Trace:
         """One member's gates and states along one sequence."""
         if member not in range(self.members):
             raise SettingError(f"There is no member {member}: give 0 to {self.members - 1}.")
         found = self.network(member).trace(jax.numpy.asarray(x[:, None], np.float32))
         return {
-            key: {name: np.asarray(a)[:, 0] for name, a in own.items()}
-            for key, own in found.items()
+            key: {name: np.asarray(a)[:, 0] for name, a in values.items()}
+            for key, values in found.items()
         }
 
-    def zero_states(self, batch: int) -> list[list[State]]:
-        zeros: list[Any] = [
+    def zero_states(self, batch: int) -> list[State]:
+        zeros: list[PyTree] = [
             np.zeros((self.members, batch, n), np.float32) for n in self.architecture.layers
         ]
-        return [[State(z, z)] for z in zeros]
+        return [State(z, z) for z in zeros]
 
-    def go_on(
+    def stream(
         self,
         x: Float[np.ndarray, "time batch inputs"],
         valid: Bool[np.ndarray, "time batch"],
-        states: list[list[State]],
-    ) -> tuple[Float[np.ndarray, "members time batch outputs"], list[list[State]]]:
+        states: list[State],
+    ) -> tuple[Float[np.ndarray, "members time batch outputs"], list[State]]:
         """Continue forward-only members from their states, with an output at each step."""
+        claim_cores()
         mesh = make_mesh(self.members, 1, jax.local_devices())
         states = jax.device_put(states, jax.NamedSharding(mesh, P("member")))
-        outputs, states = _continuer(self.architecture, mesh)(self.params, states, x, valid)
+        outputs, states = _streamer(self.architecture, mesh)(self.params, states, x, valid)
         return np.asarray(outputs), states
 
 
@@ -135,23 +138,25 @@ def _initialiser(architecture: Architecture) -> Callable:
 def _reader(architecture: Architecture, mesh: Mesh, method: str) -> Callable:
     graph, _ = skeleton(architecture)
 
-    def read(params: Any, x: Any) -> Any:
-        def member(own: Any) -> Any:
-            return jax.lax.map(lambda batch: getattr(nnx.merge(graph, own), method)(batch), x)
+    def read(params: PyTree, x: jax.Array) -> PyTree:
+        def member(weights: PyTree) -> PyTree:
+            return jax.lax.map(lambda batch: getattr(nnx.merge(graph, weights), method)(batch), x)
 
         return over_members(member, mesh, params)
 
-    return spread(read, mesh, (P("member"), P(None, None, "batch")), P("member", None, "batch"))
+    return jit_sharded(
+        read, mesh, (P("member"), P(None, None, "batch")), P("member", None, "batch")
+    )
 
 
 @cache
-def _continuer(architecture: Architecture, mesh: Mesh) -> Callable:
+def _streamer(architecture: Architecture, mesh: Mesh) -> Callable:
     graph, _ = skeleton(architecture)
 
-    def go_on(params: Any, states: Any, x: Any, valid: Any) -> Any:
-        def member(own: Any, states: Any) -> Any:
-            return nnx.merge(graph, own).every_step(x, valid, None, states)
+    def stream(params: PyTree, states: PyTree, x: jax.Array, valid: jax.Array) -> PyTree:
+        def member(weights: PyTree, states: PyTree) -> PyTree:
+            return nnx.merge(graph, weights).every_step(x, valid, None, states)
 
         return over_members(member, mesh, params, states)
 
-    return spread(go_on, mesh, (P("member"), P("member"), P(), P()), P("member"))
+    return jit_sharded(stream, mesh, (P("member"), P("member"), P(), P()), P("member"))

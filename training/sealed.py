@@ -13,8 +13,12 @@ import safetensors.numpy
 from ..errors import ModelFileError
 from ..outputs import write_atomically
 
+Header = dict[str, Any]  # JSON
+Tensors = dict[str, np.ndarray]
+
 
 def digest(description: object, arrays: Iterable[np.ndarray]) -> str:
+    """A checksum of a value that JSON can hold, and of arrays."""
     sha = hashlib.sha256(json.dumps(description, sort_keys=True).encode())
     for array in arrays:
         sha.update(f"{array.dtype}{array.shape}".encode())
@@ -22,14 +26,14 @@ def digest(description: object, arrays: Iterable[np.ndarray]) -> str:
     return sha.hexdigest()
 
 
-def save_sealed(path: str | Path, header: dict[str, Any], tensors: dict[str, np.ndarray]) -> None:
+def save_sealed(path: str | Path, header: Header, tensors: Tensors) -> None:
     """Write tensors and a JSON header, with a checksum over both."""
     tensors = {name: np.array(tensors[name], order="C") for name in sorted(tensors)}
     sealed = json.dumps(header | {"sha256": digest(header, tensors.values())})
     write_atomically(path, safetensors.numpy.save(tensors, {"wearcast": sealed}))
 
 
-def load_sealed(path: str | Path, what: str, version: int) -> tuple[dict, dict[str, np.ndarray]]:
+def load_sealed(path: str | Path, what: str, version: int) -> tuple[Header, Tensors]:
     """Read back a file of the format `what`, up to `version`."""
     if not Path(path).is_file():
         raise ModelFileError(f"There is no {what} file at {path}.")

@@ -1,25 +1,20 @@
 """The compiled part of training: many RMSprop steps in one call, on each device's share."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import optax
 from flax import nnx
 from jax import lax
 from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
-from jaxtyping import Array, Float, Int, UInt32
+from jax.stages import Wrapped
+from jaxtyping import Array, Float, Int, PyTree, UInt32
 
-from ..rnn import Network
-from ..rnn.noise import Seeds
-from .devices import over_members, spread
-
-# (network, data, examples, seeds or None) -> each example's summed loss, and its weight
-Loss = Callable[[Network, Any, Array, Seeds | None], tuple[Array, Array]]
+from .devices import jit_sharded, over_members
+from .task import Loss, rmsprop
 
 BY_MEMBER = P("member")
 BY_ROW = P("member", None, "batch")
@@ -28,18 +23,9 @@ BY_ROW = P("member", None, "batch")
 class Batches(NamedTuple):
     """What to read at each step. The data itself stays on the device."""
 
-    examples: Int[Array, "*members steps batch"]  # an example may have an axis of its own
+    examples: Int[Array, "..."]  # as `present`, and an example may have an axis of its own
     present: Float[Array, "*members steps batch"]  # 0 where a short batch is filled up
     seeds: UInt32[Array, "*members steps batch"]
-
-
-def rmsprop(clip: float = 0, weight_decay: float = 0) -> optax.GradientTransformation:
-    """RMSprop as in Keras 2, at a rate of 1: the rate is data, so a schedule compiles nothing."""
-    return optax.chain(
-        optax.clip_by_global_norm(clip) if clip else optax.identity(),
-        optax.rmsprop(1.0, decay=0.9, eps=1e-7, eps_in_sqrt=False),
-        optax.add_decayed_weights(-weight_decay) if weight_decay else optax.identity(),
-    )
 
 
 @dataclass(frozen=True)
@@ -49,16 +35,16 @@ class Stepper:
     graph: nnx.GraphDef
     loss: Loss
     mesh: Mesh
-    clip: float = 0
+    clip: float | None = None
     weight_decay: float = 0
     slices: int = 1  # of a device's share of the batch, taken in turn
 
-    def summed_loss(self, params: Any, data: Any, batch: Batches, train: bool) -> tuple:
+    def summed_loss(self, params: PyTree, data: PyTree, batch: Batches, train: bool) -> tuple:
         network = nnx.merge(self.graph, params)
         loss, weight = self.loss(network, data, batch.examples, batch.seeds if train else None)
         return (loss * batch.present).sum(), (weight * batch.present).sum()
 
-    def gradient(self, params: Any, data: Any, batch: Batches) -> tuple[Array, Any]:
+    def gradient(self, params: PyTree, data: PyTree, batch: Batches) -> tuple[Array, PyTree]:
         """The whole batch's summed loss and weight, and the gradient of their ratio."""
         of = partial(jax.value_and_grad(self.summed_loss, has_aux=True), params, data, train=True)
         if self.slices == 1:
@@ -73,7 +59,9 @@ class Stepper:
         scale = 1 / jnp.maximum(weight, 1e-9)
         return jnp.stack([loss, weight]), jax.tree.map(lambda g: g * scale, grads)
 
-    def train(self, state: tuple, batches: Batches, data: Any, rates: Array, count: Array) -> tuple:
+    def train(
+        self, state: tuple, batches: Batches, data: PyTree, rates: Array, count: Array
+    ) -> tuple:
         """Take the first `count` steps. The count is data, so a short last call reuses this."""
         optimiser = rmsprop(self.clip, self.weight_decay)
 
@@ -89,8 +77,8 @@ class Stepper:
 
         return over_members(member, self.mesh, state, batches)
 
-    def validate(self, params: Any, batches: Batches, data: Any) -> Float[Array, "members 2"]:
-        def member(params: Any, batches: Batches) -> Array:
+    def validate(self, params: PyTree, batches: Batches, data: PyTree) -> Float[Array, "members 2"]:
+        def member(params: PyTree, batches: Batches) -> Array:
             sums = lax.map(lambda batch: self.summed_loss(params, data, batch, False), batches)
             return lax.psum(jnp.stack(sums).sum(axis=1), "batch")
 
@@ -98,9 +86,9 @@ class Stepper:
 
 
 @cache
-def compiled(stepper: Stepper) -> tuple[Any, Any]:
+def compiled(stepper: Stepper) -> tuple[Wrapped, Wrapped]:
     """`train` and `validate`, jitted over the mesh."""
     return (
-        spread(stepper.train, stepper.mesh, (BY_MEMBER, BY_ROW, P(), P(), P()), BY_MEMBER),
-        spread(stepper.validate, stepper.mesh, (BY_MEMBER, BY_ROW, P()), BY_MEMBER),
+        jit_sharded(stepper.train, stepper.mesh, (BY_MEMBER, BY_ROW, P(), P(), P()), BY_MEMBER),
+        jit_sharded(stepper.validate, stepper.mesh, (BY_MEMBER, BY_ROW, P()), BY_MEMBER),
     )

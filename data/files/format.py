@@ -30,7 +30,8 @@ class Format:
             )
         if given.get("decimal", ".") not in (".", ","):
             raise SettingError(f"--decimal is {given['decimal']!r}: give '.' or ','.")
-        return cls(**given | {"missing": split_list(given.get("missing"))})
+        given["missing"] = split_list(given.get("missing"))
+        return cls(**given)
 
 
 def given_options(options: Options) -> dict[str, Any]:

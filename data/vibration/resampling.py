@@ -43,7 +43,7 @@ def blocks(
         yield raw, sliding_window_view(x, window, axis=1)[:, ::hop].swapaxes(0, 1)
 
 
-def _resample(x: Samples, up: int, down: int) -> Samples:
+def _resample(x: Samples, up: int, down: int) -> Float[np.ndarray, "resampled channels"]:
     from scipy.signal import firwin, resample_poly
 
     taps = firwin(2 * TAPS * down + 1, 1 / down, window=("kaiser", 9.0))

@@ -1,0 +1,61 @@
+"""The train command."""
+
+from pathlib import Path
+
+from . import printing
+from .options import Cluster, Data, Devices, Epochs, Json, Seed, Set, given, parse_settings
+from .reading import Reading
+
+
+def train(
+    data: Data,
+    /,
+    *,
+    out: Path,
+    recipe: str | None = None,
+    seed: Seed = 0,
+    epochs: Epochs = None,
+    cap: float | None = None,
+    set_: Set = None,
+    healthy: str | None = None,
+    resume: bool = False,
+    as_json: Json = False,
+    reading: Reading = Reading(),
+    devices: Devices = Devices(),
+    cluster: Cluster = Cluster(),
+) -> None:
+    """Train a model on a fleet's table or on labelled recordings.
+
+    Args:
+        out: The model file to write.
+        recipe: For tables, history (default), pca-blstm, blstm or lstm.
+            For recordings, spectrum (default), blstm-time, lstm-time, blstm-freq or lstm-freq.
+        cap: The longest remaining life to tell apart.
+        healthy: The class of a sound gearbox.
+        resume: Go on from OUT.checkpoint.
+    """
+    from ..models import model_file
+    from ..outputs import check_outputs
+    from ..train import train
+    from ..training import Run
+    from ..training.devices import is_writer
+    from .jobs import recipe_for, show_model
+    from .sources import input_files
+
+    cluster.join()
+    devices.use()
+    chosen = recipe_for(data, reading, recipe, parse_settings(set_, epochs=epochs, cap=cap))
+    checkpoint = out.with_name(out.name + ".checkpoint")
+    if is_writer():
+        check_outputs([out, checkpoint], input_files(data, reading))
+    if resume and not checkpoint.exists():
+        printing.note(f"There is no {checkpoint}, so training starts from the beginning.")
+
+    run = Run(checkpoint, resume, progress=is_writer())
+    model = train(chosen, data, seed, run, **reading.given(), **given(healthy=healthy))
+
+    if is_writer():
+        model_file.save(out, model)
+        checkpoint.unlink(missing_ok=True)
+        show_model(model, as_json, ("task", "format_version", "data_hash", "settings"))
+        printing.note(f"Saved {out}")

@@ -1,0 +1,101 @@
+"""The paper's method: an LSTM over one channel's samples, or over its FFT amplitudes."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+import numpy as np
+from jaxtyping import Array, Int
+from msgspec import Meta
+
+from ..data.splits import Folds
+from ..data.vibration.resampling import Windows
+from ..data.vibration.spectra import amplitudes
+from ..errors import SettingError
+from ..rnn import Network
+from ..rnn.noise import Seeds
+from ..training import Task
+from ..training.task import Losses
+from .framing import Features, Framing
+from .labelled import Labelled
+from .method import RECIPES, DiagnosisMethod, GearRecipe, cross_entropy
+from .survey import Extract, LogSpectra
+
+SEGMENT = 1024  # of the spectrum for the report and for familiarity; the network does not read it
+
+
+@dataclass(frozen=True, kw_only=True)
+class WaveformRecipe(GearRecipe):
+    method: str = "waveform"
+    bins: Annotated[int, Meta(ge=1, le=10**5)] | None = None  # FFT amplitudes, or else the samples
+    low_hz: Annotated[float, Meta(ge=0, le=1e10)] = 0.0  # with high_hz, the band that they cover
+    high_hz: Annotated[float, Meta(gt=0, le=1e10)] | None = None
+
+
+_TIME = WaveformRecipe("blstm-time", layers=(100, 50, 30), dense=(30,))
+_FREQ = WaveformRecipe("blstm-freq", layers=(50, 50, 50), dense=(50,), bins=50)
+RECIPES["blstm-time"], RECIPES["lstm-time"] = (
+    _TIME,
+    replace(_TIME, name="lstm-time", bidirectional=False),
+)
+RECIPES["blstm-freq"], RECIPES["lstm-freq"] = (
+    _FREQ,
+    replace(_FREQ, name="lstm-freq", bidirectional=False),
+)
+
+
+def window_loss(
+    network: Network, data: tuple[Array, Array], chosen: Int[Array, " batch"], seeds: Seeds | None
+) -> Losses:
+    x, label = data
+    return cross_entropy(network, x[chosen], label[chosen], seeds)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Waveform(DiagnosisMethod[WaveformRecipe]):
+    NAME = "waveform"
+
+    recipe: WaveformRecipe
+
+    @classmethod
+    def frame(
+        cls, recipe: WaveformRecipe, rate: float | None, shortest: int
+    ) -> tuple[Framing, int]:
+        framing = Framing.choose(rate, shortest, recipe.window, SEGMENT)
+        return framing, framing.window
+
+    @classmethod
+    def extractor(cls, recipe: WaveformRecipe, framing: Framing) -> Extract:
+        rate, window, bins = framing.rate, framing.window, recipe.bins
+        if bins and bins > window // 2:
+            raise SettingError(f"A window of {window} samples has {window // 2} bins, not {bins}.")
+        band: tuple[float, ...] = ()
+        if recipe.low_hz or recipe.high_hz:
+            if not (
+                rate and bins and recipe.high_hz and recipe.low_hz < recipe.high_hz <= rate / 2
+            ):
+                raise SettingError(
+                    "A band needs a -freq recipe, a known rate, and low_hz < high_hz ≤ rate / 2."
+                )
+            band = (recipe.low_hz * window / rate, min(recipe.high_hz * window / rate, window // 2))
+
+        def extract(windows: Windows, _: LogSpectra) -> Features:
+            x = windows[:, :1] if bins is None else amplitudes(windows[:, :1], bins, band)
+            return np.ascontiguousarray(x.swapaxes(1, 2), np.float32)
+
+        return extract
+
+    @classmethod
+    def offset(cls, x: Features) -> np.ndarray:
+        return x.mean(axis=(0, 1), dtype=float)
+
+    def task(self, data: Labelled, fold: Folds, rng: np.random.Generator) -> Task:
+        x, fold = self.sequences(data.x), fold[data.owner]
+        held = [np.flatnonzero(fold == member) for member in range(self.recipe.members)]
+        return Task(
+            self.recipe.architecture(x.shape[2], len(self.classes)),
+            self.recipe,
+            window_loss,
+            (x, data.label[data.owner].astype(np.int32)),
+            lambda rng, member: rng.permutation(np.flatnonzero(fold != member)),
+            held if fold.max() >= 0 else None,
+        )

@@ -1,0 +1,23 @@
+"""How a job's results are shown. Matplotlib is imported only when a page is asked for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import pandas as pd
+
+from ..eval import Evaluation
+from ..models.method import Figures, Method, Prediction
+from .text import Section
+
+M = TypeVar("M", bound=Method)
+P = TypeVar("P", bound=Prediction)
+
+
+@dataclass(frozen=True)
+class View(Generic[M, P]):
+    predictions: Callable[[M, P, int | None], list[Section]]  # with so many rows, or all
+    prediction_page: Callable[[M, P, str], str]  # the text is the data's name
+    evaluation: Callable[[Figures], list[Section]]
+    evaluation_page: Callable[[M, Evaluation, str], str]
+    rounded: Callable[[M, pd.DataFrame], pd.DataFrame] = lambda _, table: table  # for CSV and JSON

@@ -1,0 +1,106 @@
+"""Backpropagation through time, derived by hand.
+
+With u = [h, x, 1] and the bias as the last row of W, a step is z = u·W and then the cell.
+Going back through equations 9 to 4, with d for the gradient of the loss:
+
+    dc  += dh o (1 − tanh² c)         dz_o = dh tanh(c) o (1 − o)
+    dz_f = dc c_prev f (1 − f)        dz_i = dc g i (1 − i)         dz_c = dc i (1 − g²)
+    dc_prev = dc f                    dh_prev = dz·W_hᵀ
+
+Only that recurrence needs a loop. dW = Σ uᵀ·dz and dx = dz·W_xᵀ are one large product each
+after it, where automatic differentiation makes two small ones at every step.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.custom_derivatives import SymbolicZero
+from jaxtyping import Array, Float
+
+from .cell import State, activate, advance
+from .padding import Valid, clear
+from .plain import Scanned, Sequences
+
+Matrix = Float[Array, "hidden_inputs_and_bias four_hidden"]
+
+
+def step_back(
+    z: Float[Array, "batch four_hidden"],
+    c_prev: Float[Array, "batch hidden"],
+    d: State,
+    tanh_gate: bool,
+) -> tuple[Float[Array, "batch four_hidden"], Float[Array, "batch hidden"]]:
+    """dz and dc_prev, from the gradient `d` of one step's new state."""
+    f, i, g, o = gates = activate(z, tanh_gate)
+    tanh_c = jnp.tanh(advance(gates, c_prev).c)
+    dc = d.c + d.h * o * (1 - tanh_c**2)
+    dz_f = dc * c_prev * f * (1 - f)
+    dz_i = dc * g * i * (1 - i)
+    dz_c = dc * i * (1 - g**2)
+    dz_o = d.h * tanh_c * (1 - o**2 if tanh_gate else o * (1 - o))
+    return jnp.concatenate([dz_f, dz_i, dz_c, dz_o], axis=-1), dc * f
+
+
+class Residuals(NamedTuple):
+    """What the way back needs. The gates cost less to compute again from z than to store."""
+
+    W: Matrix
+    u: Float[Array, "time batch hidden_inputs_and_bias"]
+    z: Float[Array, "time batch four_hidden"]
+    c_prev: Float[Array, "time batch hidden"]
+    valid: Valid
+
+
+def forward(
+    W: Matrix, state: State, x: Sequences, valid: Valid, reverse: bool, tanh_gate: bool
+) -> tuple[Scanned, Residuals]:
+    """The scan's result, as `plain_scan` gives it, and what `backward` needs."""
+
+    def read(state: State, row: tuple[Array, Valid]) -> tuple[State, tuple]:
+        x_t, valid_t = row
+        u = jnp.concatenate([state.h, x_t, jnp.ones((len(x_t), 1), x_t.dtype)], axis=-1)
+        z = u @ W
+        new = clear(advance(activate(z, tanh_gate), state.c), valid_t)
+        return new, (new.h, u, z, state.c)
+
+    state, stacked = lax.scan(read, state, (x, valid), reverse=reverse)
+    h, u, z, c_prev = stacked
+    return (state, h), Residuals(W, u, z, c_prev, valid)
+
+
+def backward(
+    reverse: bool, tanh_gate: bool, residuals: Residuals, gradients: Scanned
+) -> tuple[Matrix, State, Sequences, None]:
+    """The gradients of `forward`'s first four arguments, from those of its result.
+
+    JAX passes a `SymbolicZero` for a result that the loss does not use.
+    """
+    W, u, z, c_prev, valid = residuals
+    d_state, d_outputs = gradients
+    steps, batch, hidden = c_prev.shape
+    W_h_T = W[:hidden].T
+
+    def back(k: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
+        d, z = carry
+        t = k if reverse else steps - 1 - k
+        at = partial(
+            lax.dynamic_index_in_dim, index=t, keepdims=False, allow_negative_indices=False
+        )
+        if not isinstance(d_outputs, SymbolicZero):
+            d = State(d.h + at(d_outputs), d.c)
+        dz, dc = step_back(at(z), at(c_prev), clear(d, jax.tree.map(at, valid)), tanh_gate)
+        # This step's z is not read again, so its dz is stored in the same place.
+        z = lax.dynamic_update_index_in_dim(z, dz, t, 0, allow_negative_indices=False)
+        return State(dz @ W_h_T, dc), z
+
+    d_state = State(
+        *(jnp.zeros(d.shape, d.dtype) if isinstance(d, SymbolicZero) else d for d in d_state)
+    )
+    d_state, dz = lax.fori_loop(0, steps, back, (d_state, z))
+    dz = dz.reshape(steps * batch, -1)
+    dW = u.reshape(steps * batch, -1).T @ dz
+    dx = (dz @ W[hidden:-1].T).reshape(steps, batch, -1)
+    return dW, d_state, dx, None

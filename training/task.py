@@ -1,0 +1,61 @@
+"""What a method gives the training loop: a network to build, data, a loss and a schedule."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+import optax
+from jaxtyping import Array, Float, Int, PyTree
+from msgspec import Meta
+
+from ..rnn import Architecture, Network
+from ..rnn.noise import Seeds
+
+WARM_UP = 0.1  # share of the training in which an annealed rate rises, while RMSprop's mean settles
+
+Examples = Int[np.ndarray, "examples ..."]  # indices into the data, so that no row is copied
+Losses = tuple[
+    Float[Array, " batch"], Float[Array, " batch"]
+]  # each example's loss, and its weight
+Loss = Callable[[Network, PyTree, Array, Seeds | None], Losses]  # (network, data, examples, seeds)
+Curves = Float[np.ndarray, "epochs 2"]  # training and validation loss; NaN without validation
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    """How many networks train, for how long and how fast."""
+
+    members: Annotated[int, Meta(ge=1, le=64)] = 1
+    epochs: Annotated[int, Meta(ge=1, le=10**5)] = 100
+    batch: Annotated[int, Meta(ge=1, le=2**16)] = 32
+    learning_rate: Annotated[float, Meta(ge=0, le=1e6)] = 1e-3
+    anneal: bool = False  # warm up, then fall along a cosine
+    clip: Annotated[float, Meta(gt=0, le=1e6)] | None = None  # the gradient's largest norm
+    weight_decay: Annotated[float, Meta(ge=0, le=100)] = 0.0
+    patience: Annotated[int, Meta(ge=1, le=10**5)] | None = None  # idle epochs before stopping
+
+    def rates(self, epoch: int, steps: int) -> Float[np.ndarray, " steps"]:
+        """The learning rate at each of an epoch's `steps`."""
+        done = (epoch + (np.arange(steps) + 0.5) / steps) / self.epochs
+        annealed = np.minimum(done / WARM_UP, 1) * (1 + np.cos(np.pi * done)) / 2
+        return np.full(steps, self.learning_rate * (annealed if self.anneal else 1), np.float32)
+
+
+@dataclass(frozen=True)
+class Task:
+    architecture: Architecture
+    schedule: Schedule
+    loss: Loss  # a function or a frozen dataclass, so that equal ones share a compiled program
+    data: PyTree[np.ndarray]  # goes to the device once
+    draw: Callable[[np.random.Generator, int], Examples]  # a member's epoch; always one size
+    validation: list[Examples] | None = None  # for each member
+
+
+def rmsprop(clip: float | None = None, weight_decay: float = 0) -> optax.GradientTransformation:
+    """RMSprop as in Keras 2, at a rate of 1: the rate is data, so a schedule compiles nothing."""
+    return optax.chain(
+        optax.identity() if clip is None else optax.clip_by_global_norm(clip),
+        optax.rmsprop(1.0, decay=0.9, eps=1e-7, eps_in_sqrt=False),
+        optax.add_decayed_weights(-weight_decay) if weight_decay else optax.identity(),
+    )
