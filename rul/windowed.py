@@ -96,7 +96,7 @@ class Windowed(LifeMethod[WindowRecipe]):
         pca = fit_pca(scaler.transform(columns), recipe.components)
         # At the paper's cap the labels are its plain cycles. Other times may be of any size, and
         # without a dense layer the LSTM saturates in trying to reach 140, so those are scaled.
-        scale = 1.0 if data.origin.cap and recipe.dense else cap
+        scale = 1.0 if cap == PAPER_CAP and recipe.dense else cap
         return cls.of(data, recipe, scaler=scaler, projection=pca, label_scale=scale)
 
     def inputs(self, fleet: Fleet) -> Float[np.ndarray, "rows inputs"]:

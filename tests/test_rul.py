@@ -8,6 +8,7 @@ from scipy import special, stats
 
 from wearcast.data import simulate
 from wearcast.data.fleet.reading import read_fleet
+from wearcast.data.named import cmapss
 from wearcast.data.windows import window_rows
 from wearcast.errors import DataError, SettingError, TrainingError
 from wearcast.features.regimes import Regimes
@@ -259,3 +260,11 @@ def test_history_on_fd001(real_data):
     figures = RULModel(members=2, epochs=30).fit("FD001").evaluate("FD001").figures
     assert (figures["units"], figures["cap"]) == (100, 125)
     assert figures["rmse"] < 12
+
+
+def test_nasas_file_trains_the_same_model_by_name_and_by_path(real_data, tmp_path):
+    with cmapss.ARCHIVE.files("train_FD001.txt") as (path,):
+        (tmp_path / "engines.txt").write_bytes(path.read_bytes())
+    model = RULModel("blstm", layers=2, window=3, batch=4096, epochs=1)
+    by_name = model.fit("FD001").predict("FD001")
+    assert by_name.equals(model.fit(tmp_path / "engines.txt", all_failed=True).predict("FD001"))
