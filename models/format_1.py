@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..data.vibration.signals import among_channels
 from ..training.sealed import Header, Tensors
 
 METHODS = {
@@ -40,6 +41,7 @@ def migrate(header: Header, tensors: Tensors) -> Header:
     else:
         framing, model["scaler"] = steps
         model["framing"] = {key: framing[key] for key in ("rate", "window", "segment")}
+        model["picked"] = among_channels(model["picked"])
         model["familiarity"]["noise_margin"] = 0.8
         model |= {"mark": 3.0} if method == "spectrum" else {}
     return header | {"method": method, "model": model}

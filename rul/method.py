@@ -12,7 +12,7 @@ from jaxtyping import Float, Int
 from msgspec import Meta
 
 from ..data.files.reading import Source
-from ..data.fleet.fleet import Fleet, Origin
+from ..data.fleet.fleet import Fleet
 from ..data.fleet.reading import read_fleet, with_truth
 from ..data.fleet.roles import split_options
 from ..data.fleet.rows import one_life
@@ -81,7 +81,7 @@ class LifeMethod(Method[R, Fleet, Fleet, Protocol]):
     def read_training(cls, source: Source | Fleet, recipe: R, **options: object) -> Fleet:
         fleet = read_fleet(source, "train", None, **options)
         assessment.check_trainable(fleet)
-        return fleet.select(fleet.features)
+        return fleet.numeric()
 
     @classmethod
     def split(cls, data: Fleet, recipe: R, rng: np.random.Generator) -> Folds:
@@ -149,7 +149,8 @@ class LifeMethod(Method[R, Fleet, Fleet, Protocol]):
     def unit_notes(self, fleet: Fleet, level: float) -> list[str]:
         lacking = self.why_no_interval(level)
         notes = [
-            Note("the table says it failed at its last row", fleet.ends_in_failure),
+            Note("it has failed", fleet.ended & fleet.known),
+            Note("it was replaced, and has no reading since", fleet.ended & ~fleet.known),
             *self.oddities(fleet),
             stuck_sensors(fleet, self.longest_runs),
             Note(lacking, np.full(len(fleet.units), bool(lacking))),
@@ -233,8 +234,7 @@ class LifeMethod(Method[R, Fleet, Fleet, Protocol]):
     def check(self) -> None:
         schema = self.schema
         time = schema.step * np.arange(1.0, 3)
-        origin = Origin("the model", clock=schema.clock, settings=schema.settings)
-        fleet = one_life(time, time, np.stack([schema.low, schema.high]), schema.columns, origin)
+        fleet = one_life(schema, time, time, np.stack([schema.low, schema.high]))
         x = self.inputs(fleet)
         self.unit_notes(fleet, LEVEL), self.deviations(fleet), self.by_age.p_fail(time, self.cap)
         if not schema.step > 0 or not np.isfinite(x).all():

@@ -7,7 +7,6 @@ import msgspec
 import numpy as np
 
 from ..data.files.format import Options
-from ..data.fleet.fleet import Origin
 from ..data.fleet.rows import Reading, Row, RowReader, one_life
 from ..errors import ModelFileError
 from ..models.method import Figures
@@ -43,8 +42,7 @@ class Tracker:
         rows = np.vstack([earlier, np.array([new.time, new.age, *new.values], float)])
         if len(rows) > self._first + self._latest:
             rows = np.delete(rows, self._first, axis=0)
-        origin = Origin("the row", clock=schema.clock, settings=schema.settings)
-        life = one_life(rows[:, 0], rows[:, 1], rows[:, 2:], schema.columns, origin, new.failed)
+        life = one_life(schema, rows[:, 0], rows[:, 1], rows[:, 2:], new.ended, new.failed)
         columns, states = model.stream(life, states, self._question)
         self._last, self._rows, self._states = new, rows, states
         columns = {"time": schema.clock.show(life.time[-1:])} | columns

@@ -42,7 +42,7 @@ def test_every_format_gives_the_same_samples_and_rate(tmp_path, name):
     signal = find_recordings(tmp_path / name)[0].open()
     assert signal.rate == RATE
     assert_allclose(signal.read(0, signal.length), TWO, atol=4e-5)
-    assert_allclose(signal.pick(("2",)).read(10, 20)[:, 0], TWO[10:20, 1], atol=4e-5)
+    assert_allclose(signal.pick(("#2",)).read(10, 20)[:, 0], TWO[10:20, 1], atol=4e-5)
 
 
 def test_one_column_with_decimal_commas(tmp_path):

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,8 @@ def load_sealed(path: str | Path, what: str, version: int) -> tuple[Header, Tens
     """Read back a file of the format `what`, up to `version`."""
     if not Path(path).is_file():
         raise ModelFileError(f"There is no {what} file at {path}.")
+    if not os.access(path, os.R_OK):
+        raise ModelFileError(f"Cannot read {path}: permission denied.")
     try:
         with safetensors.safe_open(path, "numpy") as file:
             header = json.loads((file.metadata() or {})["wearcast"])

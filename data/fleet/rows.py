@@ -11,7 +11,8 @@ from jaxtyping import Float
 
 from ...errors import DataError
 from ..files.format import Options
-from .columns import PATTERNS, has_role, match
+from ..files.names import match
+from .columns import has_role
 from .fleet import Fleet, Origin
 from .reading import read_fleet
 from .schema import Schema
@@ -23,16 +24,18 @@ Row: TypeAlias = Mapping[Any, object] | pd.Series | Sequence[object] | np.ndarra
 
 
 def one_life(
+    schema: Schema,
     time: Float[np.ndarray, " rows"],
     age: Float[np.ndarray, " rows"],
     readings: Float[np.ndarray, "rows columns"],
-    columns: tuple[str, ...],
-    origin: Origin,
+    ended: bool = False,
     failed: bool = False,
 ) -> Fleet:
-    """A fleet of one unnamed unit."""
+    """A fleet of one unnamed unit, with a model's columns."""
+    origin = Origin("the row", clock=schema.clock, settings=schema.settings, matched=True)
     life = np.array([""]), np.array([len(time)]), np.zeros(1), np.array([failed])
-    return Fleet(*life, time, age, readings, columns, origin)
+    reported = time[-1:] if ended else None
+    return Fleet(*life, time, age, readings, schema.columns, origin, schema.categories, reported)
 
 
 @dataclass(frozen=True)
@@ -44,10 +47,13 @@ class Reading:
     age: float
     values: tuple[float | None, ...]  # in the order of the model's columns
     starts_life: bool = False
+    ended: bool = False  # by a failure or a replacement
     failed: bool = False
 
 
 class RowReader:
+    """For a model that was trained with `every`, each row must stand for one period already."""
+
     def __init__(self, schema: Schema, options: Options):
         self.schema, self.options = schema, dict(options)
         self._layouts: dict[tuple[str, ...], dict[str, str]] = {}
@@ -77,33 +83,35 @@ class RowReader:
         time = self.schema.roles.get("time") if self.schema.named else None
         table = table.rename(columns={TIME: time or TIME})  # its name tells its unit
         options = self.options | {"unit": UNIT, "time": time or TIME, "restarts": True}
-        fleet = read_fleet(table, "test", replace(self.schema, named=True), **options)
+        fleet = read_fleet(table, "test", replace(self.schema, named=True, every=None), **options)
         if len(fleet.current) > 1:
             raise DataError(
                 f"The row is of the unit {cells[UNIT]!r}, and this tracker follows "
                 f"{table[UNIT][0]!r}. Keep a tracker for each unit."
             )
         starts_life = last is None or len(fleet.units) > 1
-        if last and fleet.time[-1] <= last.time and not (starts_life and last.failed):
+        if last and fleet.time[-1] <= last.time and not (starts_life and last.ended):
             raise DataError(
                 f"The row's time, {cells[TIME]}, is not after the last. After a repair that no "
                 "row marks, start a new tracker."
             )
         age = last.age + fleet.time[-1] - last.time if last and not starts_life else fleet.age[-1]
-        values, failed = tuple(fleet.readings[-1].tolist()), bool(fleet.ends_in_failure[-1])
-        return Reading(cells, float(fleet.time[-1]), float(age), values, starts_life, failed)
+        values, ended = tuple(fleet.readings[-1].tolist()), bool(fleet.ended[-1])
+        failed = ended and bool(fleet.known[-1])
+        return Reading(cells, float(fleet.time[-1]), float(age), values, starts_life, ended, failed)
 
     def _only_numbers_differ(self, cells: Cells, last: Reading) -> bool:
         """Such a row goes on with the same life, and needs no parsing: the usual case, and fast."""
-        plain = self.schema.clock.kind != "dates" and not (self.schema.missing or self.options)
-        if not plain or last.failed or cells.keys() != last.cells.keys():
+        schema = self.schema
+        plain = not (schema.clock.kind == "dates" or schema.missing or schema.limit or self.options)
+        if not plain or last.ended or cells.keys() != last.cells.keys():
             return False
         for name, value in cells.items():
             before = last.cells[name]
             if not (isinstance(value, Real) and isinstance(before, Real)) or name == UNIT:
                 same = name != TIME and isinstance(value, str | Real) and value == before
-            elif name in self.schema.columns:
-                same = abs(value) != np.inf
+            elif name in schema.columns:
+                same = abs(value) != np.inf and name not in schema.categories
             elif name == TIME:
                 same = last.time < float(value) < np.inf
             else:  # a flag is raised from 0, and remaining life ends at 0
@@ -149,4 +157,4 @@ class RowReader:
 
 
 def _role(name: str) -> bool:
-    return any(has_role(name, role) for role in PATTERNS)
+    return any(has_role(name, role) for role in ("unit", "time", "failed", "rul"))
