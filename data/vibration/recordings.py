@@ -97,6 +97,8 @@ def with_defaults(
     """The options stand in where a manifest says nothing."""
     if rate is not None and not 0 < rate < 1e10:
         raise SettingError(f"--rate is {rate:g}: give the samples a second, such as 48000.")
+    if rpm is not None and not 0 < rpm < 1e7:
+        raise SettingError(f"--rpm is {rpm:g}: give the shaft's turns a minute, such as 1800.")
     return [replace(r, rate=r.rate or rate, rpm=r.rpm or rpm, format=format) for r in found]
 
 

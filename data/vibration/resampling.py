@@ -14,6 +14,7 @@ from .signals import Samples, Signal
 BLOCK = 2**21  # values read at a time
 TAPS = 32  # of the resampling filter, on each side
 
+Channels = Float[np.ndarray, "channels samples"]
 Windows = Float[np.ndarray, "windows channels samples"]
 
 
@@ -21,29 +22,48 @@ def blocks(
     signal: Signal, rate: float | None, window: int, hop: int
 ) -> Iterator[tuple[Samples, Windows]]:
     """Stretches of the signal as recorded, each with its windows at `rate`."""
-    ratio = Fraction(1)
-    if rate and signal.rate and not same_rate(rate, signal.rate):
-        ratio = Fraction(rate / signal.rate).limit_denominator(max(1000, int(signal.rate / rate)))
-    up, down = ratio.numerator, ratio.denominator
+    up, down = _ratio(signal, rate)
     count = (signal.length * up // down - window) // hop + 1
-    per_block = max(1, BLOCK * up // (down * window * len(signal.names)))
-    margin = 0 if ratio == 1 else -(-TAPS // up) + 1
+    per_block = max(1, BLOCK * up // (down * max(window, hop) * len(signal.names)))
     for first in range(0, max(count, 0), per_block):
         start, stop = first * hop, (min(first + per_block, count) - 1) * hop + window
-        # Start on a sample that both rates share, with room for the filter on both sides.
-        shared = max(start // up - margin, 0)
-        raw = signal.read(shared * down, min((-(-stop // up) + margin) * down, signal.length))
-        if not (np.abs(raw) < 1e30).all():
-            sample = shared * down + np.argwhere(~(np.abs(raw) < 1e30))[0, 0] + 1
-            raise DataError(
-                f"{signal.source}: sample {sample} is not a finite number. Cut the recording there."
-            )
-        x = raw if ratio == 1 else _resample(raw, up, down)
-        x = np.ascontiguousarray(x[start - shared * up : stop - shared * up].T, np.float32)
+        raw, x = _read(signal, up, down, start, stop)
         yield raw, sliding_window_view(x, window, axis=1)[:, ::hop].swapaxes(0, 1)
 
 
-def _resample(x: Samples, up: int, down: int) -> Float[np.ndarray, "resampled channels"]:
+def excerpt(signal: Signal, rate: float | None, start: int, stop: int) -> Channels:
+    """The samples from `start` to `stop`, which are counted at `rate`."""
+    return _read(signal, *_ratio(signal, rate), start, stop)[1]
+
+
+def length_at(signal: Signal, rate: float | None) -> int:
+    """Its samples after resampling."""
+    up, down = _ratio(signal, rate)
+    return signal.length * up // down
+
+
+def _ratio(signal: Signal, rate: float | None) -> tuple[int, int]:
+    if not rate or not signal.rate or same_rate(rate, signal.rate):
+        return 1, 1
+    most = max(1000, int(signal.rate / rate))
+    return Fraction(rate / signal.rate).limit_denominator(most).as_integer_ratio()
+
+
+def _read(signal: Signal, up: int, down: int, start: int, stop: int) -> tuple[Samples, Channels]:
+    # Start on a sample that both rates share, with room for the filter on both sides.
+    margin = 0 if up == down else -(-TAPS // up) + 1
+    shared = max(start // up - margin, 0)
+    raw = signal.read(shared * down, min((-(-stop // up) + margin) * down, signal.length))
+    if not (np.abs(raw) < 1e30).all():
+        sample = shared * down + np.argwhere(~(np.abs(raw) < 1e30))[0, 0] + 1
+        raise DataError(
+            f"{signal.source}: sample {sample} is not a finite number. Cut the recording there."
+        )
+    x = raw if up == down else _resample(raw, up, down)
+    return raw, np.ascontiguousarray(x[start - shared * up : stop - shared * up].T, np.float32)
+
+
+def _resample(x: Samples, up: int, down: int) -> Samples:
     from scipy.signal import firwin, resample_poly
 
     taps = firwin(2 * TAPS * down + 1, 1 / down, window=("kaiser", 9.0))

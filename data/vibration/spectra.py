@@ -3,25 +3,52 @@
 import numpy as np
 import scipy.fft
 from jaxtyping import Float
+from numpy.lib.stride_tricks import sliding_window_view
 
 from .resampling import Windows
 
 USABLE = 0.875  # of the band; above it lie the filters of the recorder and of resampling
+OUTLINE_BANDS = 28  # each holds several gear lines, so speed moves a line within its band
+
+Spectra = Float[np.ndarray, "windows channels bins"]
+Outlines = Float[np.ndarray, "windows channels bands"]
 
 
-def log_spectrum(windows: Windows, segment: int) -> Float[np.ndarray, "windows channels bins"]:
-    """Welch's log power, less its mean over the bins, so that a sensor's gain drops out."""
-    from scipy.signal import welch
+def hann(length: int) -> Float[np.ndarray, " length"]:
+    """The periodic Hann taper."""
+    return np.hanning(length + 1)[:-1].astype(np.float32)
 
+
+def power_spectrum(windows: Windows, segment: int) -> Spectra:
+    """Welch's mean square in each usable bin above DC, from half-overlapping Hann segments."""
+    taper = hann(segment)
+    segments = sliding_window_view(windows, segment, axis=-1)[..., :: (segment + 1) // 2, :]
+    amplitude = np.abs(scipy.fft.rfft(segments * taper)[..., 1 : 1 + int(USABLE * segment / 2)])
+    return (amplitude**2).mean(axis=-2) * np.float32(2 / (segment * (taper**2).sum()))
+
+
+def log_shape(power: Spectra) -> Spectra:
+    """The log power less its mean over the bins, so that a sensor's gain drops out."""
+    floor = 1e-10 * power.mean(axis=-1, keepdims=True) + np.float32(1e-30)
+    log = np.log(power + floor, dtype=np.float32)
+    return log - log.mean(axis=-1, keepdims=True)
+
+
+def band_edges(bins: int, bands: int) -> np.ndarray:
+    """Where each of `bands` nearly equal parts of the bins starts, and where the last ends."""
+    return np.cumsum([0, *map(len, np.array_split(np.arange(bins), bands))])
+
+
+def outline(log: Spectra) -> Outlines:
+    """The spectrum in broad bands: the machine's resonances, without the lines that speed moves."""
+    edges = band_edges(log.shape[-1], OUTLINE_BANDS)
+    return np.add.reduceat(log, edges[:-1], axis=-1) / np.diff(edges).astype(np.float32)
+
+
+def log_spectrum(windows: Windows, segment: int) -> Spectra:
     centred = windows - windows.mean(axis=-1, keepdims=True)
     centred /= np.abs(centred).max(axis=-1, keepdims=True) + np.float32(1e-30)
-    power = welch(centred, nperseg=segment, detrend=False)[1][
-        ..., 1 : 1 + int(USABLE * segment / 2)
-    ]
-    log = np.log(
-        power + 1e-10 * power.mean(axis=-1, keepdims=True) + np.float32(1e-30), dtype=np.float32
-    )
-    return log - log.mean(axis=-1, keepdims=True)
+    return log_shape(power_spectrum(centred, segment))
 
 
 def amplitudes(

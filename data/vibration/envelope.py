@@ -1,0 +1,117 @@
+"""The squared envelope spectrum, in which repeated impacts show as lines at their rate.
+
+A flaw strikes once each time it passes, and each strike rings the housing at a resonance. The
+spectrum shows only the resonance; the envelope's spectrum shows how often it is struck.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+import scipy.fft
+from jaxtyping import Float
+
+from ...errors import SettingError
+from ..files.format import split_list
+from .spectra import USABLE, hann
+
+HARMONICS = 3  # higher ones smear, since a bearing slips
+SLIP = 0.01  # by which a bearing's true rate may differ from its nominal order
+SIDEBANDS = 4  # on each side of a line, from a flaw that turns through the load with the shaft
+WHITENING_BINS = 64  # several lines of a train of impacts, which must keep their proportions
+FLOOR_BINS = 31  # of a running median: many more than a line and its sidebands take
+CHANCE = 1e-4  # that noise alone lifts one bin so far that it counts as a line
+MIN_HEIGHT = 2.5  # times the floor, however long the recording: a real floor is not pure noise
+
+Orders = Mapping[str, float]  # named multiples of the shaft's speed
+OrdersGiven = Orders | str | list[str] | tuple[str, ...] | None
+
+
+def read_orders(given: OrdersGiven) -> dict[str, float]:
+    """From a mapping, or from text such as "mesh=32,outer=3.585"."""
+    if isinstance(given, Mapping):
+        given = [f"{name}={order}" for name, order in given.items()]
+    orders: dict[str, float] = {}
+    for item in split_list(given):
+        name, _, number = map(str.strip, item.rpartition("="))
+        try:
+            order = float(number)
+        except ValueError:
+            order = np.nan
+        if not name or name in orders or not 0 < order < np.inf:
+            raise SettingError(
+                f"--orders has {item!r}. Give each multiple of the shaft's speed a name of its "
+                "own, with a decimal point, such as mesh=32,outer=3.585."
+            )
+        orders[name] = order
+    return orders
+
+
+def envelope_spectrum(x: Float[np.ndarray, "*batch samples"]) -> Float[np.ndarray, "*batch bins"]:
+    """The depth to which each FFT frequency modulates the power of x, which has a peak near 1.
+
+    Whitening divides each bin by the level around it. Gear lines and resonances then weigh no
+    more than any other part of the spectrum, so no band has to be chosen.
+    """
+    from scipy.ndimage import uniform_filter1d
+
+    samples = x.shape[-1]
+    bins = scipy.fft.rfft(x)[..., 1 : int(USABLE * samples / 2)]
+    level = np.sqrt(np.abs(uniform_filter1d(np.abs(bins) ** 2, WHITENING_BINS, axis=-1)))
+    # Without its negative frequencies, the inverse transform is the analytic signal.
+    power = np.abs(scipy.fft.ifft(bins / (level + np.float32(1e-12)), samples)) ** 2
+    power = power / (power.mean(axis=-1, keepdims=True) + np.float32(1e-30)) - 1
+    return np.abs(scipy.fft.rfft(power * hann(samples))) * np.float32(4 / samples)
+
+
+def near_harmonics(order_in_bins: float, bins: int) -> list[slice]:
+    """The bins in which to look for each harmonic that lies within the spectrum."""
+    found = []
+    for centre in order_in_bins * np.arange(1, HARMONICS + 1):
+        reach = max(SLIP * centre, 1)
+        first, last = int(np.ceil(centre - reach)), int(centre + reach)
+        if first > 1 and last < bins:  # the taper spreads the mean over bins 0 and 1
+            found.append(slice(first, last + 1))
+    return found
+
+
+def over_floor(depth: Float[np.ndarray, "segments bins"]) -> Float[np.ndarray, " bins"]:
+    """The segments' mean spectrum, as a multiple of its running median."""
+    from scipy.ndimage import median_filter
+
+    mean = np.sqrt((depth**2).mean(axis=0))
+    return mean / (median_filter(mean, FLOOR_BINS, mode="mirror") + 1e-30)
+
+
+def line_height(segments: int) -> float:
+    """The multiple of the floor from which a bin is a line. The mean power of noise is gamma."""
+    from scipy.special import gammainccinv
+
+    return max(MIN_HEIGHT, (gammainccinv(segments, CHANCE) / gammainccinv(segments, 0.5)) ** 0.5)
+
+
+def standing_out(
+    spectrum: Float[np.ndarray, " bins"], height: float, orders: Orders, turn: float
+) -> dict[str, float]:
+    """The orders with two harmonics above `height`, strongest first, each with the second's height.
+
+    A line and its sidebands count once, since one flaw's often lie on another's harmonics.
+
+    Args:
+        spectrum: As a multiple of its floor.
+        turn: The shaft's speed in bins.
+    """
+    spectrum, found = spectrum.copy(), {}
+    left = {name: near_harmonics(order * turn, len(spectrum)) for name, order in orders.items()}
+    while left:
+        heights = {
+            name: sorted([0, 0, *(spectrum[bins].max() for bins in places)])[-2]
+            for name, places in left.items()
+        }
+        best = max(heights, key=heights.__getitem__)
+        if heights[best] < height:
+            break
+        found[best] = float(heights[best])
+        lines = [bins.start + spectrum[bins].argmax() for bins in left.pop(best)]
+        sidebands = np.add.outer(lines, np.round(turn * np.arange(-SIDEBANDS, SIDEBANDS + 1)))
+        spectrum[np.add.outer(sidebands.astype(int), [-1, 0, 1]).clip(0, len(spectrum) - 1)] = 0
+    return found

@@ -1,0 +1,136 @@
+"""What recordings must share to be compared: their channels, their rate and a window's length."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Annotated, Self
+
+import numpy as np
+from msgspec import Meta
+
+from ...errors import DataError, SettingError
+from . import spectra
+from .recordings import Recording, same_rate
+from .signals import Signal
+
+MIN_WINDOW, MAX_WINDOW = 64, 2**22  # the least still has a bin for each band of an outline
+SECONDS = 0.25  # of a window: several turns of a shaft, so that each tooth has been in mesh
+LEAST_USUAL = 1024  # samples, however slow the rate: fewer give too coarse a spectrum
+UNRATED = 1000  # samples, where the rate is unknown: the gearbox paper's window
+SEGMENTS = 4  # of Welch's fit in a window, so that its spectrum is an average
+
+Length = Annotated[int, Meta(ge=MIN_WINDOW, le=MAX_WINDOW)]
+
+
+@dataclass(frozen=True)
+class Framing:
+    rate: Annotated[float, Meta(gt=0)] | None  # to which recordings are resampled
+    window: Length
+    segment: Length  # Welch's
+
+    @classmethod
+    def choose(cls, rate: float | None, shortest: int, window: int | None, segment: int) -> Self:
+        """Without a `window`, take a usual one that the `shortest` recording fills."""
+        window = window or max(MIN_WINDOW, min(usual_window(rate), shortest))
+        if window < MIN_WINDOW:
+            raise SettingError(
+                f"The setting window is {window}: give {MIN_WINDOW} samples or more."
+            )
+        longest_segment = 2 ** round(np.log2(max(window / SEGMENTS, MIN_WINDOW)))
+        return cls(rate, window, min(segment, longest_segment))
+
+    @property
+    def bins(self) -> int:
+        return int(spectra.USABLE * self.segment / 2)
+
+    def band_names(self, bands: int) -> list[str]:
+        """The ranges of so many equal bands, in Hz or, without a rate, in cycles a sample."""
+        edges = spectra.band_edges(self.bins, bands) / self.segment * (self.rate or 1)
+        shown = [np.format_float_positional(e, 3, fractional=False, trim="-") for e in edges]
+        unit = "Hz" if self.rate else "cycles/sample"
+        return [f"{low}-{high} {unit}" for low, high in pairwise(shown)]
+
+    def time(self, sample: float) -> float:
+        """In seconds or, without a rate, in samples."""
+        return sample / (self.rate or 1)
+
+    @property
+    def time_unit(self) -> str:
+        return "seconds" if self.rate else "samples"
+
+
+def usual_window(rate: float | None) -> int:
+    """A power of two, for the FFT's sake."""
+    return (
+        2 ** round(np.log2(np.clip(rate * SECONDS, LEAST_USUAL, MAX_WINDOW))) if rate else UNRATED
+    )
+
+
+def usable_length(*lengths: Sequence[int]) -> int:
+    """The shortest recording that a window must fit, given the lengths in each class.
+
+    A stray clip, of under half the usual length, does not shorten everyone's window.
+    """
+    usual = min(np.median(of_class) for of_class in lengths)
+    return min(length for of_class in lengths for length in of_class if length >= usual / 2)
+
+
+def with_channels(signal: Signal, names: tuple[str, ...], by_name: bool = True) -> Signal:
+    """The channels of those names or, where either side has none, as many as they are."""
+    wanted, present = ({name.casefold() for name in side if name} for side in (names, signal.names))
+    if by_name and wanted & present and len(wanted) == len(names):
+        return signal.pick(names)
+    if len(signal.names) != len(names):
+        raise DataError(
+            f"{signal.source} has {len(signal.names)} channels, where {len(names)} are needed. "
+            "Pick them with --channels."
+        )
+    return signal
+
+
+def channel_labels(signal: Signal) -> tuple[str, ...]:
+    """For notes and columns: each channel's name, or else its number for --channels, as ch2."""
+    named = all(signal.names) and len(set(signal.names)) == len(signal.names)
+    return signal.names if named else tuple(f"ch{number}" for number in signal.numbers)
+
+
+def common_rate(signals: Sequence[Signal]) -> tuple[float | None, list[str]]:
+    """The lowest rate, with any note. In a band that only some have, the rate could be learnt."""
+    rates = [signal.rate for signal in signals if signal.rate]
+    if rates and len(rates) < len(signals):
+        unrated = next(signal.source for signal in signals if not signal.rate)
+        raise DataError(
+            f"{unrated} states no sample rate, but others do. Give it with --rate or in a manifest."
+        )
+    if not rates or same_rate(max(rates), min(rates)):
+        return min(rates, default=None), []
+    note = f"The rates differ, so all recordings are resampled to the lowest, {min(rates):g} Hz."
+    return min(rates), [note]
+
+
+def open_alike(
+    recording: Recording,
+    rate: float | None,
+    names: tuple[str, ...],
+    picked: tuple[str, ...],
+    channels: tuple[str, ...],
+) -> Signal:
+    """The recording with a model's channels, if it can be brought to the model's `rate`.
+
+    Args:
+        names: Of the channels in training.
+        picked: The --channels of training.
+        channels: Those of this call, which overrule both.
+    """
+    signal = with_channels(recording.open(channels or picked), names, by_name=not channels)
+    if rate and not signal.rate:
+        raise DataError(
+            f"{signal.source} states no sample rate, and the model's is {rate:g} Hz. Pass --rate."
+        )
+    if rate and signal.rate and signal.rate < rate and not same_rate(signal.rate, rate):
+        raise DataError(
+            f"{signal.source} has a rate of {signal.rate:g} Hz, so it lacks part of the band that "
+            f"the model reads at {rate:g} Hz. Record faster, or train with such a recording among "
+            "the others."
+        )
+    return signal

@@ -1,0 +1,131 @@
+"""Levels, spectra, envelopes and indicators, against SciPy and against signals of known content."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.signal
+import scipy.stats
+import soundfile
+from numpy.testing import assert_allclose
+
+from wearcast.data import simulate
+from wearcast.data.files.format import Format
+from wearcast.data.vibration import envelope, spectra
+from wearcast.data.vibration.closeup import Closeup
+from wearcast.data.vibration.framing import Framing, usable_length
+from wearcast.data.vibration.indicators import Gauge
+from wearcast.data.vibration.recordings import find_manifest, find_recordings
+from wearcast.data.vibration.survey import survey
+from wearcast.data.vibration.trends import indicator_sheet
+from wearcast.errors import DataError, SettingError
+
+RATE = 8000
+FRAMING = Framing(RATE, 2048, 512)
+BEARING = {"inner": 5.415, "outer": 3.585, "ball": 4.714}
+
+
+def recording(samples, rpm=None):
+    return find_recordings([samples], rate=RATE, rpm=rpm)[0]
+
+
+def bearing(order=None, seconds=4, shaft=30.0, seed=0):
+    """A loud tone and noise, with a flaw that rings at 2.5 kHz and slips a little."""
+    rng, t = np.random.default_rng(seed), np.arange(seconds * RATE) / RATE
+    x = 5 * np.sin(2 * np.pi * 700 * t) + rng.normal(size=len(t))
+    if order:
+        times = np.cumsum(rng.normal(1, 0.005, int(seconds * shaft * order) - 2)) / (shaft * order)
+        strikes = np.bincount((times * RATE).astype(int), minlength=len(t))
+        ring = np.exp(-900 * t[:80]) * np.sin(2 * np.pi * 2500 * t[:80])
+        x += 5 * np.convolve(strikes, ring)[: len(t)]
+    return x
+
+
+def test_the_spectrum_is_welchs():
+    x = np.random.default_rng(0).normal(size=(3, 2, 1000)).cumsum(axis=-1).astype(np.float32)
+    density = scipy.signal.welch(x, nperseg=256, detrend=False)[1]
+    assert_allclose(spectra.power_spectrum(x, 256), density[..., 1:113] / 256, rtol=2e-2)
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1.0, 1e15])
+def test_levels_are_those_of_the_whole_recording_in_any_unit(unit):
+    x = np.random.default_rng(0).laplace(size=(8 * 2048, 2)) * np.linspace(1, 3, 8 * 2048)[:, None]
+    levels = survey(recording(unit * (x + 7)).open(), FRAMING).levels.over()
+    assert_allclose(levels.rms, unit * x.std(axis=0), rtol=2e-3)
+    assert_allclose(levels.peak, unit * np.abs(x).max(axis=0), rtol=1e-2)
+    assert_allclose(levels.kurtosis, scipy.stats.kurtosis(x, fisher=False), rtol=1e-2)
+
+
+def test_a_tone_shows_in_its_band_at_its_rms():
+    tone = 3 * np.sin(2 * np.pi * 1100 * np.arange(RATE) / RATE)
+    gauge, _ = Gauge.choose([recording(tone)], (), {})
+    row = dict(zip(gauge.columns, gauge.row(gauge.survey(recording(tone))), strict=True))
+    assert row["ch1 1000-1250 Hz"] == pytest.approx(3 / 2**0.5, rel=1e-3)
+    assert row["ch1 kurtosis"] == pytest.approx(1.5, rel=1e-2) and row["ch1 750-1000 Hz"] < 1e-2
+
+
+def test_the_envelope_gives_the_depth_and_rate_of_a_modulation():
+    n = np.arange(2**16)
+    noise = np.random.default_rng(0).normal(size=len(n))
+    depth = envelope.envelope_spectrum(noise * np.sqrt(1 + 0.5 * np.cos(2 * np.pi * n / 128)))
+    assert depth.argmax() == 512 and depth.max() == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.parametrize("fault", [None, *BEARING])
+def test_the_order_of_a_flaw_stands_out_and_no_other(fault):
+    signal = recording(bearing(BEARING.get(fault))).open()
+    assert Closeup.of(signal, FRAMING, 1800, BEARING).named == (fault or "")
+
+
+def test_a_chipped_tooth_shows_at_the_shaft_and_wear_in_the_sidebands():
+    found = {
+        fault: Closeup.of(
+            recording(simulate.gearbox(fault, 25, 4)).open(),
+            FRAMING,
+            1500,
+            {"shaft": 1, "mesh": 24},
+        ).findings
+        for fault in simulate.FAULTS
+    }
+    assert found["healthy"] == [] and found["chipped"][0].name == "shaft"
+    (sidebands,) = found["worn"]
+    assert sidebands.name == "mesh sidebands" and sidebands.size == pytest.approx(0.3, abs=0.05)
+
+
+def test_orders_name_the_bearing_faults_of_cwru(real_data):
+    if not (real_data / "cwru").is_dir():
+        pytest.skip("there is no cwru in WEARCAST_DATA")
+    framing, recordings = Framing(12_000, 4096, 1024), find_recordings(real_data / "cwru")
+    named = [(Closeup.of(r.open(), framing, r.rpm, BEARING).named, r.label) for r in recordings]
+    assert sum(a == b for a, b in named) >= 20 and sum(a not in ("", b) for a, b in named) <= 3
+
+
+@pytest.mark.parametrize("text", ["32", "mesh=", "a=1,a=2", "outer=3,585", "a=-1", "a=nan"])
+def test_orders_that_cannot_be_read_are_refused(text):
+    with pytest.raises(SettingError, match="such as mesh=32"):
+        envelope.read_orders(text)
+
+
+def test_orders_need_the_speed():
+    with pytest.raises(DataError, match="--rpm"):
+        Closeup.of(recording(bearing()).open(), FRAMING, None, BEARING)
+
+
+def test_a_stray_clip_sets_no_window_but_a_class_of_short_recordings_does():
+    assert usable_length([16_000, 15_000, 300], [16_000]) == 15_000
+    assert usable_length([16_000] * 9, [300, 320]) == 300
+
+
+def test_a_manifest_over_time_becomes_a_table_of_indicators(tmp_path):
+    days = [bearing(), bearing(seed=1), np.zeros(4 * RATE), bearing(BEARING["outer"])]
+    for day, x in enumerate(days):  # the last at another rate
+        x, rate = (scipy.signal.resample_poly(x, 2, 1), 2 * RATE) if day == 3 else (x, RATE)
+        soundfile.write(tmp_path / f"{day}.wav", x / 20, rate)
+    table = pd.DataFrame({"path": [f"{k}.wav" for k in range(4)], "unit": "A", "time": range(4)})
+    table.to_csv(tmp_path / "manifest.csv", index=False)
+    sheet, _ = indicator_sheet(find_manifest(tmp_path, Format()), None, rpm=1800, orders=BEARING)
+    cells = sheet.cells.reset_index(drop=True)
+    assert list(cells.columns[:4]) == ["unit", "time", "rpm", "ch1 rms"]
+    assert_allclose(cells["ch1 rms"][[0, 1]], np.std(days[:2], axis=1) / 20, rtol=1e-2)
+    assert cells.iloc[2, 3:].isna().all() and "2.wav is silent" in sheet.notes[1]
+    rise = cells.iloc[3, 3:] / cells.iloc[0, 3:]
+    assert rise["ch1 envelope outer"] > 2 > rise["ch1 envelope ball"]
