@@ -14,8 +14,8 @@ from .signals import Samples, Signal
 BLOCK = 2**21  # values read at a time
 TAPS = 32  # of the resampling filter, on each side
 
-Channels = Float[np.ndarray, "channels samples"]
-Windows = Float[np.ndarray, "windows channels samples"]
+Channels = Float[np.ndarray, "channels resampled"]
+Windows = Float[np.ndarray, "windows channels window"]
 
 
 def blocks(
@@ -63,7 +63,7 @@ def _read(signal: Signal, up: int, down: int, start: int, stop: int) -> tuple[Sa
     return raw, np.ascontiguousarray(x[start - shared * up : stop - shared * up].T, np.float32)
 
 
-def _resample(x: Samples, up: int, down: int) -> Samples:
+def _resample(x: Samples, up: int, down: int) -> Float[np.ndarray, "resampled channels"]:
     from scipy.signal import firwin, resample_poly
 
     taps = firwin(2 * TAPS * down + 1, 1 / down, window=("kaiser", 9.0))
