@@ -1,5 +1,6 @@
 """The inspect command."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from ..report import tables
@@ -21,16 +22,16 @@ def inspect(
         target: Anything that train reads or writes.
     """
     from ..data.fleet.reading import read_fleet
-    from ..report import inspection
-    from .sources import is_recordings
+    from ..data.kinds import kind_of
+    from ..report import inspection, recording_inspection
 
     if _is_safetensors(Path(target)):
         from .jobs import load, show_model
 
         show_model(load(Path(target)), as_json)
         return
-    if is_recordings(target, reading):
-        facts = inspection.of_recordings(target, **reading.given())
+    if kind_of(target, reading.given()).name == "recordings":
+        facts = recording_inspection.of_recordings(target, **reading.given())
     else:
         facts = inspection.of_fleet(read_fleet(target, **reading.given()))
     if as_json:
@@ -42,7 +43,8 @@ def inspect(
 
 def _is_safetensors(path: Path) -> bool:
     """It begins with its header's length in eight bytes, and then the header."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return path.suffix == ".safetensors" or file.read(9)[4:] == b"\0\0\0\0{"
+    if path.suffix == ".safetensors" or not path.is_file():
+        return path.is_file()
+    with suppress(OSError), path.open("rb") as file:  # its reader says why it cannot be read
+        return file.read(9)[4:] == b"\0\0\0\0{"
+    return False

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .. import gearbox, rul
-from ..data.named import cmapss
+from ..data.kinds import Name, kind_of
 from ..errors import DataError, SettingError
 from ..models import model_file
 from ..models.method import Method
@@ -14,14 +14,14 @@ from ..report import lives, recordings, tables
 from ..report.view import View
 from . import printing
 from .reading import Reading
-from .sources import is_recordings
 
-TABLE, RECORDINGS = "a table", "recordings"
+TABLE: Name = "fleet"
+RECORDINGS: Name = "recordings"
 
 
 class Job(NamedTuple):
     recipes: Mapping[str, Recipe]
-    reads: tuple[str, ...]
+    reads: tuple[Name, ...]
     view: View
 
 
@@ -32,19 +32,15 @@ JOBS = {
 }
 
 
-def kind_of(data: str, reading: Reading) -> str:
-    return RECORDINGS if is_recordings(data, reading) else TABLE
-
-
 def recipe_for(data: str, reading: Reading, name: str | None, settings: Settings) -> Recipe:
-    kind = kind_of(data, reading)
+    asked = next((job for job in JOBS.values() if name in job.recipes), None)
+    kind = kind_of(data, reading.given(), _expected(asked))
     recipes = {
-        key: r for job in JOBS.values() if kind in job.reads for key, r in job.recipes.items()
+        key: r for job in JOBS.values() if kind.name in job.reads for key, r in job.recipes.items()
     }
     if name and name not in recipes:
         raise SettingError(
-            f"{data} is read as {kind}, for which the recipes are {', '.join(recipes)}; "
-            f"not {name!r}."
+            f"{kind.told(data)}. The recipes for that are {', '.join(recipes)}; not {name!r}."
         )
     return choose_recipe(recipes, name, settings)
 
@@ -58,11 +54,15 @@ def load_for(path: Path, data: str, reading: Reading) -> tuple[Method, View]:
     """A model that can read the data, and the view of its results."""
     model = load(path)
     job = JOBS[model.TASK]
-    # One recording in a text file looks like any table, so only a named set is sure to be one.
-    sure = TABLE in job.reads or cmapss.is_name(data)
-    if sure and (kind := kind_of(data, reading)) not in job.reads:
-        raise DataError(f"{data} is read as {kind}, but the model takes {job.reads[0]}.")
+    if (kind := kind_of(data, reading.given(), _expected(job))).name not in job.reads:
+        takes = "recordings" if kind.name == TABLE else "a fleet's table"
+        raise DataError(f"{kind.told(data)}. But the model takes {takes}.")
     return model, job.view
+
+
+def _expected(job: Job | None) -> Name | None:
+    """One recording in a text file looks like any table, so the job may decide."""
+    return job.reads[0] if job and len(job.reads) == 1 else None
 
 
 def show_model(model: Method, as_json: bool, skipped: tuple[str, ...] = ()) -> None:

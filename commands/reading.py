@@ -8,10 +8,12 @@ from cyclopts import Group, Parameter
 from ..data.files.format import Options
 from .options import given
 
-TABLES, RECORDINGS, FORMAT = map(Group.create_ordered, ("Tables", "Recordings", "File format"))
+TABLES, OUTCOMES, RECORDINGS, FORMAT = map(
+    Group.create_ordered, ("Tables", "Failures and replacements", "Recordings", "File format")
+)
 
 Role = Annotated[str | None, Parameter(group=TABLES, allow_leading_hyphen=True)]
-Flag = Annotated[bool, Parameter(group=TABLES)]
+Outcome = Annotated[str | None, Parameter(group=OUTCOMES, allow_leading_hyphen=True)]
 Spelling = Annotated[str | None, Parameter(group=FORMAT, allow_leading_hyphen=True)]
 
 
@@ -22,14 +24,30 @@ class Reading:
     """The column that names the unit."""
     time: Role = None
     """The column of cycles, hours or dates."""
-    failed: Role = None
-    """The column that is 1 on the row of failure."""
-    rul: Role = None
+    failed: Outcome = None
+    """The column that is 1, or names the part, on the row of failure."""
+    rul: Outcome = None
     """The column of true remaining life."""
-    all_failed: Flag = False
+    all_failed: Annotated[bool, Parameter(group=OUTCOMES)] = False
     """Each unit's last row is its failure."""
-    restarts: Flag = False
+    failures: Outcome = None
+    """A table of failures: unit, time and perhaps part."""
+    fails_at: Outcome = None
+    """A life ends where a column crosses a limit, such as 'crack>=25'."""
+    replacements: Outcome = None
+    """A table of planned replacements. Each ends a life without a failure."""
+    replaced: Outcome = None
+    """The column that marks them instead."""
+    part: Outcome = None
+    """Only the failures and replacements of this part or failure mode."""
+    restarts: Annotated[bool, Parameter(group=OUTCOMES)] = False
     """A time that falls starts a new life."""
+    attributes: Role = None
+    """A table with one row for each unit, such as its make."""
+    every: Role = None
+    """One row for each period, such as 1D, 10min or 1 (cycle)."""
+    as_of: Role = None
+    """A date, or a number on a counter. Nothing later is known."""
     settings: Role = None
     """Columns of operating settings, with commas."""
     ignore: Role = None
@@ -40,6 +58,10 @@ class Reading:
     """Channels by name, pattern or number from 1."""
     rate: Annotated[float | None, Parameter(group=RECORDINGS)] = None
     """Samples a second, if the files do not say."""
+    rpm: Annotated[float | None, Parameter(group=RECORDINGS)] = None
+    """The shaft's speed in turns a minute, where the manifest has no rpm."""
+    orders: Annotated[str | None, Parameter(group=RECORDINGS)] = None
+    """Named multiples of the shaft's speed, such as mesh=32,outer=3.585."""
     missing: Spelling = None
     """Tokens for a missing value, with commas."""
     decimal: Spelling = None

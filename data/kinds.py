@@ -12,7 +12,7 @@ from ..errors import DataError, SettingError
 from .files.folders import files_in, stem_and_suffix, tables_in, with_partitions
 from .files.format import Format, Options, given_options
 from .files.names import plain
-from .files.reading import path_and_sheet, read_sheet
+from .files.reading import LOOK, path_and_sheet, read_sheet
 from .files.sheet import Sheet
 from .fleet.columns import named
 from .fleet.dates import holds_dates, read_dates
@@ -20,7 +20,7 @@ from .fleet.fleet import Fleet
 from .fleet.roles import Roles, side_files
 from .named import cmapss, spectraquest
 from .named.archives import data_folder
-from .vibration.recordings import find_manifest, find_recordings
+from .vibration.recordings import find_manifest
 from .vibration.signals import ONLY_RECORDINGS, SUFFIXES
 
 Name = Literal["fleet", "recordings"]
@@ -30,7 +30,6 @@ OPTIONS: dict[Name, set[str]] = {
     "fleet": {field.name for field in fields(Roles)},
     "recordings": {"channels", "rate", "rpm", "orders"},
 }
-LOOK = 256  # rows; also about the shortest recording that has a spectrum
 SAMPLE_STEP = 0.01  # a time column that moves in smaller steps is in seconds, and counts samples
 
 
@@ -67,11 +66,12 @@ def input_files(data: str | Path, options: Options) -> list[Path]:
     found = side_files(options)
     if cmapss.is_name(data) or spectraquest.is_name(data):
         return [*found, *data_folder().glob("*.zip"), *data_folder().rglob("*.txt")]
-    path, format = path_and_sheet(data)[0], _format(options)
-    if find_manifest(data, format) or (path.is_dir() and kind_of(data, options).name != "fleet"):
-        listed = [Path(recording.source) for recording in find_recordings(data, format=format)]
-        return [*found, path, *path.glob("[mM]anifest.*"), *listed]
-    return [*found, path, *(tables_in(path) if path.is_dir() else ())]
+    path = path_and_sheet(data)[0]
+    manifest = find_manifest(data, _format(options))
+    found += (
+        [Path(str(recording.source)) for recording in manifest.recordings()] if manifest else []
+    )
+    return [*found, path, *(files_in(path, SUFFIXES) if path.is_dir() else ())]
 
 
 def _format(options: Options) -> Format:
@@ -99,22 +99,22 @@ def _decide(data: object, options: Options, expected: Name | None) -> Kind:
     if sound := [file for file in files if stem_and_suffix(file)[1] in ONLY_RECORDINGS]:
         return Kind("recordings", f"{sound[0].name} is one")
 
+    if expected == "fleet":
+        return Kind("fleet", "it is a table")
     sheet = _first_rows(data, path, format, options)
     sure, likely = _signs(sheet) if sheet else (None, None)
-    told = [name for name, own in OPTIONS.items() if own & options.keys()]
-    if sure and not (sure.name == "recordings" and {"unit", "time"} <= options.keys()):
+    told = {name: min(given) for name, own in OPTIONS.items() if (given := own & options.keys())}
+    if sure and not ("channels" in options and "fleet" not in told):
         return sure
     if expected:
-        return Kind(expected, "the model is for those" if expected != "fleet" else "the model is")
+        return Kind(expected, "the model is for those")
     if told:
-        return Kind(
-            told[-1], f"--{min(OPTIONS[told[-1]] & options.keys()).replace('_', '-')} is given"
-        )
+        return Kind(max(told), f"--{told[max(told)].replace('_', '-')} is given")
     if likely:
         return likely
     if isinstance(data, list | tuple) or (path and path.is_dir()):
         return Kind("recordings", "nothing in it names a unit, a cycle or a date")
-    return Kind("fleet", "nothing shows it to be a recording, as --channels would")
+    return Kind("fleet", "it is a table, and no --channels are given")
 
 
 def _first_rows(data: object, path: Path | None, format: Format, options: Options) -> Sheet | None:

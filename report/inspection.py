@@ -1,12 +1,10 @@
-"""How a table or a set of recordings was understood, as plain values."""
+"""How a fleet's table was understood, as plain values."""
 
-from collections import Counter
 from typing import Any
 
 import numpy as np
 
 from ..data.fleet.fleet import Fleet
-from ..data.vibration.recordings import find_with_channels
 from ..features.regimes import Regimes
 from ..features.scaling import inverse_spread
 
@@ -18,16 +16,15 @@ def of_fleet(fleet: Fleet) -> dict[str, Any]:
         {"column": name, "role": role} for role, name in origin.roles.items()
     ]
     for name, values in zip(fleet.columns, fleet.readings.T, strict=True):
-        low, high = np.nanmin(values), np.nanmax(values)
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        role = "attribute" if name in origin.attributes else "sensor"
+        words = fleet.categories.get(name)
         columns.append(
-            {
-                "column": name,
-                "role": "setting" if name in origin.settings else "sensor",
-                "min": low,
-                "max": high,
-                "missing": int(np.isnan(values).sum()),
-                "constant": not inverse_spread(high - low, low),
-            }
+            {"column": name, "role": "setting" if name in origin.settings else role}
+            | ({} if words else {"min": low, "max": high})
+            | {"missing": int(np.isnan(values).sum())}
+            | {"constant": not inverse_spread(high - low, low)}
+            | ({"values": list(words)} if words else {})
         )
     columns += [
         {"column": name, "role": f"left out: {why.reason}"} for name, why in origin.aside.items()
@@ -37,8 +34,8 @@ def of_fleet(fleet: Fleet) -> dict[str, Any]:
     notes = list(origin.notes)
     if not origin.has_outcomes:
         notes.append(
-            "It does not say which units failed. To train, add --failed, a RUL column or "
-            "--all-failed."
+            "It does not say which units failed. To train, add --failed, --failures, --fails-at, "
+            "a RUL column or --all-failed."
         )
     return {
         "source": origin.source,
@@ -46,6 +43,8 @@ def of_fleet(fleet: Fleet) -> dict[str, Any]:
         "lives": len(fleet.units),
         "rows": len(fleet.time),
         "failures": int(fleet.known.sum()) if origin.has_outcomes else None,
+        "replacements": int((fleet.ended & ~fleet.known).sum()),
+        **{key: value for key in ("part", "limit", "every") if (value := getattr(origin, key))},
         "time_unit": origin.clock.unit,
         "first_time": origin.clock.show(fleet.time.min(keepdims=True))[0],
         "last_time": origin.clock.show(fleet.time.max(keepdims=True))[0],
@@ -57,26 +56,4 @@ def of_fleet(fleet: Fleet) -> dict[str, Any]:
         "features": list(fleet.columns),
         "columns": columns,
         "notes": notes,
-    }
-
-
-def of_recordings(data: Any, **options: Any) -> dict[str, Any]:
-    recordings, channels = find_with_channels(data, "train", **options)
-    files = []
-    for recording in recordings:
-        signal = recording.open(channels)
-        names = [name or str(k + 1) for k, name in enumerate(signal.names)]
-        start = signal.read(0, min(signal.length, 2**20))
-        files.append(
-            {"path": recording.path, "label": recording.label, "group": recording.group}
-            | {"channels": names, "samples": signal.length, "rate": signal.rate}
-            | {"spread": start.std(axis=0, dtype=float).tolist() if len(start) else None}
-        )
-    classes = Counter(r.label for r in recordings if r.label)
-    return {
-        "source": str(data),
-        "recordings": len(files),
-        "classes": dict(classes),
-        "files": files,
-        "notes": [],
     }

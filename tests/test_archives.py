@@ -28,6 +28,14 @@ def folder(tmp_path, monkeypatch):
     return tmp_path / "data"
 
 
+class Choosy(SimpleHTTPRequestHandler):
+    def do_GET(self):
+        if "python-requests" in self.headers["User-Agent"]:
+            self.send_error(403)
+        else:
+            super().do_GET()
+
+
 @pytest.fixture
 def served(tmp_path):
     for name, content in {
@@ -36,9 +44,7 @@ def served(tmp_path):
         "cut": zipped(b"right")[:50],
     }.items():
         (tmp_path / name).write_bytes(content)
-    with HTTPServer(
-        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
-    ) as server:
+    with HTTPServer(("127.0.0.1", 0), partial(Choosy, directory=tmp_path)) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield lambda *names: Archive(
             "set.zip",
@@ -63,6 +69,11 @@ def test_a_broken_download_says_where_to_put_the_file_and_leaves_nothing(folder,
     with pytest.raises(DataError, match=f"Cannot download set.zip.*in {folder}"):
         content(served(name))
     assert not list(folder.iterdir())
+
+
+def test_a_refused_download_gives_the_status(folder, served):
+    with pytest.raises(DataError, match="HTTP 404"):
+        content(served("absent"))
 
 
 def test_unpacked_files_serve_and_are_checked(folder, served):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Protocol, TypeAlias
 
@@ -16,6 +17,7 @@ from .sheet import Sheet
 from .text import Verbatim, read_text
 from .workbooks import EXCEL, read_workbook
 
+LOOK = 256  # rows; also about the shortest recording that has a spectrum
 FOREIGN = {
     ".json": "JSON", ".jsonl": "JSON", ".xml": "XML", ".h5": "HDF5", ".hdf5": "HDF5",
     ".tdms": "LabVIEW TDMS", ".uff": "Universal File Format", ".mf4": "MDF", ".pkl": "a pickle",
@@ -49,10 +51,25 @@ def read_sheet(
         return from_frame("the table", source, format)
     path, sheet = path_and_sheet(source)
     format = replace(format, sheet=sheet or format.sheet)
+    if most and path.is_file():
+        return _look(
+            path,
+            format,
+            max(most, LOOK),
+            path.resolve(),
+            path.stat().st_size,
+            path.stat().st_mtime_ns,
+        )
     if not path.is_dir():
         return _read_file(path, format, verbatim, most)
     paths = folders.tables_in(path, skipped)
     return folders.join(path, paths, lambda file: _read_file(file, format, verbatim, most))
+
+
+@lru_cache(maxsize=4)
+def _look(path: Path, format: Format, most: int, *stamp: object) -> Sheet:
+    """A command looks at a file several times, and a workbook must be opened whole for each."""
+    return _read_file(path, format, lambda *_: False, most)
 
 
 def path_and_sheet(source: str | Path) -> tuple[Path, str | None]:

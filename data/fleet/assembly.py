@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Int
@@ -17,6 +16,7 @@ from .dates import holds_dates
 from .fleet import Fleet, Origin
 from .ordering import order_rows
 from .outcomes import Marks, Outcomes, find_outcomes
+from .plan import Plan
 from .roles import Roles
 from .schema import Schema
 from .strays import refuse_strays
@@ -25,21 +25,11 @@ from .timeline import Timeline
 ROW_ORDER = "{} has no time column, so the order of each unit's rows is the cycle; or pass --time."
 
 
-@dataclass(frozen=True)
-class Plan:
-    """What each column of a sheet is for."""
-
-    found: dict[str, str]  # role to column
-    guessed: dict[str, str]  # named like an outcome, but new to the model
-    readings: list[str]
-    kept: set[str]
-    attributes: tuple[Sheet, str] | None  # and its unit column
-
-
 def assemble(
-    sheet: Sheet, plan: Plan, roles: Roles, schema: Schema | None
+    plan: Plan, roles: Roles, schema: Schema | None
 ) -> tuple[Fleet, Int[np.ndarray, " rows"]]:
     """The fleet, and the place of each of its rows in the order of the file."""
+    sheet = plan.sheet
     line, marks = order_rows(sheet, plan.found, roles, schema.clock if schema else None)
     as_of = np.inf if roles.as_of is None else read_moment(roles.as_of, line.clock, sheet.source)
     (line, lives, latest, notes), found = _outcomes(line, marks, plan, roles, as_of, schema)
@@ -114,8 +104,10 @@ def _outcomes(
             marks = Marks.read(sheet, more, unit, roles.part)
             tried = find_outcomes(line, marks, more, roles, as_of, compared, False)
         if tried is None or not np.array_equal(tried.lives.starts, outcomes.lives.starts):
-            note = f"Column {name!r} had no role in training, so it is not read; or pass --{role}."
-            outcomes.notes.append(note)
+            outcomes.notes.append(
+                f"Column {name!r} had no role in training, so it starts no new life here. If it "
+                f"tells of failures, pass --{role} {name!r}."
+            )
             continue
         if not any(word in plain(name) for word in ("fail", "broken")) or role == "rul":
             tried = tried._replace(lives=tried.lives._replace(reported=outcomes.lives.reported))

@@ -90,7 +90,7 @@ def resolve(source: str, columns: Iterable[str], wanted: str, option: str) -> st
     return found
 
 
-def find_settings(readings: list[str], named: bool) -> tuple[str, ...]:
+def find_settings(readings: list[str], named: bool) -> list[str]:
     if not named and len(readings) == NASA_COLUMNS:
-        return tuple(readings[:3])
-    return tuple(name for name in readings if SETTING.fullmatch(plain(name)))
+        return readings[:3]
+    return [name for name in readings if SETTING.fullmatch(plain(name))]

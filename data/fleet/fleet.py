@@ -45,7 +45,7 @@ class Clock:
         """One time, for a message."""
         if self.kind != "dates":
             return f"{time:.10g}"
-        return str(self.show(np.array(time)))[:19].replace("T", " ").removesuffix(" 00:00:00")
+        return str(self.show(np.array([time]))[0])[:19].replace("T", " ").removesuffix(" 00:00:00")
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,9 @@ FINAL_STATUS = Aside("says on every row whether the life will end in failure", l
 UNIT_NAME = Aside("is another name for the unit", leaks=True)
 MOST_LIVES = 1000  # all pairs of them are compared
 OUT_OF_ORDER = 0.1  # of those pairs; a rank correlation of about 0.95
+CORRELATION = 0.95
+FEW_LEVELS = 8
+MIN_PIECE = 6  # lives with one value, to see where they begin and end
 CHANCE = 1 / 500  # at most, that an unrelated column fits so well
 STATUS_SLIPS = 0.2  # of the rarer outcome
 _OF_FAILURE = re.compile("fail|dead|died|broke|scrap|censor|surviv|outcome")
@@ -78,55 +81,75 @@ def _tells_length(fleet: Fleet, own: PerLife, is_text: bool) -> bool:
         texts = pd.Series(own).map("{:.0f}".format)
         own = (pd.to_datetime(texts, format=format, errors="coerce") - pd.Timestamp(0)).dt.days
         own = np.asarray(own, float)
-    everywhere = np.ones(len(own), bool)
     latest = np.isin(np.arange(len(own)), fleet.current)
-    for chosen in (fleet.known, everywhere, latest):
+    for chosen in (fleet.known, np.ones(len(own), bool), latest):
         lives = np.flatnonzero(chosen & ~np.isnan(own))
         lives = lives[:: 1 + len(lives) // MOST_LIVES]
         values, end, start = own[lives], fleet.end_time[lives], fleet.time[fleet.first[lives]]
-        if len(np.unique(values)) < 2:
+        if len(np.unique(values)) < 2 or len(lives) < 3:
             continue
-        # A running unit's age follows from its year of make, which is no hindsight. Its start does.
-        for outcome in (fleet.lifetimes[lives], end - start, end):
+        if not is_text and _gives_end(values, start, end):
+            return True
+        births = end - fleet.lifetimes[lives]
+        for length in (end - births, end - start):
             if is_text:
-                values = pd.Series(outcome).groupby(own[lives]).transform("median").to_numpy()
-            births = end - fleet.lifetimes[lives]
-            if _sorts(values, outcome, is_text) and not any(
-                _follows(values, early, outcome) for early in (start, births)
-            ):
+                values = pd.Series(length).groupby(own[lives]).transform("median").to_numpy()
+            # A running unit's age follows from its year of make, which is no hindsight.
+            early = max(abs(_agreement(values, known).sum()) for known in (start, births))
+            if abs(_agreement(values, length).sum()) > early and _sorts(values, length, is_text):
                 return True
     return False
 
 
-def _sorts(values: PerLife, outcome: PerLife, is_text: bool) -> bool:
-    """Is the column the outcome, in whatever unit and however rounded?"""
-    counts = np.unique(values, return_counts=True)[1]
-    if len(counts) < 2 or np.ptp(outcome) == 0 or len(values) < 3:
+def _gives_end(values: PerLife, start: PerLife, end: PerLife) -> bool:
+    """Given when each life began, is its end a straight line of the column?"""
+    if len(np.unique(values)) <= min(FEW_LEVELS, len(values) / 3):
         return False
-    if not is_text and len(counts) > 2 and np.corrcoef(values, outcome)[0, 1] > 1 - 1e-6:
-        return True
-    agree = _signs(values) * _signs(outcome)
-    wrong, right = int((agree < 0).sum()), int((agree > 0).sum())
+    known = np.column_stack([np.ones(len(start)), start - start.mean()])
+    ours, theirs = (x - known @ np.linalg.lstsq(known, x)[0] for x in (values, end))
+    if ours.std() < 1e-6 * values.std() or theirs.std() <= 1e-6 * end.std():
+        return False
+    r = np.corrcoef(ours, theirs)[0, 1]
+    free = len(values) - 2 - (np.ptp(start) > 0)
+    return bool(r > CORRELATION and free > 0 and max(1 - r * r, 0) ** (free / 2) < CHANCE)
+
+
+def _sorts(values: PerLife, length: PerLife, is_text: bool) -> bool:
+    """Is the column the length of life, on whatever scale and however rounded?"""
+    levels, counts = np.unique(values, return_counts=True)
+    agree = _agreement(values, length)
+    wrong, right = int((agree < 0).sum()) // 2, int((agree > 0).sum()) // 2
     # Life falls smoothly as a stress rises. Only an exact order shows something like 1 / life.
     if wrong > OUT_OF_ORDER * (wrong + right) and right > 0:
         return False
     orders = math.lgamma(len(values) + 1) - sum(math.lgamma(n + 1) for n in counts)
     orders -= math.lgamma(len(counts) + 1) if is_text else 0  # its values were put in order
-    if orders - _log_choose(min(wrong, right) // 2 + len(values), len(values)) < -np.log(CHANCE):
+    as_good = _log_choose(min(wrong, right) + len(values) - 1, len(values) - 1)
+    if orders - as_good < -np.log(CHANCE):
         return False
-    # Rounding cuts one range of lives into adjoining pieces. Two makes give clusters with a gap.
-    spans = pd.Series(outcome).groupby(values).agg(["min", "max"]).sort_values("min")
-    gaps = (spans["min"].to_numpy()[1:] - spans["max"].to_numpy()[:-1]).clip(min=0)
-    if len(counts) > min(8, len(values) / 3):
+    if len(levels) > min(FEW_LEVELS, len(values) / 3):
         return True
-    usual = np.ptp(outcome) / len(values)
-    return bool(np.median(gaps) < 3 * usual and min(wrong, right) <= 0.01 * (wrong + right))
+    if min(wrong, right) > 0.01 * (wrong + right):
+        return False
+    # A few values may be makes or loads, whose lives form clusters. Those are not in proportion
+    # to the life, nor do they adjoin as the pieces of one range do.
+    pieces = pd.Series(length).groupby(values).agg(["min", "max", "size"]).sort_values("min")
+    low, high, size = pieces.to_numpy().T
+    grid = np.diff(levels).min()
+    if not is_text and len(levels) > 2 and right > wrong and low.min() > 0:
+        scales = [
+            (((levels - grid * k) / low).max(), ((levels + grid * (1 - k)) / high).min())
+            for k in (0, 0.5, 1)
+        ]
+        if any(0 < least <= most for least, most in scales):  # rounded down, to the nearest, or up
+            return True
+    full = np.minimum(size[1:], size[:-1]) >= MIN_PIECE
+    return bool(full.any() and (low[1:] - high[:-1] < 0.1 * (high[1:] - low[:-1]))[full].all())
 
 
-def _follows(values: PerLife, early: PerLife, outcome: PerLife) -> bool:
-    """Does the column follow something known from the start as well as it does the outcome?"""
-    with_early, with_outcome = (abs(np.sum(_signs(values) * _signs(x))) for x in (early, outcome))
-    return bool(with_early >= with_outcome)
+def _agreement(a: PerLife, b: PerLife) -> np.ndarray:
+    """For each pair of lives: 1 if both put it in the same order, -1 if not, 0 for a tie."""
+    return _signs(a) * _signs(b)
 
 
 def _signs(values: PerLife) -> np.ndarray:

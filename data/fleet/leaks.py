@@ -79,12 +79,17 @@ def _sample(fleet: Fleet, lives: np.ndarray) -> Fleet:
 
 def _keys(fleet: Fleet) -> list[tuple[Values, str]]:
     """Each falls towards a life's end."""
-    remaining, age = fleet.remaining, fleet.age
+    remaining, age, step = fleet.remaining, fleet.age, fleet.step
     since_first = age - age[fleet.first][fleet.life]
     rows_left = fleet.lengths[fleet.life] - 1 - fleet.position
     shares = [
         1 - used / np.maximum(used + remaining + extra, 1e-12)
-        for used, extra in ((age, 0), (since_first, 0), (since_first, fleet.step))
+        for used, extra in (
+            (age, 0),
+            (since_first, 0),
+            (since_first, step),
+            (since_first + step, 0),
+        )
     ]
     return [(np.round(key, 6), "remaining life") for key in (remaining, rows_left)] + [
         (np.round(share, 12), "the share of life used") for share in shares

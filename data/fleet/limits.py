@@ -76,7 +76,10 @@ def end_at_limit(
             pieces.append((life, start, stop - 1, np.nan, np.nan))
     whole = np.setdiff1d(np.arange(len(fleet.lengths)), fleet.life[crossed])
     pieces += [(life, fleet.first[life], fleet.last[life], np.nan, np.nan) for life in whole]
-    return _rebuilt(replace(fleet, age=age), np.array(sorted(pieces, key=lambda piece: piece[1])))
+    origin = replace(fleet.origin, limit=str(limit), has_outcomes=True)
+    return _rebuilt(
+        replace(fleet, age=age, origin=origin), np.array(sorted(pieces, key=lambda piece: piece[1]))
+    )
 
 
 def _crossing(time: np.ndarray, values: np.ndarray, before: int, row: int, limit: Limit) -> float:

@@ -1,29 +1,24 @@
 """From a user's table to a fleet, by one path for files, folders and frames."""
 
-from collections.abc import Iterable
 from dataclasses import replace
-
-import numpy as np
 
 from ...errors import DataError, SettingError
 from ..files.format import Format, given_options
 from ..files.names import match
 from ..files.reading import Source, read_sheet
 from ..files.sheet import Sheet
+from ..kinds import kind_of
 from ..named import cmapss
-from . import tags
-from .assembly import Plan, assemble
-from .casting import find_roles, guess_outcomes
+from .assembly import assemble
 from .clocks import read_moment
 from .columns import find_settings, has_role, is_index, lookup, resolve
-from .events import read_side_table
-from .fleet import IGNORED, ROW_COUNTER, Fleet
+from .fleet import IGNORED, ROW_COUNTER, Aside, Fleet, Origin
 from .leaks import find_leaks
 from .limits import Limit, end_at_limit
+from .plan import make_plan, present
 from .roles import Roles, side_files, split_options
 from .schema import Schema
 from .truth import with_truth
-from .units import with_dates_of_files
 
 __all__ = ["read_fleet", "with_truth"]
 
@@ -36,6 +31,9 @@ def read_fleet(
     `options` are the fields of `Roles` and `Format`. With a model's `schema`, the table is read as
     that model's was, and the fleet has the model's columns in its order.
     """
+    kind = kind_of(data, options, "fleet")
+    if kind.name != "fleet":
+        raise DataError(f"{kind.told(data)}. A fleet's table is needed here.")
     format, roles = split_options(options)
     if isinstance(data, Fleet):
         if others := given_options(options).keys() - {"as_of"}:
@@ -85,103 +83,45 @@ def _read(data: Source, format: Format, roles: Roles, schema: Schema | None) -> 
 
 
 def from_sheet(sheet: Sheet, roles: Roles, schema: Schema | None) -> Fleet:
-    """The stages of reading: plan the columns, assemble the lives, and set columns aside."""
-    limit = Limit.of(roles.fails_at) if roles.fails_at else None
-    sheet, plan = _plan(sheet, roles, schema, limit)
-    fleet, file_row = assemble(sheet, plan, roles, schema)
-    everything = [*sheet.cells, *fleet.columns]
-    ignored, kept, settings = (
-        {resolve(sheet.source, everything, name, option): None for name in names or ()}
-        for option, names in (
-            ("ignore", roles.ignore),
-            ("keep", roles.keep),
-            ("settings", roles.settings),
-        )
-    )
-    ignored |= dict.fromkeys(_present(schema.ignored if schema else (), everything))
-    if limit and (schema is None or lookup(limit.column, fleet.columns)):
-        limit = replace(
-            limit, column=resolve(sheet.source, fleet.columns, limit.column, "fails-at")
-        )
-        fleet, rows = end_at_limit(fleet, limit, strict=schema is None)
-        origin = replace(fleet.origin, limit=str(limit), has_outcomes=True)
-        fleet, file_row, kept = (
-            replace(fleet, origin=origin),
-            file_row[rows],
-            kept | {limit.column: None},
-        )
+    """The stages of reading."""
+    plan = make_plan(sheet, roles, schema)
+    fleet, file_row = assemble(plan, roles, schema)
+    kept = set(plan.kept)
+    if roles.fails_at:
+        limit = Limit.of(roles.fails_at)
+        if schema is None or lookup(limit.column, fleet.columns):
+            column = resolve(sheet.source, fleet.columns, limit.column, "fails-at")
+            fleet, rows = end_at_limit(fleet, replace(limit, column=column), schema is None)
+            file_row = file_row[rows]
+    # A model that knows its columns by name has read no others.
+    leaks = {} if schema and schema.named and sheet.named else find_leaks(fleet, file_row)
+    leaks |= {name: ROW_COUNTER for name in plan.readings if is_index(plan.sheet, name)}
+    leaks = {name: why for name, why in leaks.items() if not match(name, kept)}
+    origin = _sort_columns(fleet, [*plan.sheet.cells, *fleet.columns], leaks, roles, schema)
+    if roles.as_of is not None and origin.as_of is not None:
+        # Later rows and events are gone by now, but not the failures that a RUL column foretells.
+        fleet = replace(fleet, origin=replace(origin, lag=0.0)).until(origin.as_of)
+    return replace(fleet, origin=origin)
 
-    aside = dict(fleet.origin.aside)
-    if not (schema and schema.named and sheet.named):  # else only the model's columns were read
-        indices = {n: ROW_COUNTER for n in fleet.columns if n in sheet.cells and is_index(sheet, n)}
-        leaks = find_leaks(fleet, file_row) | indices
-        aside = {n: why for n, why in leaks.items() if n not in kept and n not in settings} | aside
-    aside |= dict.fromkeys(sorted(ignored), IGNORED)
+
+def _sort_columns(
+    fleet: Fleet, names: list[str], leaks: dict[str, Aside], roles: Roles, schema: Schema | None
+) -> Origin:
+    """The origin with the columns that are set aside, and the settings."""
+    origin = fleet.origin
+    ignored, _, settings = (
+        [resolve(origin.source, names, name, option) for name in getattr(roles, option) or ()]
+        for option in ("ignore", "keep", "settings")
+    )
+    ignored += present(schema.ignored if schema else (), names)
+    aside = leaks | origin.aside | dict.fromkeys(sorted(ignored), IGNORED)
     usable = [name for name in fleet.columns if name not in aside]
     if unusable := [name for name in settings if name not in usable]:
         raise DataError(
-            f"{sheet.source}: the setting {unusable[0]!r} must be a column of numbers or of a few "
+            f"{origin.source}: the setting {unusable[0]!r} must be a column of numbers or of a few "
             "words, with no other role."
         )
     if roles.settings is None:
-        numeric = [name for name in usable if name not in fleet.categories]
-        own = [name for name in numeric if name not in fleet.origin.attributes]
-        settings = dict.fromkeys(find_settings(own, sheet.named))
-    origin = replace(fleet.origin, aside=aside, settings=tuple(settings))
-    fleet = replace(fleet, origin=origin)
-    if roles.as_of is None:
-        return fleet
-    # Later rows and events are gone by now, but not the failures that a RUL column foretells.
-    cut = replace(fleet, origin=replace(origin, lag=0.0)).until(float(np.float64(origin.as_of)))
-    return replace(cut, origin=origin)
-
-
-def _plan(
-    sheet: Sheet, roles: Roles, schema: Schema | None, limit: Limit | None
-) -> tuple[Sheet, Plan]:
-    """The sheet, with any column that its tags or its files' names add, and each one's use."""
-    by_name = schema is not None and schema.named and sheet.named
-    ignored = _present(roles.ignore, sheet.cells)
-    wanted = [*roles.keep, *(roles.settings or ()), *([limit.column] if limit else [])]
-    if schema and schema.named == sheet.named:  # what was said in training still holds
-        ignored |= _present(schema.ignored, sheet.cells)
-        wanted += schema.columns if by_name else ()
-    kept = _present(wanted, sheet.cells)
-    taken = ignored | kept
-
-    outcomes = {role: getattr(roles, role) for role in ("failed", "rul", "replaced")}
-    as_tags = [role for role, name in outcomes.items() if name and not lookup(name, sheet.cells)]
-    found = find_roles(sheet, Roles(**vars(roles) | dict.fromkeys(as_tags)), schema, taken)
-    if "time" not in found and (dated := with_dates_of_files(sheet, "date of file")):
-        sheet, found = dated, found | {"time": "date of file"}
-    if "tag" in found:
-        named = [*filter(None, outcomes.values()), *(schema.roles.values() if schema else ())]
-        sheet = tags.with_outcome_tags(sheet, found, named, spared=[*wanted, *roles.ignore])
-    if as_tags or "tag" in found:
-        found = find_roles(sheet, roles, schema, taken, found)
-
-    guessed = guess_outcomes(sheet, found, taken) if schema else {}
-    roled = {*found.values(), *guessed.values()}
-    limited = _present([limit.column] if limit else [], sheet.cells)
-    readings = [
-        name
-        for name in sheet.cells
-        if name not in roled and (name in kept if by_name else name not in ignored - limited)
-    ]
-    attributes = None
-    if roles.attributes is not None:
-        attributes = read_side_table(
-            roles.attributes, "attributes", sheet.format, found.get("unit")
-        )
-        table, unit = attributes
-        names = [name for name in table.cells if name != unit and not is_index(table, name)]
-        if twice := [name for name in names if match(name, [*readings, *found.values()])]:
-            raise DataError(
-                f"{table.source} and {sheet.source} both have a column {twice[0]!r}: rename one."
-            )
-        kept |= _present(wanted, table.cells)
-    return sheet, Plan(found, guessed, readings, kept | set(wanted), attributes)
-
-
-def _present(names: Iterable[str], columns: Iterable[str]) -> set[str]:
-    return {found for name in names if (found := lookup(name, columns))}
+        own = [name for name in usable if name not in (*fleet.categories, *origin.attributes)]
+        settings = find_settings(own, origin.named)
+    return replace(origin, aside=aside, settings=tuple(settings))

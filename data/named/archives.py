@@ -14,6 +14,8 @@ import platformdirs
 
 from ...errors import DataError
 
+HEADERS = {"User-Agent": "wearcast"}  # Zenodo has refused the default one of requests
+
 
 def data_folder() -> Path:
     return Path(
@@ -34,7 +36,10 @@ class Archive:
         for root in (folder, folder / Path(self.name).stem):
             if all((root / member).is_file() for member in members):
                 for member in members:
-                    self._check(member, (root / member).read_bytes(), root / member)
+                    try:
+                        self._check(member, (root / member).read_bytes(), root / member)
+                    except OSError as error:
+                        raise _unreadable(root / member, error) from error
                 yield [root / member for member in members]
                 return
         if not (folder / self.name).exists():
@@ -56,6 +61,8 @@ class Archive:
                 for member in members:
                     inside = [n for n in archive.namelist() if f"/{n}".endswith(f"/{member}")]
                     yield self._check(member, archive.read(inside[0]), path)
+        except PermissionError as error:
+            raise _unreadable(path, error) from error
         except (zipfile.BadZipFile, zlib.error, IndexError, OSError, EOFError) as error:
             raise DataError(
                 f"{path} is not a whole copy of {self.name}. Delete it, and run again."
@@ -77,7 +84,7 @@ class Archive:
                 folder.mkdir(parents=True, exist_ok=True)
                 with tempfile.TemporaryDirectory(dir=folder) as scratch:
                     draft = Path(scratch, self.name)
-                    pooch.HTTPDownloader(timeout=30)(url, draft, None)
+                    pooch.HTTPDownloader(timeout=30, headers=HEADERS)(url, draft, None)
                     for _ in self._unpack(draft, tuple(self.checksums)):
                         pass  # each member is checked as it is read
                     draft.replace(folder / self.name)
@@ -85,8 +92,16 @@ class Archive:
             except DataError:
                 reason = "what arrived was damaged"
             except OSError as error:  # also covers the errors of requests
+                answer = getattr(error, "response", None)
                 reason = error.strerror or type(error).__name__
+                reason = reason if answer is None else f"HTTP {answer.status_code} {answer.reason}"
         raise DataError(
             f"Cannot download {self.name} ({reason}). Get it from {self.urls[0]} and put it, "
             f"or its unpacked files, in {folder}; or set WEARCAST_DATA to the folder that holds it."
         )
+
+
+def _unreadable(path: Path, error: OSError) -> DataError:
+    return DataError(
+        f"Cannot read {path}: {error.strerror}. Allow it, or set WEARCAST_DATA to another folder."
+    )

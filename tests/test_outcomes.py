@@ -1,0 +1,234 @@
+"""Failures and replacements from flags, lists and limits, and what is known as of a time."""
+
+from dataclasses import fields
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from wearcast.data import simulate
+from wearcast.data.fleet.fleet import Fleet
+from wearcast.data.fleet.reading import read_fleet
+from wearcast.data.fleet.schema import Schema
+from wearcast.errors import DataError, SettingError
+
+START = pd.Timestamp("2024-01-01")
+
+
+def assert_same(a, b):
+    for field in fields(Fleet):
+        if field.name != "origin":
+            np.testing.assert_equal(getattr(a, field.name), getattr(b, field.name), field.name)
+    assert a.origin.aside == b.origin.aside
+
+
+def plant(seed=0, units=5, dated=True):
+    """Units with several lives. Wear is exactly 10 on a row of failure, and below it otherwise."""
+    rng, tables = np.random.default_rng(seed), []
+    for unit in range(units):
+        lives = []
+        for end in [*rng.choice(["failed", "replaced"], rng.integers(1, 4)), "running"]:
+            rows = rng.integers(4, 15)
+            wear = np.sort(rng.uniform(0, 9, rows)) * (np.arange(rows) > 0)
+            last = np.arange(rows) == rows - 1
+            flags = {name: (last & (end == name)) * 1 for name in ("failed", "replaced")}
+            lives.append(pd.DataFrame({"wear": np.where(flags["failed"], 10, wear)} | flags))
+        table = pd.concat(lives, ignore_index=True)
+        step = table.index + 1 + 3 * unit * dated
+        time = START + pd.to_timedelta(step, "D") if dated else step
+        tables.append(table.assign(unit=f"P{unit}", time=time, make=rng.choice(["Acme", "Bolt"])))
+    return pd.concat(tables, ignore_index=True)[["unit", "time", "wear", "make", *flags]]
+
+
+def listed(table, column):
+    return table.loc[table[column] == 1, ["time", "unit"]]
+
+
+def by_list(table, **options):
+    lists = {"failures": listed(table, "failed"), "replacements": listed(table, "replaced")}
+    return read_fleet(table.drop(columns=["failed", "replaced"]), **lists, **options)
+
+
+@given(seed=st.integers(0, 999), dated=st.booleans())
+def test_a_flag_a_list_and_a_limit_give_the_same_lives(seed, dated):
+    table = plant(seed, dated=dated)
+    flagged = read_fleet(table, replaced="replaced")
+    ends = table["failed"] | table["replaced"] | (table["unit"] != table["unit"].shift(-1))
+    assert_array_equal(flagged.last, np.flatnonzero(ends))
+    assert_array_equal(flagged.known, table["failed"][ends == 1])
+    assert_same(by_list(table), flagged)
+    limited = table.drop(columns="failed")
+    assert_same(read_fleet(limited, replaced="replaced", fails_at="Wear >= 10"), flagged)
+
+
+def one_unit(**options):
+    table = pd.DataFrame({"unit": "007", "hours": [10, 20, 30, 40, 50], "a": [3, 1, 4, 1, 5]})
+    lists = {
+        name: pd.DataFrame(options.pop(name), columns=["hours", "part"]).assign(unit=7)
+        for name in options.keys() & {"failures", "replacements"}
+    }
+    return read_fleet(table, **lists, **options)
+
+
+def test_listed_events_fall_before_between_and_after_the_readings():
+    fleet = one_unit(failures=[(24, "a"), (58, "a")], replacements=[(4, "a"), (45, "b")])
+    assert fleet.lengths.tolist() == [2, 2, 1]
+    assert fleet.age.tolist() == [6, 16, 6, 16, 5]
+    assert fleet.left.tolist() == [4, 5, 8]
+    assert (fleet.known.tolist(), fleet.ended.tolist()) == ([True, False, True], [True] * 3)
+
+
+@pytest.mark.parametrize("repair", [18, 20, 23])
+def test_a_replacement_that_matches_a_failure_is_that_failure(repair):
+    fleet = one_unit(failures=[(20, "a")], replacements=[(repair, "a")])
+    assert (fleet.lengths.tolist(), fleet.known.tolist()) == ([2, 3], [True, False])
+
+
+def test_a_part_picks_its_own_events_and_the_model_remembers_it():
+    events = {
+        "failures": [(24, "Seal"), (58, "gear")],
+        "replacements": [(45, "seal"), (35, "gear")],
+    }
+    fleet = one_unit(part="SEAL", **events)
+    assert (fleet.lengths.tolist(), fleet.known.tolist()) == ([2, 2, 1], [True, False, False])
+    schema = Schema.of(fleet)
+    assert_same(one_unit(schema=schema, **events), fleet)
+    assert "--failures" in one_unit(schema=schema).origin.notes[0]
+    with pytest.raises(SettingError, match="trained with --part 'SEAL'"):
+        one_unit(schema=schema, part="gear", **events)
+    with pytest.raises(DataError, match="one of: Seal, gear, seal"):
+        one_unit(part="belt", **events)
+
+
+@pytest.mark.parametrize("beside_a_flag", [False, True])
+def test_failure_modes_in_a_column(beside_a_flag):
+    table = pd.DataFrame({"unit": [*"AABBCC"], "cycle": [1, 2] * 3, "a": [3, 1, 4, 1, 5, 9]})
+    modes = [None, "bearing", "none", "Seal", "", ""]
+    table = table.assign(failure=modes)
+    if beside_a_flag:
+        table = table.assign(failure=[0, 1, 0, 1, 0, 0], failure_mode=modes)
+    assert read_fleet(table).known.tolist() == [True, True, False]
+    assert read_fleet(table, part="seal").known.tolist() == [False, True, False]
+    assert read_fleet(table).features == ("a",)
+
+
+def test_words_in_an_event_column_are_not_taken_for_failures():
+    table = pd.DataFrame(
+        {"unit": "A", "cycle": [1, 2, 3], "a": 1, "event": ["", "oiled", "seized"]}
+    )
+    with pytest.raises(DataError, match=r"'oiled' is no failure flag.*--part"):
+        read_fleet(table)
+    assert read_fleet(table, part="seized").remaining.tolist() == [2, 1, 0]
+
+
+def test_a_list_without_a_time_of_day_counts_at_the_days_last_reading():
+    table = pd.DataFrame({"unit": "A", "at": pd.date_range(START, periods=9, freq="6h"), "a": 1})
+    fleet = read_fleet(table, failures=pd.DataFrame({"unit": ["A"], "day": ["2024-01-02"]}))
+    assert (fleet.lengths.tolist(), fleet.left.tolist()) == ([8, 1], [0, 0])
+
+
+def test_a_register_lists_only_the_units_that_failed():
+    table = plant().query("unit < 'P3'").drop(columns=["failed", "replaced"])
+    ends = table.groupby("unit", as_index=False)["time"].max()
+    for register in (
+        ends.assign(failed=[1, 0, 1]),
+        ends.mask(ends == ends.iloc[1]).fillna({"unit": "P1"}),
+    ):
+        assert read_fleet(table, failures=register).known.tolist() == [True, False, True]
+
+
+def test_a_list_and_a_counter_that_starts_again():
+    table = pd.DataFrame({"unit": "A", "cycle": [1, 2, 3, 1, 2, 3, 1, 2], "a": range(8)})
+    failures = pd.DataFrame({"unit": "A", "cycle": [3, 3]})
+    assert read_fleet(table, failures=failures, restarts=True).known.tolist() == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("events", "message"),
+    [
+        ({"unit": ["Q1"], "time": [START]}, "none of its units"),
+        ({"unit": ["P1"], "cycle": [5]}, "needs one column of dates"),
+        ({"unit": ["P1"], "time": ["1970-01-01"]}, "row 1.*far from all readings"),
+        ({"unit": ["P1"], "opened": [START], "closed": [START]}, "Name that column 'time'"),
+    ],
+)
+def test_a_list_that_does_not_fit_is_refused(events, message):
+    with pytest.raises(DataError, match=message):
+        read_fleet(plant().drop(columns="failed"), failures=pd.DataFrame(events))
+
+
+def test_a_limit_is_crossed_between_rows_and_noise_starts_no_life():
+    capacity = [2.0, 1.8, np.nan, 1.2, 1.45, 1.1, 1.95, 1.9]
+    table = pd.DataFrame({"unit": "B", "cycle": np.arange(8) * 10, "capacity": capacity})
+    fleet = read_fleet(table, fails_at="capacity<=1.4")
+    assert (fleet.lengths.tolist(), fleet.known.tolist()) == ([3, 2], [True, False])
+    assert_allclose(fleet.lifetimes, [10 + 20 * 0.4 / 0.6, 20])
+    again = read_fleet(table[:6], schema=Schema.of(fleet))
+    assert again.ended.tolist() == [True]
+    assert not fleet.until(25).known.any()  # it had failed by then, but no row showed it yet
+
+
+def test_a_wrong_limit_is_refused():
+    with pytest.raises(DataError, match="--fails-at 'wear>=10'"):
+        read_fleet(plant(), fails_at="wear<=10")
+    with pytest.raises(SettingError, match="such as 'crack>=25'"):
+        read_fleet(plant(), fails_at="wear")
+    with pytest.raises(DataError, match="no column 'crack' for --fails-at"):
+        read_fleet(plant(), fails_at="crack>1")
+
+
+@pytest.mark.parametrize("after", [[0, 0], [-1, -2]])
+def test_rows_after_a_rul_of_zero_are_no_lives(after):
+    rul = [2, 1, 0, *after, 1, 0, *after]
+    fleet = read_fleet(pd.DataFrame({"unit": "A", "cycle": range(9), "a": 1, "rul": rul}))
+    assert (fleet.time.tolist(), fleet.known.tolist()) == ([0, 1, 2, 5, 6], [True, True])
+
+
+@given(
+    seed=st.integers(0, 999),
+    day=st.integers(2, 40),
+    source=st.sampled_from(["flag", "list", "limit"]),
+)
+def test_as_of_gives_the_fleet_of_the_file_cut_there(seed, day, source):
+    as_of, table = START + pd.Timedelta(days=day), plant(seed)
+    late = table["time"] > as_of
+    table = table.assign(later=np.where(late, 1.0, np.nan), make=table["make"].mask(late, "New"))
+
+    def read(table, **options):
+        if source == "list":
+            return by_list(table, **options)
+        if source == "limit":
+            table, options = table.drop(columns="failed"), options | {"fails_at": "wear>=9.5"}
+        return read_fleet(table, replaced="replaced", **options)
+
+    cut = read(table[~late])
+    assert_same(read(table, as_of=f"{as_of:%Y-%m-%d}"), cut)
+    replayed = read(table).until((as_of - pd.Timestamp(0)).days)
+    for name in ("lengths", "left", "known", "age", "reported"):
+        assert_array_equal(getattr(replayed, name), getattr(cut, name))
+
+
+@pytest.mark.parametrize("source", ["rul", "on every row", "all_failed"])
+def test_as_of_forgets_a_failure_that_a_whole_units_rows_foretell(source):
+    table = simulate.fleet(12, life=40)
+    flagged = table.assign(failed=(table["rul"] == 0) * 1).drop(columns="rul")
+    cut = read_fleet(flagged.query("cycle <= 40"))
+    whole = table if source == "rul" else flagged.drop(columns="failed")
+    whole = whole.assign(failed=1) if source == "on every row" else whole
+    assert 0 < cut.known.sum() < 12
+    assert_same(read_fleet(whole, as_of=40, all_failed=source == "all_failed"), cut)
+    assert_same(read_fleet(read_fleet(whole, all_failed=True), as_of=40), cut)
+
+
+def test_as_of_is_on_the_fleets_own_clock():
+    table = plant()
+    assert read_fleet(table).origin.as_of == (table["time"].max() - pd.Timestamp(0)).days
+    assert read_fleet(plant(dated=False)).origin.as_of is None
+    for wrong in (20, "01/02/2024", "soon"):
+        with pytest.raises(SettingError, match="a date such as"):
+            read_fleet(table, as_of=wrong)
+    with pytest.raises(DataError, match="its first is at 2024-01-02"):
+        read_fleet(table, as_of="2023-01-01")
