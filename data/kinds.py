@@ -20,7 +20,7 @@ from .fleet.fleet import Fleet
 from .fleet.roles import Roles, side_files
 from .named import cmapss, spectraquest
 from .named.archives import data_folder
-from .vibration.recordings import find_manifest
+from .vibration.recordings import Manifest, find_manifest
 from .vibration.signals import ONLY_RECORDINGS, SUFFIXES
 
 Name = Literal["fleet", "recordings"]
@@ -67,14 +67,15 @@ def input_files(data: str | Path, options: Options) -> list[Path]:
     if cmapss.is_name(data) or spectraquest.is_name(data):
         return [*found, *data_folder().glob("*.zip"), *data_folder().rglob("*.txt")]
     path = path_and_sheet(data)[0]
-    manifest = find_manifest(data, _format(options))
-    found += (
-        [Path(str(recording.source)) for recording in manifest.recordings()] if manifest else []
-    )
+    if manifest := find_manifest(data, format_of(options)):
+        found += [
+            manifest.folder / name.replace("\\", "/")
+            for name in manifest.sheet.text(manifest.columns["path"])
+        ]
     return [*found, path, *(files_in(path, SUFFIXES) if path.is_dir() else ())]
 
 
-def _format(options: Options) -> Format:
+def format_of(options: Options) -> Format:
     return Format.of({key: value for key, value in options.items() if key in FORMAT_OPTIONS})
 
 
@@ -83,18 +84,16 @@ def _decide(data: object, options: Options, expected: Name | None) -> Kind:
         return Kind("fleet", "it is one")
     if spectraquest.is_name(data):
         return Kind("recordings", "that data set holds them")
-    format = _format(options)
+    format = format_of(options)
     path = path_and_sheet(data)[0] if isinstance(data, str | Path) else None
     if path and not path.exists():
         raise DataError(
             f"There is no file or folder {data}. The named data sets are "
             f"{', '.join(cmapss.NAMES)} and {spectraquest.NAME}."
         )
-    if manifest := find_manifest(data, format):
-        over_time = manifest.is_over_time or {"unit", "time"} <= options.keys()
-        if over_time and (expected or ("label" not in manifest.columns and "fleet")) == "fleet":
-            return Kind("fleet", "it lists recordings by unit and time", measured=True)
-        return Kind("recordings", f"column {manifest.columns['path']!r} lists their files")
+    manifest = find_manifest(data, format)
+    if manifest and (kind := _of_manifest(manifest, options, expected)):
+        return kind
     files = files_in(path, SUFFIXES) if path and path.is_dir() else [path] if path else []
     if sound := [file for file in files if stem_and_suffix(file)[1] in ONLY_RECORDINGS]:
         return Kind("recordings", f"{sound[0].name} is one")
@@ -115,6 +114,21 @@ def _decide(data: object, options: Options, expected: Name | None) -> Kind:
     if isinstance(data, list | tuple) or (path and path.is_dir()):
         return Kind("recordings", "nothing in it names a unit, a cycle or a date")
     return Kind("fleet", "it is a table, and no --channels are given")
+
+
+def _of_manifest(manifest: Manifest, options: Options, expected: Name | None) -> Kind | None:
+    """None for a fleet's table that names files which are not there, such as its sources."""
+    sheet, column = manifest.sheet, manifest.columns["path"]
+    told = bool(OPTIONS["fleet"] & options.keys())
+    labelled = "label" in manifest.columns and not told
+    measured = expected == "fleet" or (expected is None and not labelled)
+    first = manifest.folder / sheet.text(column).iloc[0].replace("\\", "/")
+    outcomes = named(sheet, "failed", sheet.cells) + named(sheet, "rul", sheet.cells)
+    if (told or outcomes) and first.suffix.lower() not in ONLY_RECORDINGS and not first.is_file():
+        return None
+    if measured and (manifest.is_over_time or options.keys() & {"unit", "time"}):
+        return Kind("fleet", "it lists recordings by unit and time", measured=True)
+    return Kind("recordings", f"column {column!r} lists their files")
 
 
 def _first_rows(data: object, path: Path | None, format: Format, options: Options) -> Sheet | None:

@@ -2,13 +2,17 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from ...errors import DataError, SettingError
-from ..files.format import Format, given_options
-from ..files.names import match
+from ..files.format import Format, Options, given_options
+from ..files.names import match, plain
 from ..files.reading import Source, read_sheet
 from ..files.sheet import Sheet
 from ..kinds import kind_of
 from ..named import cmapss
+from ..vibration import trends
+from ..vibration.recordings import Manifest, find_manifest
 from .assembly import assemble
 from .clocks import read_moment
 from .columns import find_settings, has_role, is_index, lookup, resolve
@@ -34,8 +38,13 @@ def read_fleet(
     kind = kind_of(data, options, "fleet")
     if kind.name != "fleet":
         raise DataError(f"{kind.told(data)}. A fleet's table is needed here.")
+    measuring = {name: options.pop(name) for name in trends.OPTIONS if name in options}
     format, roles = split_options(options)
-    if isinstance(data, Fleet):
+    roles = schema.recall(roles) if schema else roles
+    format = replace(format, missing=format.missing + (schema.missing if schema else ()))
+    if kind.measured and (manifest := find_manifest(data, format)):
+        fleet = _measure(manifest, roles, schema, measuring)
+    elif isinstance(data, Fleet):
         if others := given_options(options).keys() - {"as_of"}:
             raise SettingError(
                 f"{data.origin.source} is already read, so {', '.join(sorted(others))} "
@@ -43,9 +52,9 @@ def read_fleet(
             )
         fleet = _until(data, roles)
     elif cmapss.is_name(data):
-        fleet = _read_named(str(data).upper(), split, schema.recall(roles) if schema else roles)
+        fleet = _read_named(str(data).upper(), split, roles)
     else:
-        fleet = _read(data, format, schema.recall(roles) if schema else roles, schema)
+        fleet = _read(data, format, roles, schema)
         if cmapss.is_copy(data):
             fleet = replace(fleet, origin=replace(fleet.origin, cap=cmapss.CAP))
     return schema.match(fleet) if schema else fleet
@@ -77,9 +86,20 @@ def _read(data: Source, format: Format, roles: Roles, schema: Schema | None) -> 
         by_position = position == 0 or str(position + 1) in told
         return by_position or has_role(name, "unit") or bool(match(name, told))
 
-    format = replace(format, missing=format.missing + (schema.missing if schema else ()))
     sheet = read_sheet(data, format, may_name_units, skipped=side_files(vars(roles)))
     return from_sheet(sheet, roles, schema)
+
+
+def _measure(manifest: Manifest, roles: Roles, schema: Schema | None, options: Options) -> Fleet:
+    """Recordings over time. Their indicators are readings, whatever they hold or are called."""
+    sheet, gauge = trends.indicator_sheet(manifest, schema.gauge if schema else None, **options)
+    speeds = [
+        name for name in sheet.cells if plain(name) == "rpm" and not match(name, roles.ignore)
+    ]
+    speeds = [name for name in speeds if not np.isnan(sheet.parse(name)[0]).all()]
+    fleet = from_sheet(sheet, replace(roles, keep=(*roles.keep, *gauge.columns, *speeds)), schema)
+    settings = fleet.origin.settings + (tuple(speeds) if roles.settings is None else ())
+    return replace(fleet, origin=replace(fleet.origin, gauge=gauge, settings=settings))
 
 
 def from_sheet(sheet: Sheet, roles: Roles, schema: Schema | None) -> Fleet:

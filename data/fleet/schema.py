@@ -9,6 +9,7 @@ from jaxtyping import Float
 from ...errors import DataError, SettingError
 from ..files.names import fold, match
 from ..named import cmapss
+from ..vibration.indicators import Gauge
 from .categories import recode
 from .clocks import UNNAMED
 from .fleet import EMPTY, IGNORED, ONE_VALUE, Clock, Fleet
@@ -36,6 +37,7 @@ class Schema:
     every: str | None = None
     lists: tuple[str, ...] = ()  # "failures", "replacements": those that training was given
     attributes: tuple[str, ...] = ()  # the columns that came from the table of units
+    gauge: Gauge | None = None
 
     @classmethod
     def of(cls, fleet: Fleet) -> Self:
@@ -57,6 +59,7 @@ class Schema:
             limit=origin.limit,
             every=origin.every,
             lists=origin.lists,
+            gauge=origin.gauge,
             attributes=tuple(name for name in origin.attributes if name in fleet.columns),
         )
 
@@ -79,7 +82,8 @@ class Schema:
 
     def match(self, fleet: Fleet) -> Fleet:
         """The fleet with the model's columns, by name where both sides have names."""
-        self._check_clock(fleet)
+        if self.roles or not self.gauge:  # recordings that stand alone have no clock
+            self._check_clock(fleet)
         same = fleet.columns == self.columns and fleet.categories == self.categories
         if same and fleet.origin.matched and fleet.origin.settings == self.settings:
             return fleet
