@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float
 from msgspec import Meta
 
 from ..data.fleet.fleet import Fleet
-from .graph import DOUBLE, Value
+from .graph import DOUBLE, Either, Value
 from .scaling import Table
 
 CONTEXT = 5  # columns after the readings and the baseline
@@ -30,12 +30,14 @@ class Baseline:
     late_age: float  # and that past which one starts mid-life
     start_gain: float = 2.0  # a start at half a cap is about as late as any, once under tanh
     skips: tuple[Positive, Positive] = (0.1, 100.0)  # the range of steps told apart, in usual ones
+    oldest: float | None = None  # the network reads no greater age: it has learnt nothing there
 
     @classmethod
     def fit(cls, fleet: Fleet, rows: int, cap: float) -> Self:
         long_step = max(MIN_GAP * fleet.step, GAP_MARGIN * np.nanquantile(fleet.elapsed, 0.99))
         new_age = float(np.quantile(fleet.age[fleet.first], NEW_QUANTILE))
-        return cls(rows, cap, fleet.step, float(long_step), new_age, new_age + LATE * cap)
+        late_age, oldest = new_age + LATE * cap, float(fleet.age.max())
+        return cls(rows, cap, fleet.step, float(long_step), new_age, late_age, oldest=oldest)
 
     def late(self, fleet: Fleet) -> Bool[np.ndarray, " lives"]:
         return fleet.age[fleet.first] > self.late_age
@@ -59,7 +61,7 @@ class Baseline:
             settled = sums[latest, -1] / self.rows
         start = (fleet.age[fleet.first] - self.new_age)[fleet.life] / self.time_scale
         context = [
-            fleet.age / self.time_scale - 1,
+            self._age(fleet.age),
             np.tanh(self.start_gain * start),
             settled,
             np.log(np.nan_to_num(fleet.elapsed / self.step, nan=1).clip(*self.skips)),
@@ -76,10 +78,15 @@ class Baseline:
         first = age.cut(0, 0, 1)
         before = (first - self.step).op("Concat", age.cut(0, 0, -1), axis=0)
         context = [
-            age / self.time_scale - 1.0,
+            self._age(age),
             ((first - self.new_age) * (self.start_gain / self.time_scale)).op("Tanh") * ones,
             count / float(max(self.rows, 1)),
             ((age - before) / self.step).clip(*self.skips).op("Log"),
             1.0 - seen,
         ]
         return (y - baseline).op("Concat", baseline, *context, axis=2)
+
+    def _age(self, age: Either) -> Either:
+        return (
+            age if self.oldest is None else np.minimum(age, self.oldest)  # type: ignore[return-value]
+        ) / self.time_scale - 1.0

@@ -1,12 +1,18 @@
 """Writing an ONNX graph as arithmetic. This only records the steps, so it needs no extra."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Union
+from types import EllipsisType
+from typing import NamedTuple, TypeVar, Union
 
 import numpy as np
 
-FLOAT, DOUBLE, INTEGER = 1, 11, 7  # ONNX's codes for float32, float64 and int64
+FLOAT, DOUBLE, INT32, INTEGER = 1, 11, 6, 7  # ONNX's codes; INTEGER is int64
 END = 2**62  # of a slice that runs to the end
+
+OPERATORS = {  # for NumPy's functions
+    "add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div", "exp": "Exp", "log": "Log",
+    "absolute": "Abs", "maximum": "Max", "minimum": "Min",
+}  # fmt: skip
 
 Operand = Union["Value", np.ndarray, float, Sequence[float]]
 Axes = list[str | int]  # a name for each free axis, and a size for each fixed one
@@ -17,9 +23,10 @@ def _operator(kind: str, swapped: bool = False) -> Callable[["Value", Operand], 
 
 
 class Value:
-    """A tensor in a graph. Each operation on it adds a node."""
+    """A tensor in a graph. Each operation on it adds a node.
 
-    __array_ufunc__ = None  # so that `array - value` comes here
+    It takes part in NumPy's arithmetic, so one function can serve for arrays and for the graph.
+    """
 
     def __init__(self, graph: "Graph", name: str):
         self.graph, self.name = graph, name
@@ -28,7 +35,23 @@ class Value:
     __matmul__, __gt__, __lt__, __and__, __or__ = map(
         _operator, ("MatMul", "Greater", "Less", "And", "Or")
     )
-    __rsub__ = _operator("Sub", swapped=True)
+    __rsub__, __rtruediv__ = _operator("Sub", swapped=True), _operator("Div", swapped=True)
+
+    def __array_ufunc__(self, function: np.ufunc, _: str, *inputs: Operand) -> "Value":
+        if function is np.arcsinh:  # ONNX Runtime's Asinh and Softplus are float32 only
+            return (self.op("Abs") + (self * self + 1.0).op("Sqrt")).op("Log") * self.op("Sign")
+        if function is np.logaddexp:
+            return self.op("Max", inputs[1]) + (
+                (0.0 - (self - inputs[1]).op("Abs")).op("Exp") + 1.0
+            ).op("Log")
+        return self.graph.op(OPERATORS[function.__name__], *inputs)
+
+    def __array__(self) -> np.ndarray:
+        raise TypeError("A graph's value holds no numbers.")
+
+    def __getitem__(self, index: tuple[EllipsisType, slice]) -> "Value":
+        """Only `value[..., start:stop]`."""
+        return self.cut(-1, index[1].start or 0, END if index[1].stop is None else index[1].stop)
 
     def op(self, kind: str, *others: Operand, **attributes: object) -> "Value":
         """Any ONNX operator, with this as its first input."""
@@ -44,6 +67,11 @@ class Value:
         """It keeps the axis, with a size of 1."""
         return self.op("ReduceSum", [axis])
 
+    def trailing_sum(self, count: int) -> "Value":
+        """Of (time, batch, …): at each step, the sum over the last `count`."""
+        total = self.op("CumSum", 0)
+        return total - total.op("Pad", [count, 0, 0, 0, 0, 0]).cut(0, 0, -count)
+
     def to(self, kind: int) -> "Value":
         return self.op("Cast", to=kind)
 
@@ -57,6 +85,28 @@ class Value:
         """This with 0 for NaN, and a mask that is 1 where it was a number."""
         missing = self.op("IsNaN")
         return missing.where(0.0, self), missing.op("Not").to(DOUBLE)
+
+
+Either = TypeVar("Either", np.ndarray, Value)
+
+
+def where(condition: Either, chosen: Either, otherwise: float) -> Either:
+    if isinstance(condition, Value):
+        return condition.where(chosen, otherwise)
+    return np.where(condition, chosen, otherwise)
+
+
+def interpolate(table: np.ndarray, position: Either) -> Either:
+    """A table between its entries, at positions from 0. Past its ends it is flat."""
+    position, slope = position.clip(0.0, len(table) - 1.0), np.diff(table, append=table[-1])
+    if isinstance(position, Value):
+        below = position.op("Floor")
+        start, rise = (position.graph.op("Gather", a, below.to(INTEGER)) for a in (table, slope))
+    else:
+        below = np.floor(position)
+        index = below.astype(np.intp)
+        start, rise = table.take(index), slope.take(index)
+    return start + rise * (position - below)
 
 
 class Node(NamedTuple):

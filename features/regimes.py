@@ -1,6 +1,6 @@
 """Operating regimes, found from the settings, and sensors scaled robustly within them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -101,8 +101,24 @@ class Regimes:
         far = (distance > self.radius[regime]) | (moved & fixed).any(axis=1)
         return regime, np.nan_to_num(s - self.centres[regime]), far
 
-    def transform(self, readings: Table) -> Scaled:
-        """Each row's sensors in the spreads of its regime, clipped to training's range."""
+    def only(self, kept: Bool[np.ndarray, " sensors"]) -> Self:
+        names = "sensors", "offset", "slope", "gain", "low", "high"
+        return replace(
+            self, **{name: getattr(self, name).compress(kept, axis=-1) for name in names}
+        )
+
+    def explained(self, readings: Table) -> Float[np.ndarray, "rows sensors"]:
+        """What each sensor would read, by the row's settings alone."""
+        regime, d, _ = self.assign(readings)
+        return self.offset[regime] + np.einsum("rs,rsk->rk", d, self.slope[regime])
+
+    def standardise(
+        self, readings: Table
+    ) -> tuple[Float[np.ndarray, "rows sensors"], Bool[np.ndarray, " rows"]]:
+        """Each row's sensors in the spreads of its regime, and whether that is a new one."""
+        if not self.settings.size:
+            z = (readings[:, self.sensors] - self.offset[0]) * self.gain[0]
+            return z, np.zeros(len(z), bool)
         regime, d, new_regime = self.assign(readings)
         z = readings[:, self.sensors]
         for k in np.unique(regime):
@@ -111,6 +127,11 @@ class Regimes:
         z[new_regime] = np.nan  # no scale is known for it
         if len(self.centres) > 1:
             z[np.isnan(readings[:, self.settings]).all(axis=1)] = np.nan
+        return z, new_regime
+
+    def transform(self, readings: Table) -> Scaled:
+        """`standardise`, clipped to training's range."""
+        z, new_regime = self.standardise(readings)
         outside = np.maximum(self.low - z, z - self.high) / (self.high - self.low)
         z[outside > self.absurd] = np.nan
         return Scaled(z.clip(self.low, self.high), outside > self.strange, new_regime)

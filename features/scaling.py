@@ -1,16 +1,15 @@
 """Scalers, fitted on training rows only. A constant column becomes zero."""
 
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 from jaxtyping import Float
 
-from .graph import Value
+from .graph import Either
 
 Table = Float[np.ndarray, "rows columns"]
 Row = Float[np.ndarray, " columns"]
-Values = TypeVar("Values", np.ndarray, Value)
 
 ROUNDING = 1e-12  # of a column's level: float64 cannot hold a smaller spread reliably
 BULK = (0.02, 0.98)  # the quantiles that bound a column's usual values
@@ -43,7 +42,7 @@ class Scaler:
         mean = x.mean(axis=0, dtype=np.float64)
         return cls(mean, inverse_spread((x - x[0]).std(axis=0, dtype=np.float64), mean))
 
-    def transform(self, x: Values) -> Values:
+    def transform(self, x: Either) -> Either:
         """Columns are the last axis. On a graph's `Value`, this is its own ONNX form."""
         return (x - self.offset) * self.gain
 

@@ -5,22 +5,27 @@ from ..models.method import Figures
 from ..rul.method import LifeMethod
 from .pages import render
 from .tables import pick
-from .text import Section, cell
+from .text import Section
 
 
 def evaluation(f: Figures) -> list[Section]:
-    low, high = f["rmse_interval"]
-    main = pick(f, "units", "rmse", "score_sum", "score_mean", "coverage", "width", "age_rmse")
-    main[0] |= {
-        "rmse, 95% bootstrap": f"{low:.4g} to {high:.4g}",
-        "running, not scored": f["unscored_units"] or None,
-    }
-    briers = f"Brier score {cell(f['brier'])}, from age alone {cell(f['age_brier'])}"
+    main = pick(f, "units", "running_units", "rmse", "age_rmse", "score_sum", "score_mean")
+    if f["rmse_interval"]:
+        main[0]["rmse, 95% bootstrap"] = "{:.4g} to {:.4g}".format(*f["rmse_interval"])
+    main[0] |= {key: f[key] or None for key in ("running_units", "no_estimate", "training_units")}
+    curve = pick(
+        f, "coverage", "width", "brier", "age_brier", "expected", "happened", "concordance"
+    )
     parts = [
         (f"Protocol: {f['protocol']}", main),
+        (
+            f"The {100 * f['level']:g}% interval, failures within {f['within']:g}, and the order",
+            curve,
+        ),
         ("Under each protocol, beside a constant prediction", f["protocols"]),
         (f"By remaining life, over {f['detail_rows']}", f["bands"]),
-        (f"p_fail within {f['within']:g}, over {f['detail_rows']}: {briers}", f["reliability"]),
+        (f"By predicted life, over {f['detail_rows']}", f["predicted_bands"]),
+        (f"p_fail within {f['within']:g}, over {f['detail_rows']}", f["reliability"]),
         ("α-λ accuracy: within ±α of the capped truth, at a share λ of life", f["alpha_lambda"]),
         (
             "The rule: pull when the lower bound (without one, the estimate) falls under a limit",

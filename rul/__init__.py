@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from . import history, windowed
+from . import history, lognormal, windowed
 from .method import RECIPES
 
 if TYPE_CHECKING:
     from .model import RULModel
 
-__all__ = ["RECIPES", "RULModel", "history", "windowed"]
+__all__ = ["RECIPES", "RULModel", "history", "lognormal", "windowed"]
 
 
 def __getattr__(name: str) -> type["RULModel"]:

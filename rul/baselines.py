@@ -13,7 +13,7 @@ from .metrics import Values, piecewise_linear
 ROUND_CAPS = np.array([1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10])
 CAP_IN_LIVES = 0.58  # of the median life, which is where the usual 125 lies for C-MAPSS
 LEAST_SHARE = 1e-3  # that survives any one age, so that older units still have a curve
-POINTS = 50  # for the area under the curve
+MOST_TIES = 3  # failures at the age with the fewest
 
 
 @dataclass(frozen=True)
@@ -32,17 +32,23 @@ class Survival:
         share = np.cumprod(np.maximum(1 - failures / at_risk, LEAST_SHARE))
         return cls(np.append(ages, ends[-1]), np.append(share, 0))
 
-    def at(self, age: Values) -> Values:
+    def at(self, age: np.ndarray) -> np.ndarray:
         return np.append(1, self.share)[np.searchsorted(self.ages, age, "right")]
 
-    def p_fail(self, age: Values, within: float) -> Values:
-        alive = self.at(age - 1e-9 * within)
+    def p_fail(self, age: np.ndarray, within: np.ndarray | float) -> np.ndarray:
+        alive = self.at(age - 1e-9 * self.ages[-1])  # it may fail at this very age
         return 1 - self.at(age + within) / np.maximum(alive, 1e-300)
 
-    def remaining(self, age: Values, cap: float) -> Values:
-        """The expected capped life: the area under the curve over the next `cap`."""
-        points = (np.arange(POINTS) + 0.5) / POINTS * cap
-        return cap - sum((self.p_fail(age, point) for point in points), 0 * age) * (cap / POINTS)
+    def has_running_units(self, failed_units: int) -> bool:
+        """Without any, each drop of the curve is a whole number of equal shares."""
+        drops = -np.diff(self.share[:-1], prepend=1)
+        if self.ages[-1] > self.ages[-2] or self.share[-2] > LEAST_SHARE:
+            return True
+        if len(drops) < 2:
+            return False
+        lives = np.array([max(failed_units, 1), *(np.arange(1, MOST_TIES + 1) / drops[:-1].min())])
+        counts = lives[:, None] * drops[:-1]
+        return not np.isclose(counts, np.round(counts), rtol=1e-9).all(axis=1).any()
 
     def suggested_cap(self) -> float:
         """A round number near CAP_IN_LIVES median lives."""

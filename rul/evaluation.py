@@ -1,4 +1,4 @@
-"""Scoring a model on units whose failure is known, under each protocol."""
+"""Scoring a model under each protocol. Running units count, weighted for censoring."""
 
 from itertools import pairwise
 from typing import NamedTuple
@@ -9,147 +9,178 @@ import pandas as pd
 from ..data.fleet.fleet import Fleet
 from ..errors import DataError
 from ..models.method import Figures
-from . import metrics
-from .baselines import Survival
+from . import metrics, scores
+from .censoring import Outcomes
 from .forecast import Question
 
 PULL_LIMITS = (0.02, 0.04, 0.08, 0.16, 0.24, 0.4)  # in caps
+FALSE_PULL = 0.5  # caps that a unit ran on after a rule would have pulled it; above every limit
 ALPHA = 0.2
 LAMBDAS = (0.5, 0.75, 0.9)
 P_FAIL_BINS = (0, 0.05, 0.25, 0.5, 0.75, 0.95, 1)
+NASA_CAPS = (25, 250)  # cycles: eq. 16 charges e-fold for 10 of them, which suits only such lives
 
 
 class Protocol(NamedTuple):
-    fleet: Fleet  # the lives that are scored
+    fleet: Fleet
     cap: float  # on predictions and truth
     question: Question
     window: int  # the rows that the model wants
 
+    @property
+    def last_cycles(self) -> bool:
+        """Is the life after each unit's last row given, as in C-MAPSS? Else all rows count."""
+        foretold = (self.fleet.left > 0) & ~self.fleet.ended
+        return bool(foretold.any())
 
-def scorable(fleet: Fleet, cap: float) -> Fleet:
-    # A life that is sure to outlast the cap has a known capped truth, though no exact one.
-    scored = fleet.known | (fleet.left >= cap)
-    if not scored.any():
+    @property
+    def has_nasa_score(self) -> bool:
+        in_cycles = self.fleet.origin.clock.kind != "dates" and self.fleet.step == 1
+        return (
+            in_cycles and bool(self.fleet.known.all()) and NASA_CAPS[0] <= self.cap <= NASA_CAPS[1]
+        )
+
+
+def check_scorable(fleet: Fleet) -> None:
+    if not (fleet.origin.has_outcomes or fleet.known.any() or fleet.left.any()):
         raise DataError(
             f"{fleet.origin.source} does not say how long any unit had left. Pass --truth "
             "FILE, add a RUL column or a failure flag, or pass --all-failed if each last row "
             "is a failure."
         )
-    return fleet.lives(scored)
 
 
-def with_outcomes(rows: pd.DataFrame, protocol: Protocol, by_age: Survival) -> pd.DataFrame:
-    """The forecast at every row, capped, with the truth and the answer of age alone."""
-    fleet, cap, question, window = protocol
-    rows[["rul", "lower", "upper"]] = rows[["rul", "lower", "upper"]].clip(upper=cap)
+def with_outcomes(rows: pd.DataFrame, protocol: Protocol) -> pd.DataFrame:
+    """The forecast at every row, capped, with its truth. That is NaN where censoring hides it."""
+    fleet, cap, _, window = protocol
+    lives, weight = ["rul", "lower", "upper", "age_rul"], Outcomes.of(fleet).weights(cap)
+    rows[lives] = rows[lives].clip(upper=cap)
     return rows.assign(
         life=fleet.life,
         remaining=fleet.remaining,
-        true=metrics.piecewise_linear(fleet.remaining, cap),
+        true=np.where(weight > 0, metrics.piecewise_linear(fleet.remaining, cap), np.nan),
+        weight=weight,
         known=fleet.known[fleet.life],
+        ended=fleet.ended[fleet.life],
         last=fleet.position == fleet.lengths[fleet.life] - 1,
         fills_window=fleet.position >= window - 1,
-        age_p_fail=by_age.p_fail(fleet.age, question.within),
     )
 
 
-def summarise(
-    rows: pd.DataFrame, protocol: Protocol, by_age: Survival, constant: float, unscored: int
-) -> Figures:
-    fleet, cap, question, window = protocol
-    last = rows[rows["last"]]
-    to_failure = bool((last["true"] == 0).all())
-    # On units run to failure every last row has truth 0, which shows nothing of the rest.
-    detail = rows if to_failure else last
+def outcomes_of(rows: pd.DataFrame) -> Outcomes:
+    left, known, life = (rows[key].to_numpy() for key in ("remaining", "known", "life"))
+    return Outcomes(left, known, life, life, np.ones(len(rows)))
+
+
+def answered(rows: pd.DataFrame) -> pd.DataFrame:
+    """Where there is no estimate, age alone is scored, and the interval counts as a miss."""
+    stand_in = {"rul": rows["age_rul"]}
+    return rows.fillna(
+        stand_in | ({"p_fail": rows["age_p_fail"]} if rows["p_fail"].notna().any() else {})
+    )
+
+
+def summarise(rows: pd.DataFrame, protocol: Protocol, constant: float) -> Figures:
+    fleet, cap, question, _ = protocol
+    pulls, rows, silent = pull_rules(rows, cap), answered(rows), rows["rul"].isna()
+    scored = rows[rows["last"]] if protocol.last_cycles else rows
+    name = "last cycle of each unit" if protocol.last_cycles else "every row of each unit"
+    name += "" if fleet.known.all() else ", weighted for censoring"
+    outcomes = outcomes_of(scored)
+    rows_within = 1 if protocol.last_cycles else 1 + question.within / fleet.step
     return {
-        "protocol": f"last cycle of each unit; predictions and truth capped at {cap:g}",
-        "units": len(last),
-        "unscored_units": unscored,
+        "protocol": f"{name}; predictions and truth capped at {cap:g}",
+        "units": len(fleet.units),
+        "running_units": int((~fleet.known).sum()),
+        "no_estimate": int(silent[scored.index].sum()),
         "cap": cap,
-        **metrics.errors(last["rul"].to_numpy(), last["true"].to_numpy()),
-        "rmse_interval": metrics.rmse_interval(last["rul"].to_numpy(), last["true"].to_numpy()),
-        "age_rmse": metrics.rmse(
-            by_age.remaining(fleet.age[fleet.last], cap), last["true"].to_numpy()
-        ),
-        **coverage(last),
+        **scores.figures(scored, outcomes, cap, question, rows_within),
+        **nasa_score(scored, "true", protocol.has_nasa_score and protocol.last_cycles),
+        "rmse_interval": rmse_interval(scored, outcomes, cap),
         "level": question.level,
         "within": question.within,
-        "protocols": protocols(rows, min(constant, cap), window),
-        "detail_rows": "all rows" if to_failure else "last cycles",
-        "bands": bands(detail, cap),
-        **reliability(detail, question.within),
+        "protocols": protocols(rows, min(constant, cap), protocol),
+        "detail_rows": "last cycles" if protocol.last_cycles else "all rows",
+        "bands": bands(scored, cap),
+        "predicted_bands": bands(scored, cap, "rul"),
+        "reliability": reliability(scored, question.within),
         "alpha_lambda": alpha_lambda(rows, fleet),
-        "pull_rules": pull_rules(rows, cap),
+        "pull_rules": pulls,
     }
 
 
-def protocols(rows: pd.DataFrame, constant: float, window: int) -> list[Figures]:
-    chosen = {"last cycle": rows["last"]}
-    if not rows["fills_window"][rows["last"]].all():
-        chosen[f"last cycle, {window} rows or more"] = rows["last"] & rows["fills_window"]
+def nasa_score(rows: pd.DataFrame, truth: str, meaningful: bool) -> Figures:
+    mean = metrics.score(rows["rul"].to_numpy(), rows[truth].to_numpy()) if meaningful else None
+    return {"score_sum": mean and mean * len(rows), "score_mean": mean}
+
+
+def rmse_interval(rows: pd.DataFrame, outcomes: Outcomes, cap: float) -> tuple[float, float] | None:
+    weights = outcomes.weights(cap)
+    squares = weights * (rows["rul"].to_numpy() - np.minimum(outcomes.left, cap)) ** 2
+    sums, totals = (np.bincount(outcomes.life, values) for values in (squares, weights))
+    return metrics.rmse_interval(sums[totals > 0], totals[totals > 0]) if weights.any() else None
+
+
+def protocols(rows: pd.DataFrame, constant: float, protocol: Protocol) -> list[Figures]:
+    # Without a truth after it, a last row is a failure or unknown, and tells nothing by itself.
+    told = protocol.last_cycles or protocol.fleet.known.all()
+    chosen = {"last cycle": rows["last"]} if told else {}
+    if told and not rows["fills_window"][rows["last"]].all():
+        chosen[f"last cycle, {protocol.window} rows or more"] = rows["last"] & rows["fills_window"]
     chosen["all windows"] = rows["fills_window"]
+    truths = {"capped": ("true", protocol.cap)}
+    truths |= {"uncapped": ("remaining", np.inf)} if rows["known"].all() else {}
     found = []
     for name, mask in chosen.items():
-        for truth, column, part in (
-            ("capped", "true", rows[mask]),
-            ("uncapped", "remaining", rows[mask & rows["known"]]),
-        ):
-            if len(part):
-                true = part[column].to_numpy()
-                plain = metrics.errors(np.full(len(true), constant), true)
-                found.append(
-                    {"rows": name, "truth": truth, "count": len(true)}
-                    | metrics.errors(part["rul"].to_numpy(), true)
-                    | {f"constant_{key}": plain[key] for key in ("rmse", "score_mean")}
-                )
+        for truth, (column, cap) in truths.items() if mask.any() else ():
+            part, meaningful = rows[mask], protocol.has_nasa_score
+            outcomes, plain = outcomes_of(part), part.assign(rul=constant)
+            found.append(
+                {"rows": name, "truth": truth, "count": len(part)}
+                | {"rmse": scores.rmse(part["rul"], outcomes, cap)}
+                | nasa_score(part, column, meaningful)
+                | {"constant_rmse": scores.rmse(constant, outcomes, cap)}
+                | {"constant_score_mean": nasa_score(plain, column, meaningful)["score_mean"]}
+            )
     return found
 
 
-def coverage(rows: pd.DataFrame) -> dict[str, float | None]:
-    if rows["lower"].isna().all():
-        return {"coverage": None, "width": None}
-    inside = (rows["lower"] <= rows["true"]) & (rows["true"] <= rows["upper"])
-    return {
-        "coverage": float(inside.mean()),
-        "width": float((rows["upper"] - rows["lower"]).mean()),
-    }
-
-
-def bands(rows: pd.DataFrame, cap: float) -> list[Figures]:
-    """Error, coverage and width by fifths of the cap, and at the cap."""
-    found = []
+def bands(rows: pd.DataFrame, cap: float, by: str = "true") -> list[Figures]:
+    """Error, coverage and width by fifths of the cap, and at the cap; `by` "true" or "rul"."""
+    outcomes, found = outcomes_of(rows).settled(cap), []
     for low, high in pairwise([*np.linspace(0, cap, 6), np.inf]):
-        part = rows[(rows["true"] >= low) & (rows["true"] < high)]
-        if len(part):
+        if (
+            inside := ((rows[by] >= low) & (rows[by] < high)).to_numpy() & (outcomes.weight > 0)
+        ).any():
             name = f"{low:g}–{high:g}" if high <= cap else f"{cap:g}+"
-            error = metrics.rmse(part["rul"].to_numpy(), part["true"].to_numpy())
-            found.append({"remaining": name, "count": len(part), "rmse": error, **coverage(part)})
+            part, own = rows[inside], outcomes[inside]
+            found.append(
+                {"remaining" if by == "true" else "predicted": name, "count": len(part)}
+                | {"rmse": scores.rmse(part["rul"], own, cap), **scores.coverage(part, own, cap)}
+            )
     return found
 
 
-def reliability(rows: pd.DataFrame, within: float) -> Figures:
+def reliability(rows: pd.DataFrame, within: float) -> list[Figures]:
     """Do units given a chance p of failing within the horizon fail that often?"""
-    if rows["p_fail"].isna().all():
-        return {"brier": None, "age_brier": None, "reliability": []}
-    rows = rows.assign(failed=rows["remaining"] <= within)
-    bins = np.digitize(rows["p_fail"], P_FAIL_BINS[1:-1])
-    return {
-        "brier": metrics.brier(rows["p_fail"].to_numpy(), rows["failed"].to_numpy()),
-        "age_brier": metrics.brier(rows["age_p_fail"].to_numpy(), rows["failed"].to_numpy()),
-        "reliability": [
-            {
-                "p_fail": f"{P_FAIL_BINS[k]:g}–{P_FAIL_BINS[k + 1]:g}",
-                "count": len(part),
-                "predicted": float(part["p_fail"].mean()),
-                "observed": float(part["failed"].mean()),
-            }
-            for k, part in rows.groupby(bins)
-        ],
-    }
+    outcomes, p_fail = outcomes_of(rows), rows["p_fail"].to_numpy()
+    weights, bins = outcomes.weights(within), np.digitize(p_fail, P_FAIL_BINS[1:-1])
+    return [
+        {
+            "p_fail": f"{low:g}–{high:g}",
+            "count": int(inside.sum()),
+            "predicted": float(np.average(p_fail[inside], weights=weights[inside])),
+            "observed": float(
+                np.average(outcomes.happened(within)[inside], weights=weights[inside])
+            ),
+        }
+        for k, (low, high) in enumerate(pairwise(P_FAIL_BINS))
+        if (inside := (bins == k) & (weights > 0) & ~np.isnan(p_fail)).any()
+    ]
 
 
 def alpha_lambda(rows: pd.DataFrame, fleet: Fleet) -> list[Figures]:
-    """At a share λ of each life, among the lives that were observed there."""
+    """At a share λ of each life, among the failed lives that were observed there."""
     found = []
     for share in LAMBDAS:
         past = fleet.age >= share * fleet.lifetimes[fleet.life]
@@ -165,25 +196,25 @@ def alpha_lambda(rows: pd.DataFrame, fleet: Fleet) -> list[Figures]:
 def pull_rules(rows: pd.DataFrame, cap: float) -> list[Figures]:
     """What "pull when the lower bound falls under N" (without one, the estimate) would have cost.
 
-    A failure is missed if the rule had not fired before it. A life whose record ends before
-    either is undecided.
+    A failure is missed if the rule had not fired before it. A pull is false if the unit then ran
+    on for FALSE_PULL caps. A life whose record ends before any of that shows is undecided.
     """
-    rows = rows[rows["known"]]
-    bound = rows["lower"].fillna(rows["rul"])
-    ends = rows[rows["last"]].set_index("life")["remaining"]
+    bound, ends = rows["lower"].fillna(rows["rul"]), rows[rows["last"]].set_index("life")
     found = []
     for threshold in cap * np.array(PULL_LIMITS):
-        wasted = (
-            rows[(bound < threshold) & (rows["remaining"] > 0)].groupby("life")["remaining"].first()
-        )
-        rest = ends.drop(wasted.index)
+        fired = (bound < threshold) & ((rows["remaining"] > 0) | ~rows["known"])
+        pulls = rows[fired].groupby("life")[["remaining", "known"]].first()
+        rest, false = ends.drop(pulls.index), pulls["remaining"] >= FALSE_PULL * cap
+        missed = int((rest["known"] & rest["ended"]).sum())
+        lost = pulls["remaining"][pulls["known"]]
         found.append(
             {
                 "pull_under": float(threshold),
-                "pulled": len(wasted),
-                "missed_failures": int((rest == 0).sum()),
-                "undecided": int((rest > 0).sum()),
-                "mean_life_lost": float(wasted.mean()) if len(wasted) else None,
+                "pulled": len(pulls),
+                "false_pulls": int(false.sum()),
+                "missed_failures": missed,
+                "undecided": len(rest) - missed + int((~false & ~pulls["known"]).sum()),
+                "mean_life_lost": float(lost.mean()) if len(lost) else None,
             }
         )
     return found

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..data.fleet.fleet import Fleet
 
-EXCERPTS = 8  # of each life
+EXCERPTS = 5  # of each life
 SHORT, SHORT_SHARE = 0.25, 0.8  # most excerpts hold a quarter of a life, which is the hard case
 # Half of the lives suffer each kind of gap, at a random rate of up to this:
 AFFECTED = 0.5

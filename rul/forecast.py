@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Bool
 
 from ..data.fleet.fleet import Fleet
 from ..errors import SettingError
@@ -52,7 +53,10 @@ def without_interval(rul: Values, cap: float) -> Columns:
     }
 
 
-def most_urgent_first(table: pd.DataFrame) -> pd.DataFrame:
-    """By the chance of failure, then by the estimate and its lower bound."""
-    order = np.lexsort((table["lower"], table["rul"], -table["p_fail"].fillna(0)))
-    return table.iloc[order].reset_index(drop=True)
+def most_urgent_first(table: pd.DataFrame, failed: Bool[np.ndarray, " units"]) -> pd.DataFrame:
+    """Units to check, since nothing says that they are safe; then by p_fail, estimate and bound.
+
+    Units that have `failed` need no decision, and come last.
+    """
+    urgency = table["lower"], table["rul"], -table["p_fail"].fillna(0), table["rul"].notna()
+    return table.iloc[np.lexsort((*urgency, ~table["check"], failed))].reset_index(drop=True)

@@ -1,306 +1,329 @@
-"""The default method: an ensemble of forward LSTMs over each unit's whole history.
+"""The default method: forward LSTMs over each unit's history, blended with a forest and with age.
 
-Each member leaves out one fold of the units, and what it predicts for them calibrates the
-intervals.
+Each member leaves out one fold of the units, in its features too. What it says of them sets the
+blend's weights and the calibration. All answers come from one survival curve.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Annotated, NamedTuple, Self
+from typing import NamedTuple, Self
 
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-from jax.scipy.special import ndtr
-from jaxtyping import Array, Bool, Float, Int
-from msgspec import Meta
-from scipy import special
+from jaxtyping import Bool, Float
 
 from ..data.fleet.fleet import Fleet
 from ..data.splits import Folds
-from ..data.windows import packed_sequences, ranges
+from ..data.windows import round_up
 from ..errors import SettingError
-from ..features.baseline import CONTEXT, Baseline
-from ..features.graph import Graph
+from ..features.baseline import Baseline
+from ..features.graph import DOUBLE, Graph
+from ..features.scaling import Table
 from ..features.wear import WearFeatures
 from ..models import export
 from ..models.method import Figures
-from ..pca import PCA
-from ..rnn import Network, State
-from ..rnn.noise import INPUT_STREAM, Seeds, approximate_normal, bits
+from ..rnn import State
 from ..training import Task
-from ..training.task import Losses
-from . import intervals
-from .distribution import LogNormal
-from .excerpts import partial_copies
+from . import assessment, stacking
+from .age import AgeAlone
+from .blend import AGE_ALONE, HORIZONS, Weights
+from .calibration import MIN_FAILURES, Calibration, pool
+from .curves import Curve, Curves, Grid
+from .doubts import Window
 from .forecast import LEVEL, Columns, Question, without_interval
-from .intervals import Calibration
-from .method import RECIPES, LifeMethod, LifeRecipe, Rows
-from .metrics import squared_error
-from .notes import RECENT, Note, recent_rows
-from .packing import Draw, packed_length, read_histories
+from .method import Rows
+from .metrics import Times, Values
+from .mixture import OUTPUTS, Mixture
+from .notes import Note
+from .objective import history_task
+from .packing import in_parts, read_histories
+from .recipe import HistoryRecipe
+from .signs import Sign
+from .stacking import Held, Member
+from .streaming import Streaming
 
-EPOCH_ROWS = (10_000, 100_000)  # small fleets need enough steps, and large ones no more
-NEAR = 1.5  # caps: held-out figures count the rows this close to failure, where decisions fall
-FEW_ROWS = 0.05  # caps of history, in which no trend can show yet
-
-
-@dataclass(frozen=True, kw_only=True)
-class HistoryRecipe(LifeRecipe):
-    method: str = "history"
-    # The first rows, whose mean is the unit's own normal.
-    baseline: Annotated[int, Meta(ge=0, le=1000)] = 50
-    floor: Annotated[float, Meta(ge=0, le=1e6)] = 1.1  # a component's variance over its noise's
-    noise: Annotated[float, Meta(ge=0, le=10)] = 0.15  # on each row; a sensor's own is 0.5
-    baseline_noise: Annotated[float, Meta(ge=0, le=10)] = 0.5  # on each history's baseline
-    partial: Annotated[float, Meta(ge=0, le=0.9)] = 0.25  # share of rows from excerpts and gaps
-    horizon: Annotated[float, Meta(ge=1, le=100)] = 1.2  # caps; past it, a life counts as censored
-    squared_error: Annotated[float, Meta(ge=0, le=1e4)] = 100.0  # eq. 11's weight in the loss
-
-
-RECIPES["history"] = HistoryRecipe(
-    "history",
-    layers=(64,),
-    dense=(32,),
-    bidirectional=False,
-    dropout=0.1,
-    memory=50,
-    members=6,
-    batch=8,
-    learning_rate=6e-3,
-    anneal=True,
-    clip=1.0,
-    weight_decay=0.5,
-    components=24,
+WIDTH_STEP = 4  # fleets of about one width then share a compiled program
+CURVE_ROWS = 1024  # whose curves stay in a core's cache
+ONLY_AGE = (
+    "On held-out units the readings were no better than age alone, so the answers come from age."
 )
 
 
-class Labelled(NamedTuple):
-    x: Float[np.ndarray, "rows inputs"]
-    y: Float[np.ndarray, " rows"]  # remaining life in caps, or a lower bound on it
-    known: Bool[np.ndarray, " rows"]
-    history: Int[np.ndarray, " rows"]
+class Evidence(NamedTuple):
+    """All that the curves of some rows rest on."""
 
-
-@dataclass(frozen=True)
-class HistoryLoss:
-    noise: float
-    baseline_noise: float
-    horizon: float
-    squared_error: float
-
-    def __call__(
-        self, network: Network, data: Labelled, rows: Int[Array, "batch time"], seeds: Seeds | None
-    ) -> Losses:
-        valid, lives = rows.T >= 0, LogNormal()
-        x, y, known, history = (jnp.asarray(array)[rows.T] for array in data)
-        if seeds is not None:
-            width, time = (x.shape[2] - CONTEXT) // 2, jnp.arange(len(x))[:, None]
-            jitter = self.noise * approximate_normal(bits(seeds, INPUT_STREAM, time, width))
-            # An exact baseline would be a fingerprint by which to recall a unit's lifetime.
-            shift = approximate_normal(bits(seeds, INPUT_STREAM + 1, history, width))
-            context = jnp.zeros_like(x[..., 2 * width :])
-            x += jnp.concatenate([jitter, self.baseline_noise * shift, context], axis=-1)
-        mu, sigma = lives.parameters(network.every_step(x, valid, seeds)[0], jnp)
-        loss = lives.censored_nll(
-            mu, sigma, jnp.minimum(y, self.horizon), known & (y < self.horizon)
-        )
-        error = squared_error(lives.capped_mean(mu, sigma, ndtr, jnp), jnp.minimum(y, 1))
-        loss += self.squared_error * jnp.where(known, error, 0)
-        return jnp.where(valid, loss, 0).sum(axis=0), valid.sum(axis=0, dtype=jnp.float32)
+    outputs: Float[np.ndarray, "members n 6"]  # of the networks
+    trends: list[Float[np.ndarray, "n features"]]  # for each member's forest
+    age: Values
+    blind: Bool[np.ndarray, " n"]  # the readings cannot be used
+    scaled: Table  # the readings, if there are signs to look for
 
 
 @dataclass(frozen=True, kw_only=True)
-class History(LifeMethod[HistoryRecipe]):
-    NAME = "history"
+class History(Streaming[HistoryRecipe]):
+    NAME = "blend"
+    AGE_STANDS_IN = READS_TEXT = True
 
     recipe: HistoryRecipe
-    features: WearFeatures
-    distribution: LogNormal = LogNormal()
-    calibration: Calibration | None = None
-    at_cap: float = 0.98  # counts as the cap, which the mean of a capped life never quite reaches
+    members: tuple[Member, ...]
+    grid: Grid
+    age: AgeAlone
+    failures: int  # the units that failed in training
+    calibration: Calibration
+    mixture: Mixture = Mixture()
+    weights: Weights = stacking.UNJUDGED
+    signs: tuple[Sign, ...] = ()
+
+    # Training.
 
     @classmethod
     def fit_features(cls, data: Fleet, fold: Folds, recipe: HistoryRecipe) -> Self:
         if recipe.bidirectional:
             raise SettingError("The recipe history reads forward only: leave out bidirectional.")
-        baseline = Baseline.fit(data, recipe.baseline, cls.choose_cap(data, recipe))
-        features = WearFeatures.fit(data, baseline, recipe.components, recipe.floor)
-        return cls.of(data, recipe, features=features)
+        cap = cls.choose_cap(data, recipe)
+        recipe, grid = recipe.sized(data, cap), Grid.fit(data, cap)
 
-    def inputs(self, fleet: Fleet) -> Float[np.ndarray, "rows inputs"]:
-        return self.features.transform(fleet)
+        def fit(fleet: Fleet) -> WearFeatures:
+            baseline = Baseline.fit(fleet, recipe.baseline, cap)
+            return WearFeatures.fit(fleet, baseline, recipe.components, recipe.floor)
+
+        whole = fit(data)
+        own = [fit(data.lives(fold != k)) if k in fold else whole for k in range(recipe.members)]
+        width = round_up(max(1, *(features.width for features in own)), WIDTH_STEP)
+        failures = len(np.unique(data.unit_index[data.known]))
+        return cls.of(
+            data,
+            recipe,
+            features=whole,
+            members=tuple(Member(features.padded(width)) for features in own),
+            grid=grid,
+            age=AgeAlone.fit(data, grid),
+            failures=failures,
+            calibration=Calibration.of(failures if failures >= MIN_FAILURES else None),
+            least_seen=cls.least_seen * float(np.mean(~np.isnan(data.readings))),
+        )
 
     def task(self, data: Fleet, fold: Folds, rng: np.random.Generator) -> Task:
-        recipe, copies = self.recipe, [data, *partial_copies(data, 2 * EPOCH_ROWS[1], rng)]
-        histories = pd.concat(
-            [
-                pd.DataFrame({"copy": k, "unit": c.units, "length": c.lengths})
-                for k, c in enumerate(copies)
-            ],
-            ignore_index=True,
-        )
-        histories["first"] = histories["length"].cumsum() - histories["length"]
-        histories["fold"] = histories["unit"].map(dict(zip(data.units, fold, strict=True)))
-        labelled = Labelled(
-            np.concatenate([self.inputs(copy) for copy in copies]),
-            np.concatenate([copy.remaining / self.cap for copy in copies], dtype=np.float32),
-            np.concatenate([copy.known[copy.life] for copy in copies]),
-            np.repeat(np.arange(len(histories), dtype=np.int32), histories["length"]),
-        )
-        time = packed_length(data.lengths)
-        steps = int(np.ceil(np.clip(len(data.time), *EPOCH_ROWS) / (time * recipe.batch)))
-        count = steps * recipe.batch
-        validation = [
-            packed_sequences(data.first[fold == member], data.lengths[fold == member], time)[:count]
-            for member in range(recipe.members)
-        ]
-        return Task(
-            recipe.architecture(labelled.x.shape[1], 2),
-            recipe,
-            HistoryLoss(recipe.noise, recipe.baseline_noise, recipe.horizon, recipe.squared_error),
-            labelled,
-            Draw(histories, recipe.partial, (count, time)),
-            validation if fold.max() >= 0 else None,
-        )
+        features = [member.features for member in self.members]
+        return history_task(data, fold, features, self.recipe, self.grid, rng)
 
     def calibrate(self, data: Fleet, fold: Folds, task: Task | None) -> Self:
-        assert task and isinstance(task.draw, Draw)
-        histories = task.draw.histories
-        whole = self._held_out(task.data, histories[histories["copy"] == 0])
-        late = self._held_out(task.data, histories[histories["copy"].isin([1, 2])])
-        model = self.assessed(
-            data,
-            whole.index.to_numpy(),
-            self.cap * self._estimate(whole["mu"].to_numpy(), whole["sigma"].to_numpy()),
-            f"rows within {NEAR:g} caps of failure, each by the one member that left its unit out",
+        rng = np.random.default_rng(self.seed)
+        model = replace(self, notes=(*self.notes, *assessment.column_notes(data, self.features)))
+        held = Held.draw(data, fold, self.grid, rng)
+        if held.failures < MIN_FAILURES:
+            lacking = self.why_no_interval(LEVEL)
+            notes = [f"Predictions will have {lacking}."] * bool(lacking)
+            return replace(model, notes=(*model.notes, *notes)).unassessed()
+        outputs = np.concatenate([part.outputs for part in self._evidence(data, held.rows)], axis=1)
+        networks = self.mixture.failed_by(
+            outputs[held.member, np.arange(len(held.rows))], held.times / self.cap
         )
-        if whole["unit"].nunique() >= intervals.MIN_UNITS and not late.empty:
-            coverage = intervals.cross_coverage(whole, LEVEL)
-            coverage["width"] *= self.cap
-            calibration = Calibration.fit(whole, late, self.recipe.members)
-            model = replace(model, calibration=calibration, held_out=model.held_out | coverage)
-        lacking = model.why_no_interval(LEVEL)
-        spikes = sum(scaled.strange.sum(axis=0) for _, scaled in self.features.scaled(data))
-        notes = [f"Predictions will have {lacking}."] * bool(lacking) + [
-            f"Column {name!r} has {count} spikes; they do not set its scale."
-            for name, count in zip(self._sensors, np.asarray(spikes), strict=True)
-            if count
-        ]
-        return replace(model, notes=(*model.notes, *notes))
+        age, by_age = stacking.fit_age(data, fold, held)
+        rival, grown = held.scores(networks, by_age).sum(axis=0).diagonal().min(), None
+        if self.recipe.trees and self.features.columns.size:
+            grown = stacking.fit_forests(
+                data, fold, self.members, held, self.recipe.trees, rival, rng
+            )
+        sources = np.stack([networks, grown[1] if grown else by_age, by_age])
+        weights, calibration = stacking.fit_blend(sources, held, bool(grown), held.member >= 0)
+        members = grown[0] if grown and weights.forest else self.members
+        blended = stacking.cross_fitted(sources, held, bool(grown))
+        signs, blended = stacking.fit_signs(data, self.features, held, blended)
+        model = replace(
+            model, members=members, age=age, weights=weights, calibration=calibration, signs=signs
+        )
+        said, plain = (
+            model._columns(
+                curves[:, len(HORIZONS) :],
+                curves[:, HORIZONS.tolist().index(1 / 4)],
+                Question.ask(self.cap),
+            )
+            for curves in (blended, by_age)
+        )
+        table = pd.DataFrame(said | {"age_rul": plain["rul"], "age_p_fail": plain["p_fail"]})
+        protocol = "all rows, weighted for censoring, each by the one member that left its unit out"
+        notes = [ONLY_AGE] * (weights == AGE_ALONE and not signs)
+        return replace(model, notes=(*model.notes, *notes)).assessed(table, held.outcomes, protocol)
 
-    def _held_out(self, data: Labelled, histories: pd.DataFrame) -> pd.DataFrame:
-        """μ and σ at the rows near a known failure, from the member that left the unit out."""
-        length = histories["length"].to_numpy()
-        index = ranges(histories["first"].to_numpy(), length)
-        rows = pd.DataFrame(
-            {key: np.repeat(histories[key].to_numpy(), length) for key in ("unit", "fold")}, index
-        )
-        outputs = read_histories(self.ensemble, data.x[index], length)
-        outputs = outputs[rows["fold"], np.arange(len(index))].astype(float)
-        mu, sigma = self.distribution.parameters(outputs)
-        rows = rows.assign(mu=mu, sigma=sigma, y=data.y[index].astype(float))
-        return rows[(rows["fold"] >= 0) & data.known[index] & (rows["y"] <= NEAR)]
+    # From readings to curves.
+
+    def failed_by(self, fleet: Fleet, rows: Rows, times: Times) -> Curves:
+        parts = self._evidence(fleet, rows)
+        return np.concatenate([curves for part in parts for curves in self._curves(part, times)])
 
     def forecast(self, fleet: Fleet, rows: Rows, question: Question) -> Columns:
-        outputs = read_histories(self.ensemble, self.inputs(fleet), fleet.lengths)
-        late = self.features.baseline.late(fleet)[fleet.life[rows]]
-        return self._answer(outputs[:, rows], late, question)
+        return self._answer(self._evidence(fleet, rows), question)
 
-    def tracked_rows(self) -> tuple[int, int]:
-        return max(self.features.baseline.rows, 1), RECENT
+    def forecast_with_curves(
+        self, fleet: Fleet, rows: Rows, question: Question
+    ) -> tuple[Columns, Curves]:
+        curves = self.failed_by(fleet, rows, np.append(self.times, question.within))
+        return self._columns(curves[:, :-1], curves[:, -1], question), curves[:, :-1]
 
     def stream(
         self, life: Fleet, states: list[State] | None, question: Question
     ) -> tuple[Columns, list[State]]:
-        x, valid = self.inputs(life)[-1:, None], np.ones((1, 1), bool)
-        outputs, states = self.ensemble.stream(x, valid, states or self.ensemble.zero_states(1))
-        return self._answer(outputs[:, 0], self.features.baseline.late(life), question), states
+        x, evidence = self._features(life, life.last)
+        states = states or self.ensemble.zero_states(1)
+        if x is not None:
+            outputs, states = self.ensemble.stream(x[:, -1:, None], np.ones((1, 1), bool), states)
+            evidence = evidence._replace(outputs=outputs[:, 0])
+        return self._answer(iter([evidence]), question), states
 
-    def _answer(
-        self,
-        outputs: Float[np.ndarray, "members n 2"],
-        late: Bool[np.ndarray, " n"],
-        question: Question,
-    ) -> Columns:
-        # Averaging μ and σ averages the members' quantiles.
-        mu, sigma = (p.mean(axis=0, dtype=float) for p in self.distribution.parameters(outputs))
-        cap, share = self.cap, self._estimate(mu, sigma)
-        columns = without_interval(cap * np.where(share >= self.at_cap, 1, share), cap)
-        if self.calibration is None or self.why_no_interval(question.level):
-            return columns
-        lower, upper = self.calibration.interval(mu, sigma, late, question.level)
-        return columns | {
-            "lower": np.minimum(cap * lower, columns["rul"]),
-            "upper": np.maximum(cap * upper, columns["rul"]),
-            "p_fail": self.calibration.p_fail(mu, sigma, late, question.within / cap),
-            "within": np.full(len(mu), question.within),
+    def _evidence(self, fleet: Fleet, rows: Rows) -> Iterator[Evidence]:
+        for part, own in in_parts(fleet, rows):
+            x, evidence = self._features(part, own)
+            if x is not None:
+                evidence = evidence._replace(
+                    outputs=read_histories(self.ensemble, x, part.lengths)[:, own]
+                )
+            yield evidence
+
+    def _features(
+        self, fleet: Fleet, rows: Rows
+    ) -> tuple[Float[np.ndarray, "members rows inputs"] | None, Evidence]:
+        """The networks' inputs, if they count; and the evidence, but for their outputs."""
+        x, trends = [], []
+        for member in self.members if self.weights != AGE_ALONE else ():
+            z = member.features.scale(fleet.readings)
+            if self.weights.networks:
+                x.append(member.features.transform(fleet, z))
+            if member.trends:
+                trends.append(member.trends.transform(fleet, z, rows))
+        blind = self.unusable(fleet, Window.at(fleet, rows))[0]
+        outputs = np.zeros((len(self.members), len(rows), OUTPUTS), np.float32)
+        scaled = (
+            self.features.scale(fleet.readings[rows]) if self.signs else np.empty((len(rows), 0))
+        )
+        return np.stack(x) if x else None, Evidence(outputs, trends, fleet.age[rows], blind, scaled)
+
+    def _curves(self, evidence: Evidence, times: Times) -> Iterator[Curves]:
+        """P(failed by each time), for some of the rows at a time."""
+        weights, times = self.weights, self.grid.floor(times)
+        matrix = self.grid.interpolation(times) if weights.forest or self.signs else np.empty(0)
+        for first in range(0, len(evidence.age), CURVE_ROWS):
+            part = slice(first, first + CURVE_ROWS)
+            blind = evidence.blind[part, None]
+            by_age = blend = np.zeros((1, 1), np.float32)
+            if weights.age or blind.any():
+                by_age = self.age.failed_by(evidence.age[part, None], times).astype(np.float32)
+            blend = weights.age * by_age[None]
+            if weights.networks:
+                y = (times / self.cap).astype(np.float32)
+                blend = blend + weights.networks * self.mixture.failed_by(
+                    evidence.outputs[:, part], y
+                )
+            if weights.forest:
+                forests = zip(self.members, evidence.trends, strict=True)
+                trees = np.stack([m.forest.failed_by(x[part]) for m, x in forests if m.forest])
+                blend = blend + (weights.forest * trees @ matrix).astype(np.float32)
+            curves = self.calibration.transform(pool(list(blend)))
+            curves = np.where(blind, by_age, curves) if blind.any() else curves
+            for sign in self.signs:
+                curves = np.maximum(curves, sign.floors(evidence.scaled[part], matrix))
+            yield curves
+
+    def _answer(self, parts: Iterator[Evidence], question: Question) -> Columns:
+        times = np.append(self.grid.times, question.within)
+        found = [
+            self._columns(curves[:, :-1], curves[:, -1], question)
+            for part in parts
+            for curves in self._curves(part, times)
+        ]
+        return {key: np.concatenate([columns[key] for columns in found]) for key in found[0]}
+
+    def _columns(self, curves: Curves, p_fail: Values, question: Question) -> Columns:
+        said = {
+            k: v[:, 0] for k, v in self.grid.summary(curves, question.level, self.at_cap).items()
         }
-
-    def _estimate(self, mu: np.ndarray, sigma: np.ndarray) -> np.ndarray:
-        return np.clip(self.distribution.capped_mean(mu, sigma, special.ndtr), 0, 1)
+        columns = without_interval(said["rul"], self.cap)
+        if self.why_no_interval(question.level):
+            return columns
+        return columns | said | {"p_fail": p_fail, "within": np.full(len(p_fail), question.within)}
 
     def why_no_interval(self, level: float) -> str:
-        needed, had = intervals.units_needed(level), self.held_out["units"]
-        if self.calibration is not None and had >= needed:
+        if self.failures >= MIN_FAILURES:
             return ""
-        return (
-            f"no interval or p_fail: a level of {level:g} needs {needed} failed units held out in "
-            f"training, not {had}"
-        )
+        return f"no interval or p_fail: they need {MIN_FAILURES} failed units, not {self.failures}"
+
+    def age_curve(self, age: Values, times: Times) -> Curve:
+        return Curve(times, 1 - self.age.failed_by(age[:, None], self.grid.floor(times)))
 
     def oddities(self, fleet: Fleet) -> Iterator[Note]:
-        baseline, recent = self.features.baseline, recent_rows(fleet)
-        strange = np.zeros((len(fleet.units), len(self._sensors)), bool)
-        new_regime = np.zeros(len(fleet.units), bool)
-        for first, scaled in self.features.scaled(fleet):
-            rows, sensors = np.nonzero(scaled.strange)
-            strange[fleet.life[first + rows], sensors] = True
-            new_regime[fleet.life[first + np.flatnonzero(scaled.new_regime)]] = True
+        yield from super().oddities(fleet)
+        age = fleet.age[fleet.last]
         yield Note(
-            "operating regime unlike any in training; those rows count as missing", new_regime
+            "older than any unit in training", (age > self.by_age.ages[-1]) & (age <= self.span.age)
         )
-        yield Note("readings unlike any in training", strange, self._sensors)
-        yield Note("history starts mid-life", baseline.late(fleet))
-        few = fleet.lengths <= np.clip(FEW_ROWS * self.cap / baseline.step, 1, RECENT)
-        yield Note("few rows so far", few & ~baseline.late(fleet))
-        skips = np.logical_or.reduceat(recent.elapsed > baseline.long_step, recent.first)
-        yield Note("rows are skipped", skips)
-        missing = np.logical_or.reduceat(np.isnan(recent.readings), recent.first)
-        yield Note("missing readings", missing, fleet.columns)
 
-    def deviations(self, life: Fleet) -> pd.DataFrame:
-        return pd.DataFrame(self.features.regimes.transform(life.readings).z, columns=self._sensors)
+    # What the model holds.
 
-    def to_onnx(self, graph: Graph, level: float) -> None:
-        rows, lives, ensemble = self.onnx_rows(graph, level), self.distribution, self.ensemble
-        age = rows.cut(2, 0, 1)
-        x = self.features.onnx(age, rows.cut(2, 1))
-        outputs = [export.network(x, ensemble, k, True) for k in range(ensemble.members)]
-        mu = export.mean([y.cut(2, 0, 1) for y in outputs])
-        sigma = export.mean([y.cut(2, 1).op("Softplus") for y in outputs])
-        sigma = sigma * lives.sigma_unit + lives.min_sigma
-        share = lives.onnx_capped_mean(mu, sigma).clip(0.0, 1.0)
-        found = {"rul": (share < self.at_cap).where(share, 1.0)}
-        if self.calibration and not self.why_no_interval(level):
-            whole, late = self.calibration.half_width(level)
-            half = sigma * (age.cut(0, 0, 1) > self.features.baseline.late_age).where(late, whole)
-            for name, edge, towards in (("lower", mu - half, "Min"), ("upper", mu + half, "Max")):
-                found[name] = (
-                    (edge.op("Exp") - lives.offset).clip(0.0, 1.0).op(towards, found["rul"])
-                )
-        by_row = {name: (value * self.cap).take(2, 0) for name, value in found.items()}
-        for name, value in by_row.items():
-            graph.output(name, value.take(0, -1), ["batch"])
-        graph.output("rul_by_row", by_row["rul"].op("Transpose", perm=[1, 0]), ["batch", "time"])
+    def inputs(self, fleet: Fleet) -> Float[np.ndarray, "rows inputs"]:
+        return self.sequence(fleet)
+
+    def sequence(self, life: Fleet, member: int = 0) -> Float[np.ndarray, "time inputs"]:
+        return self.members[member % len(self.members)].features.transform(life)
 
     @property
-    def _sensors(self) -> list[str]:
-        return [self.schema.columns[k] for k in self.features.regimes.sensors]
+    def times(self) -> Times:
+        return self.grid.times
 
-    @property
-    def pca(self) -> PCA | None:
-        return self.features.components.pca if self.features.components else None
+    def tracked_rows(self) -> tuple[int, int]:
+        first, latest = super().tracked_rows()
+        trends = [member.trends for member in self.members if member.trends]
+        return max([first, *(t.first for t in trends)]), max([latest, *(t.long for t in trends)])
 
     def describe(self) -> Figures:
-        return super().describe() | {"regimes": len(self.features.regimes.centres)}
+        signs = [self.schema.columns[self.features.columns[sign.column]] for sign in self.signs]
+        blend = {source: round(weight, 3) for source, weight in self.weights._asdict().items()}
+        return super().describe() | {"blend": blend, "sure_signs": tuple(signs)}
+
+    def check(self) -> None:
+        super().check()
+        architecture, times = self.ensemble.architecture, self.grid.times
+        if len(self.members) != self.ensemble.members or architecture.outputs != OUTPUTS:
+            raise ValueError("its members do not fit its networks")
+        if min(self.weights) < 0 or abs(sum(self.weights) - 1) > 1e-6:
+            raise ValueError("its weights do not add up to 1")
+        if times[0] != 0 or times[-1] != self.cap or (np.diff(times) <= 0).any():
+            raise ValueError("its grid does not rise from 0 to the cap")
+        for member in self.members:
+            if member.features.width != self.members[0].features.width:
+                raise ValueError("its members' features differ in width")
+            if not bool(self.weights.forest) == bool(member.forest) == bool(member.trends):
+                raise ValueError("its forest does not fit its weights")
+            if member.forest and member.trends:
+                member.forest.check(member.trends.width, len(times))
+        next(self._curves(self._features(self.example, self.example.last)[1], times))
+
+    def to_onnx(self, graph: Graph, level: float) -> None:
+        rows, weights, times = (
+            self.onnx_rows(graph, level),
+            self.weights,
+            self.grid.floor(self.grid.times),
+        )
+        age, readings = rows[..., :1], rows[..., 1:]
+        by_age, blends = self.age.failed_by(age, times), []
+        for k, member in enumerate(self.members):
+            blend, (z, present) = by_age * weights.age, member.features.onnx_scale(readings)
+            if weights.networks:
+                outputs = export.network(
+                    member.features.onnx(age, z, present), self.ensemble, k, True
+                )
+                blend += (
+                    self.mixture.failed_by(outputs.to(DOUBLE), times / self.cap) * weights.networks
+                )
+            if member.forest and member.trends:
+                trees = member.forest.onnx(member.trends.onnx(age, z, present))
+                blend += trees @ (weights.forest * self.grid.interpolation(times))
+            blends.append(blend)
+        blind, rejected = self.onnx_unusable(readings)
+        curves = blind.where(by_age, self.calibration.transform(pool(blends)))
+        z, present = self.features.onnx_scale(readings)
+        for sign in self.signs:
+            curves = curves.op("Max", sign.onnx(z * present, self.grid.interpolation(times)))
+        found = self.grid.summary(curves, level, self.at_cap)
+        found = {"rul": found["rul"]} if self.why_no_interval(level) else found
+        by_row = self.onnx_outputs(found, self.span.onnx(age), blind | rejected)
+        graph.output("rul_by_row", by_row, ["batch", "time"])

@@ -3,8 +3,8 @@
 import json
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Annotated, Any, Self, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -26,11 +26,14 @@ from ..models.recipe import NetworkRecipe
 from ..pca import PCA
 from ..rnn import State
 from ..training.sealed import digest
-from . import assessment, evaluation
+from . import assessment, evaluation, scores
 from .baselines import Survival
+from .censoring import Outcomes
+from .curves import Curve, Curves, Grid
+from .doubts import Doubt, Limits, Window, checked, withheld
 from .evaluation import Protocol
 from .forecast import LEVEL, Columns, Question, Ranking, most_urgent_first
-from .metrics import Values, piecewise_linear
+from .metrics import Times, Values, piecewise_linear
 from .notes import Note, join_notes, longest_runs, stuck_sensors
 
 Rows = Int[np.ndarray, " n"]  # positions among a fleet's rows
@@ -52,12 +55,15 @@ class LifeMethod(Method[R, Fleet, Fleet, Protocol]):
     """A method adds `fit_features`, `inputs`, `task` and `forecast`. The rest is optional."""
 
     TASK = "rul"
+    READS_TEXT: ClassVar[bool] = False
 
     schema: Schema
     cap: Annotated[float, Meta(gt=0)]
     by_age: Survival
     constant: float  # the mean label
     longest_runs: Int[np.ndarray, " columns"]  # of equal readings, to tell a stuck sensor
+    limits: Limits | None = None  # format 1 has none, and `span` then works them out
+    trained_on: Int[np.ndarray, "lives 2"] = field(default_factory=lambda: np.empty((0, 2), int))
 
     @abstractmethod
     def inputs(self, fleet: Fleet) -> Float[np.ndarray, "rows inputs"]:
@@ -66,6 +72,32 @@ class LifeMethod(Method[R, Fleet, Fleet, Protocol]):
     @abstractmethod
     def forecast(self, fleet: Fleet, rows: Rows, question: Question) -> Columns:
         """The answer at each of the fleet's `rows`, from that row and its life's earlier ones."""
+
+    def failed_by(self, fleet: Fleet, rows: Rows, times: Times) -> Curves | None:
+        """P(failed within each time) at `rows`, which rise. None for a method without a curve."""
+        return None
+
+    def forecast_with_curves(
+        self, fleet: Fleet, rows: Rows, question: Question
+    ) -> tuple[Columns, Curves | None]:
+        return self.forecast(fleet, rows, question), self.failed_by(fleet, rows, self.times)
+
+    def expected(self, fleet: Fleet) -> Float[np.ndarray, "rows columns"]:
+        """The part of each reading that the settings explain, in its own unit."""
+        return np.zeros_like(fleet.readings)
+
+    def doubts(self, fleet: Fleet, rows: Rows, window: Window) -> list[Doubt]:
+        """What the answer at `rows` cannot rest on."""
+        return self.span.doubts(fleet, rows, window)
+
+    def age_curve(self, age: Values, times: Times) -> Curve:
+        """`survival` from age alone, at any times."""
+        return Curve(times, 1 - self.by_age.p_fail(age[:, None], times))
+
+    @property
+    def caveat(self) -> str:
+        """What is wrong with all its answers; empty if nothing is."""
+        return ""
 
     def oddities(self, fleet: Fleet) -> Iterable[Note]:
         """What is odd about each life's readings, for this method."""
@@ -81,7 +113,7 @@ class LifeMethod(Method[R, Fleet, Fleet, Protocol]):
     def read_training(cls, source: Source | Fleet, recipe: R, **options: object) -> Fleet:
         fleet = read_fleet(source, "train", None, **options)
         assessment.check_trainable(fleet)
-        return fleet.numeric()
+        return fleet.select(fleet.features) if cls.READS_TEXT else fleet.numeric()
 
     @classmethod
     def split(cls, data: Fleet, recipe: R, rng: np.random.Generator) -> Folds:
@@ -95,32 +127,47 @@ class LifeMethod(Method[R, Fleet, Fleet, Protocol]):
     def of(cls, fleet: Fleet, recipe: R, **fields: Any) -> Self:
         """For `fit_features`: a model with its method's own `fields`, and the shared ones."""
         cap = cls.choose_cap(fleet, recipe)
-        outcomes = [fleet.lengths, fleet.left, fleet.known, fleet.age]
         return cls(
             recipe=recipe,
-            data_hash=digest(list(fleet.columns), [*outcomes, fleet.readings]),
+            data_hash=_hash(fleet),
             notes=(*fleet.origin.notes, *fleet.origin.left_out),
             schema=Schema.of(fleet),
             cap=cap,
             by_age=Survival.fit(fleet),
-            constant=float(piecewise_linear(fleet.remaining, cap)[fleet.known[fleet.life]].mean()),
+            constant=Outcomes.of(fleet).mean(piecewise_linear(fleet.remaining, cap), cap) or 0.0,
             longest_runs=longest_runs(fleet),
+            limits=Limits.fit(fleet),
+            trained_on=assessment.fingerprints(fleet),
             **fields,
         )
 
-    def assessed(self, fleet: Fleet, rows: Rows, predicted: Values, protocol: str) -> Self:
-        """For `calibrate`: with the figures of what it `predicted` at held-out `rows`."""
-        figures = assessment.held_out(fleet, rows, predicted, self.cap, self.by_age, self.constant)
-        figures["protocol"] = f"On held-out units, capped at {self.cap:g}: {protocol}"
-        return replace(self, held_out=figures, notes=(*self.notes, *assessment.warnings(figures)))
+    def assessed(self, table: pd.DataFrame, outcomes: Outcomes, protocol: str) -> Self:
+        """For `calibrate`: with the figures of held-out forecasts, in a table as `scores` takes."""
+        question = Question.ask(self.cap)
+        rows_within = 1 + question.within / self.schema.step
+        figures = {"units": len(np.unique(outcomes.unit)), "rows": round(outcomes.weight.sum())}
+        figures |= scores.figures(table, outcomes, self.cap, question, rows_within)
+        figures["constant_rmse"] = scores.rmse(self.constant, outcomes, self.cap)
+        asked = f", p_fail within {question.within:g}" * (figures["brier"] is not None)
+        figures["protocol"] = f"On held-out units, capped at {self.cap:g}{asked}: {protocol}"
+        return replace(self, held_out=figures)
+
+    def unassessed(self) -> Self:
+        """For `calibrate`, without such rows."""
+        protocol = "Too few failed units could be held out"
+        note = f"Warning: {protocol.lower()}, so nothing shows how good the model is."
+        figures = {"units": 0, "rows": 0, "protocol": protocol}
+        return replace(self, held_out=figures, notes=(*self.notes, note))
 
     # Prediction.
 
     def read(self, source: Source | Fleet, **options: object) -> Fleet:
-        return read_fleet(source, "test", self.schema, **options)
+        fleet = read_fleet(source, "test", self.schema, **options)
+        self.span.refuse_other_steps(fleet, self.schema.step, self.schema.clock.unit)
+        return fleet
 
     def reading_notes(self, data: Fleet) -> tuple[str, ...]:
-        return data.origin.notes
+        return (*data.origin.notes, *[f"Warning: {self.caveat}."] * bool(self.caveat))
 
     def predict(
         self,
@@ -137,23 +184,50 @@ class LifeMethod(Method[R, Fleet, Fleet, Protocol]):
         notes = np.full(len(fleet.time), self.why_no_interval(level), object)
         notes[fleet.last] = self.unit_notes(fleet, level)
         table = self.table(fleet, rows, question).assign(note=notes[rows])
-        return Ranking(
-            table if every_cycle else most_urgent_first(table), data, question, every_cycle
-        )
+        if not every_cycle:
+            table = most_urgent_first(table, fleet.ended)
+        return Ranking(table, data, question, every_cycle)
 
     def table(self, fleet: Fleet, rows: Rows, question: Question) -> pd.DataFrame:
-        """`forecast`, with each row's unit and time."""
+        """`forecast` after its `doubts`, with each row's unit and time."""
         units, time = fleet.units[fleet.life[rows]], fleet.origin.clock.show(fleet.time[rows])
-        return pd.DataFrame({"unit": units, "time": time} | self.forecast(fleet, rows, question))
+        columns = checked(self.forecast(fleet, rows, question), self.doubts_at(fleet, rows))
+        return pd.DataFrame({"unit": units, "time": time} | columns)
 
-    def unit_notes(self, fleet: Fleet, level: float) -> list[str]:
-        lacking = self.why_no_interval(level)
+    def survival(self, fleet: Fleet, rows: Rows, times: Times | None = None) -> Curve | None:
+        """The curves at `rows`, which rise; None if the model gives no p_fail."""
+        times = self.times if times is None else times
+        return self._curve(times, self.failed_by(fleet, rows, times), self.doubts_at(fleet, rows))
+
+    def answer(self, fleet: Fleet, rows: Rows, question: Question) -> tuple[Columns, Curve | None]:
+        """The columns of `table`, and `survival`, from one pass over the readings."""
+        doubts = self.doubts_at(fleet, rows)
+        columns, curves = self.forecast_with_curves(fleet, rows, question)
+        return checked(columns, doubts), self._curve(self.times, curves, doubts)
+
+    def _curve(self, times: Times, curves: Curves | None, doubts: list[Doubt]) -> Curve | None:
+        if curves is None or self.why_no_interval(LEVEL):
+            return None
+        return Curve(times, np.where(withheld(doubts)[:, None], np.nan, 1 - curves))
+
+    def doubts_at(self, fleet: Fleet, rows: Rows) -> list[Doubt]:
+        return self.doubts(fleet, rows, Window.at(fleet, rows))
+
+    def unit_notes(
+        self, fleet: Fleet, level: float, doubts: list[Doubt] | None = None
+    ) -> list[str]:
+        """`doubts` are those at each life's last row, if the caller has them."""
+        doubts = doubts or self.doubts_at(fleet, fleet.last)
         notes = [
             Note("it has failed", fleet.ended & fleet.known),
             Note("it was replaced, and has no reading since", fleet.ended & ~fleet.known),
+            *(Note(doubt.text, doubt.rows) for doubt in doubts),
             *self.oddities(fleet),
             stuck_sensors(fleet, self.longest_runs),
-            Note(lacking, np.full(len(fleet.units), bool(lacking))),
+            *(
+                Note(text, np.full(len(fleet.units), bool(text)))
+                for text in (self.why_no_interval(level), self.caveat)
+            ),
         ]
         return join_notes(notes, len(fleet.units))
 
@@ -163,7 +237,7 @@ class LifeMethod(Method[R, Fleet, Fleet, Protocol]):
         table = pd.DataFrame(DEVIATIONS_IN_RANGE * gain * life.readings, columns=life.columns)
         return table.drop(columns=list(self.schema.settings))
 
-    def sequence(self, life: Fleet) -> Float[np.ndarray, "time inputs"]:
+    def sequence(self, life: Fleet, member: int = 0) -> Float[np.ndarray, "time inputs"]:
         """What the network reads to answer at the last row of one life."""
         return self.inputs(life)
 
@@ -179,6 +253,12 @@ class LifeMethod(Method[R, Fleet, Fleet, Protocol]):
 
     # Scoring.
 
+    def age_alone(self, age: Values, question: Question) -> tuple[Values, Values]:
+        """The estimate and p_fail to beat."""
+        ages, index = np.unique(age, return_inverse=True)
+        times, alive = self.age_curve(ages, np.append(self.times, question.within))
+        return np.trapezoid(alive[:, :-1], times[:-1])[index], 1 - alive[index, -1]
+
     def read_outcomes(
         self,
         source: Source | Fleet,
@@ -186,9 +266,22 @@ class LifeMethod(Method[R, Fleet, Fleet, Protocol]):
         **options: object,
     ) -> Fleet:
         fleet = self.read(source, **options)
-        if truth is None:
+        if truth is not None:
+            fleet = with_truth(fleet, truth, replace(split_options(options)[0], sheet=None))
+        evaluation.check_scorable(fleet)
+        if not (count := self.training_units(fleet)):
             return fleet
-        return with_truth(fleet, truth, replace(split_options(options)[0], sheet=None))
+        note = (
+            f"Warning: {count} of the {len(fleet.current)} units were in training, so these "
+            "figures flatter the model. Score it on other units, or see its held-out figures."
+        )
+        return replace(fleet, origin=replace(fleet.origin, notes=(*fleet.origin.notes, note)))
+
+    def training_units(self, fleet: Fleet) -> int:
+        """How many of the fleet's units the model was trained on."""
+        seen = np.isin(assessment.fingerprints(fleet), self.trained_on).any(axis=1)
+        same = not self.trained_on.size and _hash(fleet) == self.data_hash
+        return len(np.unique(fleet.unit_index[seen | same]))
 
     def protocol(
         self,
@@ -201,17 +294,27 @@ class LifeMethod(Method[R, Fleet, Fleet, Protocol]):
             raise SettingError(f"--cap is {cap:g}: give a positive number.")
         cap = cap or data.origin.cap or self.cap
         question = Question.ask(min(cap, self.cap), within, level)
-        return Protocol(evaluation.scorable(data, cap), cap, question, self.window)
+        return Protocol(data, cap, question, self.window)
 
     def compare(self, data: Fleet, protocol: Protocol) -> pd.DataFrame:
-        rows = self.table(protocol.fleet, np.arange(len(protocol.fleet.time)), protocol.question)
-        return evaluation.with_outcomes(rows, protocol, self.by_age)
+        rows = self.table(data, np.arange(len(data.time)), protocol.question)
+        rows["age_rul"], rows["age_p_fail"] = self.age_alone(data.age, protocol.question)
+        return evaluation.with_outcomes(rows, protocol)
 
     def summarise(self, rows: pd.DataFrame, data: Fleet, protocol: Protocol) -> Figures:
-        unscored = len(data.units) - len(protocol.fleet.units)
-        return evaluation.summarise(rows, protocol, self.by_age, self.constant, unscored)
+        figures = evaluation.summarise(rows, protocol, self.constant)
+        return figures | {"training_units": self.training_units(data)}
 
     # What the model holds.
+
+    @property
+    def span(self) -> Limits:
+        return self.limits or Limits.of(float(self.by_age.ages[-1]), self.schema.step)
+
+    @property
+    def times(self) -> Times:
+        """Those of `survival`."""
+        return Grid.of(self.cap).times
 
     @property
     def window(self) -> int:
@@ -231,13 +334,22 @@ class LifeMethod(Method[R, Fleet, Fleet, Protocol]):
             "components": len(self.pca.components) if self.pca else None,
         }
 
-    def check(self) -> None:
+    @property
+    def example(self) -> Fleet:
+        """Two rows of the model's columns."""
         schema = self.schema
         time = schema.step * np.arange(1.0, 3)
-        fleet = one_life(schema, time, time, np.stack([schema.low, schema.high]))
+        return one_life(schema, time, time, np.stack([schema.low, schema.high]))
+
+    def check(self) -> None:
+        fleet = self.example
         x = self.inputs(fleet)
-        self.unit_notes(fleet, LEVEL), self.deviations(fleet), self.by_age.p_fail(time, self.cap)
-        if not schema.step > 0 or not np.isfinite(x).all():
+        (
+            self.unit_notes(fleet, LEVEL),
+            self.deviations(fleet),
+            self.by_age.p_fail(fleet.age, self.cap),
+        )
+        if not self.schema.step > 0 or not np.isfinite(x).all():
             raise ValueError("its features are not finite")
         if x.shape[1] != self.ensemble.architecture.inputs:
             raise ValueError("its features do not fit its network")
@@ -252,3 +364,19 @@ class LifeMethod(Method[R, Fleet, Fleet, Protocol]):
         graph.metadata |= {"columns": json.dumps(columns), "time_unit": self.schema.clock.unit}
         graph.metadata |= {"cap": f"{self.cap:g}", "level": f"{level:g}"}
         return graph.input("rows", ["batch", "time", len(columns)]).op("Transpose", perm=[1, 0, 2])
+
+    def onnx_outputs(self, found: dict[str, Value], none: Value, doubted: Value) -> Value:
+        """For `to_onnx`: declare what was `found`, each (time, batch, 1), as `checked` would.
+
+        Returns the estimate at every row, (batch, time).
+        """
+        graph = none.graph
+        by_row = {name: none.where(np.nan, value).take(2, 0) for name, value in found.items()}
+        for name, value in (by_row | {"check": (none | doubted).take(2, 0)}).items():
+            graph.output(name, value.take(0, -1), ["batch"])
+        return by_row["rul"].op("Transpose", perm=[1, 0])
+
+
+def _hash(fleet: Fleet) -> str:
+    outcomes = [fleet.lengths, fleet.left, fleet.known, fleet.age]
+    return digest(list(fleet.columns), [*outcomes, fleet.readings])

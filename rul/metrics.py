@@ -4,6 +4,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 Values = Float[np.ndarray, " n"]
+Times = Float[np.ndarray, " times"]
 
 
 def piecewise_linear(remaining: Values, cap: float) -> Values:
@@ -36,10 +37,12 @@ def errors(predicted: Values, true: Values) -> dict[str, float]:
     return {"rmse": rmse(predicted, true), "score_sum": mean * len(true), "score_mean": mean}
 
 
-def rmse_interval(predicted: Values, true: Values, level: float = 0.95) -> tuple[float, float]:
-    """A bootstrap over the units."""
-    rng, squares = np.random.default_rng(0), (predicted - true) ** 2
-    draws = [np.sqrt(rng.choice(squares, len(squares)).mean()) for _ in range(1000)]
+def rmse_interval(squares: Values, weights: Values, level: float = 0.95) -> tuple[float, float]:
+    """A bootstrap over the units, from each one's sum of weighted squares, and of weights."""
+    rng, draws = np.random.default_rng(0), []
+    for _ in range(1000):
+        drawn = rng.integers(len(squares), size=len(squares))
+        draws.append(np.sqrt(squares[drawn].sum() / weights[drawn].sum()))
     low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2])
     return float(low), float(high)
 
@@ -47,7 +50,3 @@ def rmse_interval(predicted: Values, true: Values, level: float = 0.95) -> tuple
 def within_alpha(predicted: Values, true: Values, alpha: float) -> float:
     """α-λ accuracy at one λ: the share of predictions within ±α of the truth."""
     return float(np.mean(np.abs(predicted - true) <= alpha * true))
-
-
-def brier(probability: Values, happened: np.ndarray) -> float:
-    return float(np.mean((probability - happened) ** 2))

@@ -11,15 +11,16 @@ from numpy.typing import ArrayLike
 from ..data.files.reading import Source
 from ..data.fleet.columns import has_role
 from ..data.fleet.fleet import Fleet
-from ..errors import DataError
+from ..errors import DataError, SettingError
 from ..eval import Evaluation, evaluate
 from ..models.estimator import Estimator
 from ..train import train
 from ..training import Run
 from ..training.ensemble import Trace
+from . import scores
+from .evaluation import answered, outcomes_of
 from .forecast import LEVEL, Question
 from .method import RECIPES, LifeMethod
-from .metrics import rmse
 from .tracker import Tracker
 
 
@@ -71,6 +72,28 @@ class RULModel(Estimator[LifeMethod]):
         """
         return self.model.predict(self.read(data, **options), within, level, every_cycle).table
 
+    def survival(
+        self, data: Source | Fleet, times: ArrayLike | None = None, **options: Any
+    ) -> pd.DataFrame:
+        """Each unit's survival curve: the chance that it is still running after each time.
+
+        Args:
+            times: From the unit's last row, between 0 and the cap. By default, about 65 of them.
+
+        Returns:
+            A row for each unit and a column for each time. `predict` reads its answers off this.
+        """
+        model, fleet = self.model, self.read(data, **options)
+        asked = None if times is None else np.asarray(times, float).ravel()
+        if asked is not None and not (asked.size and ((asked >= 0) & (asked <= model.cap)).all()):
+            raise SettingError(f"Give times from 0 to the model's cap, {model.cap:g}.")
+        fleet = fleet.lives(fleet.current)
+        if (curve := model.survival(fleet, fleet.last, asked)) is None:
+            reason = model.why_no_interval(LEVEL) or "no distribution: train the recipe history"
+            raise SettingError(f"This model has no survival curve, since it gives {reason}.")
+        units, columns = pd.Index(fleet.units, name="unit"), pd.Index(curve.times, name="time")
+        return pd.DataFrame(curve.alive, units, columns)
+
     def evaluate(
         self,
         data: Source | Fleet,
@@ -90,7 +113,7 @@ class RULModel(Estimator[LifeMethod]):
         model = self.model
         data, told = _with_labels(data, y, options or self._options)
         rows = evaluate(model, data, **told).rows
-        return -rmse(rows["rul"].to_numpy(), rows["true"].to_numpy())
+        return -(scores.rmse(answered(rows)["rul"], outcomes_of(rows), model.cap) or 0.0)
 
     def track(
         self,
@@ -117,7 +140,9 @@ class RULModel(Estimator[LifeMethod]):
         lives = np.flatnonzero(fleet.units == str(name))
         if not lives.size:
             raise DataError(f"{fleet.origin.source} has no unit {str(name)!r}.")
-        return self.model.ensemble.trace(self.model.sequence(fleet.lives(lives[-1:])), member)
+        return self.model.ensemble.trace(
+            self.model.sequence(fleet.lives(lives[-1:]), member), member
+        )
 
 
 def _with_labels(

@@ -3,19 +3,22 @@
 No time is then spent on filling short histories up.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
+from ..data.fleet.fleet import Fleet
 from ..data.windows import end_to_end, round_up
 from ..training import Ensemble
 
 LIVES_IN_SEQUENCE = 1.5  # median ones, so that most histories are not cut
 LENGTH_STEP = 64  # similar fleets then share a compiled program
-MAX_LENGTH = 1024  # the gradient has faded by then, and memory grows with the length
+MAX_LENGTH = 320  # the gradient has faded by then, and longer sequences leave fewer steps
 READ_SHAPE = (256, 16)  # (time, batch): the one shape of inference, so that it compiles once
+PART_ROWS = 2**17  # read at a time, which bounds memory
 
 
 def packed_length(lengths: Int[np.ndarray, " lives"]) -> int:
@@ -26,17 +29,16 @@ def packed_length(lengths: Int[np.ndarray, " lives"]) -> int:
 class Draw:
     """One epoch of a member: whole and partial histories, shuffled, of its own units."""
 
-    histories: pd.DataFrame  # the columns copy (0 for a whole one), unit, fold, first and length
+    histories: pd.DataFrame  # the columns member, partial, unit, first and length
     partial_share: float
     shape: tuple[int, int]  # (sequences, time)
 
     def __call__(self, rng: np.random.Generator, member: int) -> Int[np.ndarray, "sequences time"]:
-        copy, fold, first, length = (
-            self.histories[key].to_numpy() for key in ("copy", "fold", "first", "length")
-        )
+        own = self.histories[self.histories["member"] == member]
+        partial, first, length = (own[key].to_numpy() for key in ("partial", "first", "length"))
         (count, time), chosen = self.shape, []
-        for kind, share in ((copy == 0, 1 - self.partial_share), (copy > 0, self.partial_share)):
-            if (pool := np.flatnonzero(kind & (fold != member))).size:
+        for kind, share in ((~partial, 1 - self.partial_share), (partial, self.partial_share)):
+            if (pool := np.flatnonzero(kind)).size:
                 wanted = np.ceil(share * (count * time) / length[pool].mean())
                 chosen.append(np.resize(rng.permutation(pool), int(wanted)))
         order = rng.permutation(np.concatenate(chosen))
@@ -46,20 +48,37 @@ class Draw:
         return rng.permutation(sequences)[:count]
 
 
+def in_parts(
+    fleet: Fleet, rows: Int[np.ndarray, " n"]
+) -> Iterator[tuple[Fleet, Int[np.ndarray, " some"]]]:
+    """The lives that hold `rows`, which rise; some at a time, with where those rows lie in them."""
+    if len(fleet.time) <= PART_ROWS:
+        yield fleet, rows
+        return
+    part = (fleet.first // PART_ROWS)[fleet.life[rows]]
+    for some in np.split(rows, np.flatnonzero(np.diff(part)) + 1):
+        lives, index = np.unique(fleet.life[some], return_inverse=True)
+        chosen = fleet.lives(lives)
+        yield chosen, chosen.first[index] + fleet.position[some]
+
+
 def read_histories(
-    ensemble: Ensemble, x: Float[np.ndarray, "rows inputs"], lengths: Int[np.ndarray, " lives"]
+    ensemble: Ensemble,
+    x: Float[np.ndarray, "#members rows inputs"],
+    lengths: Int[np.ndarray, " lives"],
 ) -> Float[np.ndarray, "members rows outputs"]:
     """Every member's outputs at every row. No history is cut: the state carries over."""
     (time, batch), first = READ_SHAPE, np.cumsum(lengths) - lengths
-    column = first * batch // len(x)
+    batch = batch if len(lengths) > 1 else 1
+    column = first * batch // x.shape[1]
     sequences = [end_to_end(first[column == k], lengths[column == k]) for k in range(batch)]
-    outputs = np.empty((ensemble.members, len(x), ensemble.architecture.outputs), np.float32)
+    outputs = np.empty((ensemble.members, x.shape[1], ensemble.architecture.outputs), np.float32)
     states = ensemble.zero_states(batch)
     for start in range(0, max(map(len, sequences)), time):
-        rows = np.full(READ_SHAPE, -1)
+        rows = np.full((time, batch), -1)
         for k, sequence in enumerate(sequences):
             part = sequence[start : start + time]
             rows[: len(part), k] = part
-        result, states = ensemble.stream(x[rows], rows >= 0, states)
+        result, states = ensemble.stream(x.take(rows, axis=1), rows >= 0, states)
         outputs[:, rows[rows >= 0]] = result[:, rows >= 0]
     return outputs

@@ -12,6 +12,7 @@ from ..errors import ModelFileError
 from ..models.method import Figures
 from ..rnn import State
 from ..training.sealed import digest, load_sealed, save_sealed
+from .doubts import checked
 from .forecast import Question
 from .method import LifeMethod
 
@@ -45,8 +46,9 @@ class Tracker:
         life = one_life(schema, rows[:, 0], rows[:, 1], rows[:, 2:], new.ended, new.failed)
         columns, states = model.stream(life, states, self._question)
         self._last, self._rows, self._states = new, rows, states
-        columns = {"time": schema.clock.show(life.time[-1:])} | columns
-        note = model.unit_notes(life, self._question.level)[0]
+        doubts = model.doubts_at(life, life.last)
+        columns = {"time": schema.clock.show(life.time[-1:])} | checked(columns, doubts)
+        note = model.unit_notes(life, self._question.level, doubts)[0]
         return {key: values.tolist()[0] for key, values in columns.items()} | {"note": note}
 
     def save(self, path: str | Path) -> None:

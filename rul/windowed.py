@@ -6,6 +6,7 @@ from typing import Annotated, Self
 
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 from jaxtyping import Array, Float, Int
 from msgspec import Meta
 
@@ -14,7 +15,7 @@ from ..data.splits import Folds, hold_out
 from ..data.windows import window_rows
 from ..errors import DataError
 from ..features.components import fit_pca
-from ..features.graph import Graph
+from ..features.graph import DOUBLE, Graph
 from ..features.scaling import Scaler
 from ..models import export
 from ..pca import PCA
@@ -22,7 +23,10 @@ from ..rnn import Network
 from ..rnn.noise import Seeds
 from ..training import Task
 from ..training.task import Losses
+from . import assessment
 from .baselines import paper_columns
+from .censoring import Outcomes
+from .doubts import Doubt, Window, onnx_mean
 from .forecast import Columns, Question, without_interval
 from .method import RECIPES, LifeMethod, LifeRecipe, Rows
 from .metrics import piecewise_linear, squared_error
@@ -119,9 +123,15 @@ class Windowed(LifeMethod[WindowRecipe]):
         )
 
     def calibrate(self, data: Fleet, fold: Folds, task: Task | None) -> Self:
-        rows = task.validation[0] if task and task.validation else np.empty(0, int)
-        predicted = self._estimate(data, rows) if rows.size else np.empty(0)
-        return self.assessed(data, rows, predicted, "all windows, at the epoch that they chose")
+        if not (task and task.validation):
+            return self.unassessed()
+        rows, question = task.validation[0], Question.ask(self.cap)
+        table = pd.DataFrame(without_interval(self._estimate(data, rows), self.cap))
+        table["age_rul"], table["age_p_fail"] = self.age_alone(data.age[rows], question)
+        outcomes = Outcomes.of(data).settled(self.cap)[rows]
+        assessment.refuse_collapse(table["rul"].to_numpy(), outcomes, self.cap)
+        model = self.assessed(table, outcomes, "all windows, at the epoch that they chose")
+        return replace(model, notes=(*self.notes, *assessment.warnings(model.held_out)))
 
     def forecast(self, fleet: Fleet, rows: Rows, question: Question) -> Columns:
         refuse_gaps(fleet, self.schema.step, self.recipe.name)
@@ -136,6 +146,14 @@ class Windowed(LifeMethod[WindowRecipe]):
         )
         return np.clip(outputs[..., 0].mean(axis=0, dtype=float) * self.label_scale, 0, self.cap)
 
+    def doubts(self, fleet: Fleet, rows: Rows, window: Window) -> list[Doubt]:
+        columns = np.column_stack([fleet.age[window.rows], fleet.readings[window.rows]])
+        far = (np.abs(self.scaler.transform(columns)[:, 1:] - 0.5) > 0.5 + STRANGE).any(axis=1)
+        unusable = Doubt(
+            "no estimate: its latest readings cannot be used", window.mean(far) > 0.5, True
+        )
+        return [*super().doubts(fleet, rows, window), unusable]
+
     def oddities(self, fleet: Fleet) -> Iterator[Note]:
         yield Note(f"shorter than the window of {self.window} rows", fleet.lengths < self.window)
         recent = recent_rows(fleet)
@@ -143,7 +161,7 @@ class Windowed(LifeMethod[WindowRecipe]):
         strange = np.logical_or.reduceat((scaled < -STRANGE) | (scaled > 1 + STRANGE), recent.first)
         yield Note("readings unlike any in training", strange, fleet.columns)
 
-    def sequence(self, life: Fleet) -> Float[np.ndarray, "time inputs"]:
+    def sequence(self, life: Fleet, member: int = 0) -> Float[np.ndarray, "time inputs"]:
         refuse_gaps(life, self.schema.step, self.recipe.name)
         return self.inputs(life)[window_rows(life.last, self.window, life.first)[:, 0]]
 
@@ -153,7 +171,10 @@ class Windowed(LifeMethod[WindowRecipe]):
         x = self.scaler.transform(rows.take(0, last_window))
         x = (x - self.projection.mean) @ self.projection.components.T if self.projection else x
         y = export.mean([export.network(x, ensemble, k, False) for k in range(ensemble.members)])
-        graph.output("rul", (y.take(1, 0) * self.label_scale).clip(0.0, self.cap), ["batch"])
+        far = (self.scaler.transform(rows)[..., 1:] - 0.5).op("Abs") > 0.5 + STRANGE
+        unusable = onnx_mean(far.to(DOUBLE).op("ReduceMax", [2])) > 0.5
+        none = (self.span.onnx(rows[..., :1]) | unusable).cut(0, -1)
+        self.onnx_outputs({"rul": (y * self.label_scale).clip(0.0, self.cap)}, none, none)
 
     @property
     def window(self) -> int:

@@ -59,7 +59,7 @@ def running():
 @pytest.fixture(scope="session")
 def small():
     """Settings with which `history` trains in seconds, and always by the same program."""
-    return {"layers": 24, "dense": 16, "members": 4, "epochs": 30, "baseline": 15}
+    return {"layers": 24, "dense": 16, "members": 4, "epochs": 20, "baseline": 15}
 
 
 @pytest.fixture(scope="session")

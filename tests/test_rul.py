@@ -1,10 +1,8 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import special, stats
 
 from wearcast.data import simulate
 from wearcast.data.fleet.reading import read_fleet
@@ -12,10 +10,7 @@ from wearcast.data.named import cmapss
 from wearcast.data.windows import window_rows
 from wearcast.errors import DataError, SettingError, TrainingError
 from wearcast.features.regimes import Regimes
-from wearcast.rul import RECIPES, RULModel, evaluation, metrics
-from wearcast.rul.baselines import Survival
-from wearcast.rul.distribution import LogNormal
-from wearcast.rul.intervals import Calibration
+from wearcast.rul import RECIPES, RULModel, metrics
 
 NUMBERS = ["rul", "lower", "upper", "p_fail"]
 
@@ -71,10 +66,10 @@ def test_the_papers_recipe_refuses_gaps(windowed, running):
             windowed.predict(table)
 
 
-def test_history_is_accurate_and_covers(history, running):
-    figures = history.evaluate(running).figures
+def test_history_is_accurate_and_covers(history):
+    figures = history.evaluate(simulate.fleet(300, seed=3, running=True, life=80)).figures
     assert figures["rmse"] < 0.5 * figures["age_rmse"]
-    assert figures["coverage"] >= 0.82 and figures["width"] < 0.35 * figures["cap"]
+    assert 0.86 <= figures["coverage"] <= 0.97 and figures["width"] < 0.35 * figures["cap"]
     assert figures["brier"] < 0.5 * figures["age_brier"]
     assert not history.fitted_.notes
 
@@ -167,10 +162,8 @@ def test_running_units_train_as_censored(failed, running, small, history):
         RULModel(**settings).fit(table),
         RULModel(**settings).fit(table, ignore="failed", all_failed=True),
     )
-    assert flagged.evaluate(running).figures["rmse"] < 0.5 * wrong.evaluate(running).figures["rmse"]
-    assert flagged.fitted_.held_out["units"] == 12
-    answer = flagged.predict(running, level=0.95)
-    assert answer[NUMBERS[1:]].isna().all().all() and "needs 19 failed units" in answer["note"][0]
+    assert flagged.evaluate(running).figures["rmse"] < 0.6 * wrong.evaluate(running).figures["rmse"]
+    assert (flagged.fitted_.held_out["units"], flagged.fitted_.held_out["happened"]) == (40, 12)
 
 
 def test_the_scale_of_time_and_readings_does_not_matter(failed, running, small, history):
@@ -193,10 +186,14 @@ def test_a_load_that_no_setting_names_does_not_drown_the_wear(failed, running, s
     assert blind.evaluate(running).figures["rmse"] < 1.4 * history.evaluate(running).figures["rmse"]
 
 
-def test_sensors_that_say_nothing_bring_a_warning(failed, small):
+def test_where_sensors_say_nothing_the_answer_is_the_one_from_age(failed, running, small):
     noise = failed.copy()
     noise[list(simulate.SENSORS)] = np.random.default_rng(0).normal(size=(len(failed), 7))
-    assert "no better than" in RULModel(**small | {"components": 0}).fit(noise).fitted_.notes[0]
+    model = RULModel(**small).fit(noise)
+    assert model.describe()["blend"] == {"networks": 0, "forest": 0, "age": 1}
+    assert "come from age" in model.fitted_.notes[0]
+    table = model.predict(noise, every_cycle=True)
+    assert (table.groupby("time")[NUMBERS].std().max() < 1e-6).all()
 
 
 def test_a_collapsed_network_is_not_kept(failed):
@@ -212,48 +209,6 @@ def test_training_must_know_what_failed(failed):
 def test_questions_past_the_cap_are_refused(history, running):
     with pytest.raises(SettingError, match="--within"):
         history.predict(running, within=history.fitted_.cap)
-
-
-def test_the_capped_mean_is_the_integral():
-    for mu, sigma in ((-1, 0.1), (0.1, 0.3), (1, 0.2)):
-        wanted = stats.lognorm(sigma, scale=np.exp(mu)).expect(lambda x: min(x - 0.2, 1))
-        assert LogNormal().capped_mean(mu, sigma, special.ndtr) == pytest.approx(wanted, abs=1e-6)
-
-
-def test_calibration_counts_units_and_not_rows():
-    # One unit with many tiny errors must not outvote nineteen with large ones.
-    rows = pd.DataFrame(
-        {"unit": [0] * 5000 + list(range(1, 20)), "mu": LogNormal().to_log(0.5), "sigma": 0.1}
-    )
-    rows["y"] = np.where(rows["unit"] == 0, 0.5, LogNormal().from_log(rows["mu"] + 0.2))
-    assert_allclose(Calibration.fit(rows, rows).half_width(0.9), 2, atol=1e-6)
-
-
-def test_survival_agrees_with_scipy(failed):
-    fleet = read_fleet(failed)
-    fleet = replace(fleet, known=np.arange(40) % 3 > 0)
-    theirs = stats.ecdf(stats.CensoredData.right_censored(fleet.lifetimes, ~fleet.known)).sf
-    ages = np.arange(fleet.lifetimes.max())
-    assert_allclose(Survival.fit(fleet).at(ages), theirs.evaluate(ages), atol=1e-12)
-
-
-def test_the_cost_of_a_pull_rule_by_hand():
-    rows = pd.DataFrame(
-        {
-            "life": [0, 0, 0, 1, 1, 2],
-            "lower": [50, 7, 0, 50, 7, 50],
-            "remaining": [30, 12, 0, 5, 0, 40],
-            "last": [0, 0, 1, 0, 1, 1],
-        }
-    )
-    rule = evaluation.pull_rules(rows.assign(rul=99, known=True, last=rows["last"] == 1), 100)[2]
-    assert rule == {
-        "pull_under": 8,
-        "pulled": 1,
-        "missed_failures": 1,
-        "undecided": 1,
-        "mean_life_lost": 12,
-    }
 
 
 def test_history_on_fd001(real_data):

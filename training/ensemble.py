@@ -112,7 +112,7 @@ class Ensemble:
 
     def stream(
         self,
-        x: Float[np.ndarray, "time batch inputs"],
+        x: Float[np.ndarray, "#members time batch inputs"],
         valid: Bool[np.ndarray, "time batch"],
         states: list[State],
     ) -> tuple[Float[np.ndarray, "members time batch outputs"], list[State]]:
@@ -120,6 +120,7 @@ class Ensemble:
         claim_cores()
         mesh = make_mesh(self.members, 1, jax.local_devices())
         states = jax.device_put(states, jax.NamedSharding(mesh, P("member")))
+        x = np.broadcast_to(x, (self.members, *x.shape[1:]))
         outputs, states = _streamer(self.architecture, mesh)(self.params, states, x, valid)
         return np.asarray(outputs), states
 
@@ -154,9 +155,9 @@ def _streamer(architecture: Architecture, mesh: Mesh) -> Callable:
     graph, _ = skeleton(architecture)
 
     def stream(params: PyTree, states: PyTree, x: jax.Array, valid: jax.Array) -> PyTree:
-        def member(weights: PyTree, states: PyTree) -> PyTree:
+        def member(weights: PyTree, states: PyTree, x: jax.Array) -> PyTree:
             return nnx.merge(graph, weights).every_step(x, valid, None, states)
 
-        return over_members(member, mesh, params, states)
+        return over_members(member, mesh, params, states, x)
 
-    return jit_sharded(stream, mesh, (P("member"), P("member"), P(), P()), P("member"))
+    return jit_sharded(stream, mesh, (P("member"), P("member"), P("member"), P()), P("member"))

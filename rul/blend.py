@@ -1,0 +1,67 @@
+"""How much each source counts, by its Brier score on held-out units."""
+
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from .censoring import Outcomes
+from .metrics import Times
+
+HORIZONS = np.array([0, 1, 3, 8, 12, 16, 24, 32, 44, 56]) / 64  # in caps
+BOOTSTRAPS = 200
+LEAST_WEIGHT = 0.1  # a source with less does not pay for its time and size, and is left out
+# Every choice of three weights, in twentieths.
+CHOICES = np.array([w for w in product(range(21), repeat=3) if sum(w) == 20]) / 20
+
+Chances = Float[np.ndarray, "n times"]
+
+
+class Weights(NamedTuple):
+    networks: float
+    forest: float
+    age: float
+
+
+AGE_ALONE = Weights(0.0, 0.0, 1.0)
+
+
+def unit_scores(
+    sources: Float[np.ndarray, "sources n times"], outcomes: Outcomes, horizons: Times
+) -> Float[np.ndarray, "units sources sources"]:
+    """For weights w that add up to 1, wᵀ·G·w is a unit's part of the blend's Brier score.
+
+    Each horizon's score is relative to that of a constant chance. Few rows fail within a short
+    one, so an alarm that sounds just before the end would otherwise count for nothing.
+    """
+    happened, weights = outcomes.table(horizons)
+    failed, total = (weights * happened).sum(axis=0), weights.sum(axis=0)
+    constant = failed * (total - failed) / np.maximum(total, 1e-300)
+    errors = (sources - happened) * np.sqrt(weights / np.where(constant > 0, constant, np.inf))
+    units, unit = np.unique(outcomes.unit, return_inverse=True)
+    scores = np.zeros((len(units), len(sources), len(sources)))
+    np.add.at(scores, unit, np.einsum("anh,bnh->nab", errors, errors) / len(horizons))
+    return scores
+
+
+def is_gain(gains: Float[np.ndarray, " units"]) -> bool:
+    """Is the mean gain more than its standard error? Rows of one unit err together."""
+    return len(gains) > 1 and bool(gains.mean() > gains.std(ddof=1) / np.sqrt(len(gains)))
+
+
+def choose_weights(scores: Float[np.ndarray, "units 3 3"], with_forest: bool = True) -> Weights:
+    """The mean of the best weights over bootstraps of the units; or age alone, if that is as good.
+
+    On few units the single best weights are mostly luck, and the mean is not.
+    """
+    choices = CHOICES[(CHOICES[:, 1] == 0) | with_forest]
+    losses = np.einsum("ca,uab,cb->uc", choices, scores, choices, optimize=True)
+    units = np.arange(len(losses))
+    chosen_by_others = (losses.sum(axis=0) - losses).argmin(axis=1)
+    if not is_gain(scores[:, 2, 2] - losses[units, chosen_by_others]):
+        return AGE_ALONE
+    draws = np.random.default_rng(0).poisson(size=(BOOTSTRAPS, len(units)))
+    weights = choices[(draws @ losses).argmin(axis=1)].mean(axis=0)
+    weights[weights < LEAST_WEIGHT] = 0
+    return Weights(*(weights / weights.sum()).tolist())

@@ -1,0 +1,92 @@
+"""Survival curves on a grid of times, and the estimate and interval that follow from one."""
+
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Float
+from msgspec import Meta
+
+from ..data.fleet.fleet import Fleet
+from ..features.graph import Either, where
+from .censoring import ROUNDING
+from .metrics import Times
+
+STEPS = 64  # a finer grid moves no estimate by a thousandth of the cap
+OFFSET = 0.2  # caps: even steps in log(time + this) are six times as fine at 0 as at the cap
+WHOLE_SHARE = 0.9  # of the times to failure that must be whole steps, for all to count as such
+TINY = 1e-12  # keeps 0 / 0 away
+
+Curves = Float[np.ndarray, "n times"]  # P(failed by then)
+
+
+class Curve(NamedTuple):
+    """The survival curves of some rows. One is NaN where there is no estimate."""
+
+    times: Float[np.ndarray, " times"]  # from the row on
+    alive: Float[np.ndarray, "n times"]  # P(still running after then)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Between two of its times, a curve is a straight line."""
+
+    times: Float[np.ndarray, " times"]  # from 0 to the cap
+    # The step, if failures fall on whole steps, as with cycles. One at step k is then spread
+    # over the time from k − 1 to k. 0 if they fall anywhere.
+    resolution: Annotated[float, Meta(ge=0)] = 0.0
+
+    @classmethod
+    def of(cls, cap: float, resolution: float = 0.0) -> Self:
+        times = cap * (np.geomspace(OFFSET, 1 + OFFSET, STEPS + 1)[1:-1] - OFFSET)
+        if resolution:
+            times = resolution * np.round(times / resolution)
+        return cls(np.unique([0, *times[times < cap], cap]).astype(float), resolution)
+
+    @classmethod
+    def fit(cls, fleet: Fleet, cap: float) -> Self:
+        steps = fleet.remaining[fleet.known[fleet.life]] / fleet.step
+        whole = np.isclose(steps, np.round(steps), rtol=0, atol=1e-3).mean() > WHOLE_SHARE
+        return cls.of(cap, fleet.step * bool(whole))
+
+    @property
+    def cap(self) -> float:
+        return float(self.times[-1])
+
+    def floor(self, times: np.ndarray) -> np.ndarray:
+        """The last moment at which a failure can fall, at or before each time."""
+        if not self.resolution:
+            return times
+        return self.resolution * np.floor(times / self.resolution * (1 + ROUNDING))
+
+    def interpolation(self, times: Times) -> Float[np.ndarray, "grid times"]:
+        """The matrix that takes curves from the grid to other times."""
+        return np.array([np.interp(times, self.times, row) for row in np.eye(len(self.times))])
+
+    def mean(self, curves: Either) -> Either:
+        """The expected capped life, (…, 1): the area under the survival curve."""
+        width = np.diff(self.times)
+        weights = (np.append(width, 0) + np.append(0, width)) / 2
+        weights[[0, -1]] += self.resolution / 2, -self.resolution / 2
+        return (1.0 - curves) @ weights[:, None]
+
+    def quantile(self, curves: Either, share: float) -> Either:
+        """The time by which `share` have failed, or the cap; (…, 1)."""
+        before, rise = curves[..., :-1], curves[..., 1:] - curves[..., :-1]
+        passed = ((share - before) / np.maximum(rise, TINY)).clip(0.0, 1.0)
+        return self.cap - (1.0 - passed) @ np.diff(self.times)[:, None]
+
+    def summary(self, curves: Either, level: float, at_cap: float) -> dict[str, Either]:
+        """rul, and the central interval around it. On a `Value`, this is its own ONNX form.
+
+        An estimate of `at_cap` caps or more becomes the cap.
+        """
+        mean = self.mean(curves).clip(0.0, self.cap)
+        rul = where(mean < at_cap * self.cap, mean, self.cap)
+        lower = self.quantile(curves, (1 - level) / 2).clip(0.0, rul)
+        upper = self.quantile(curves, (1 + level) / 2) + self.resolution / 2
+        return {
+            "rul": rul,
+            "lower": where(lower > ROUNDING * self.cap, lower, 0.0),
+            "upper": upper.clip(rul, self.cap),
+        }

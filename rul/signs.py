@@ -1,0 +1,65 @@
+"""Sure signs: an alarm, or a jump in a level, after which failure nearly always came soon.
+
+A sign that shows on a row or two of each life is too rare to move a network or a tree, and both
+would tie it to the ages at which it was seen. So it sets a floor under the curve, at any age.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from jaxtyping import Float
+
+from ..features.graph import DOUBLE, Value
+from ..features.scaling import Table
+from .censoring import Outcomes
+from .curves import Curves, Grid
+from .forest import kaplan_meier
+
+SOON = 0.25  # caps
+SURE = 0.8  # the share of a sign's rows that must fail so soon, down to its weakest reading
+MIN_LIVES = 2  # that showed it and failed
+GAP, IN_GAP = 0.5, 0.2  # deviations on each side of a jump's threshold, and the share of rows there
+
+
+@dataclass(frozen=True)
+class Sign:
+    """It shows where side · z > threshold, in a column of the scaled readings."""
+
+    column: int
+    side: float
+    threshold: float
+    floor: Float[np.ndarray, " times"]  # P(failed by then) after it, on the grid
+
+    @classmethod
+    def fit(cls, z: Table, column: int, side: float, outcomes: Outcomes, grid: Grid) -> Self | None:
+        """The threshold that takes in the most sure rows; None if there is none."""
+        values, index = np.unique(-side * np.nan_to_num(z[:, column]), return_inverse=True)
+        happened, weights = outcomes.happened(SOON * grid.cap), outcomes.weights(SOON * grid.cap)
+        worth = np.cumsum(np.bincount(index, weights * (happened - SURE)))[:-1]
+        if not worth.size or worth.max() <= 0 or values[last := worth.argmax()] >= 0:
+            return None
+        shows = index <= last
+        lives = len(np.unique(outcomes.life[shows & happened]))
+        if lives < MIN_LIVES:
+            return None
+        curve = kaplan_meier(np.zeros(shows.sum(), int), outcomes[shows], grid)[0]
+        threshold = -(values[last] + min(values[last + 1], 0)) / 2
+        # Jeffreys' rule: after n lives out of n, the next may still be the exception.
+        return cls(column, side, float(threshold), curve * (lives + 0.5) / (lives + 1))
+
+    def is_jump(self, z: Table) -> bool:
+        """Do few readings lie near the threshold, for the number that lie past it?"""
+        past = self.side * z[:, self.column] - self.threshold
+        return bool(np.sum(np.abs(past) < GAP) < IN_GAP * np.sum(past > 0))
+
+    def floors(
+        self, z: Float[np.ndarray, "n columns"], matrix: Float[np.ndarray, "grid times"]
+    ) -> Curves:
+        """0 where it does not show. `matrix` takes the grid to the times wanted."""
+        return (self.side * z[:, [self.column]] > self.threshold) * (self.floor @ matrix)
+
+    def onnx(self, z: Value, matrix: Float[np.ndarray, "grid times"]) -> Value:
+        """`floors`, for z with 0 where a reading is missing."""
+        shows = z[..., self.column : self.column + 1] * self.side > self.threshold
+        return shows.to(DOUBLE) * (self.floor @ matrix)

@@ -1,0 +1,229 @@
+"""After the networks: age alone, the forest, their weights and the calibration.
+
+Every choice here rests on rows whose unit the member had left out.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from ..data.fleet.fleet import Fleet
+from ..data.splits import Folds
+from ..features.trends import Trends
+from ..features.wear import WearFeatures
+from .age import AgeAlone
+from .blend import AGE_ALONE, HORIZONS, Weights, choose_weights, is_gain, unit_scores
+from .calibration import MIN_FAILURES, Calibration
+from .censoring import Outcomes
+from .curves import Curves, Grid
+from .excerpts import excerpt
+from .forest import TREE_ROWS, Forest
+from .signs import Sign
+
+HELD_ROWS = 20_000  # more rows of the same units settle nothing further
+SHARPNESS = (1, 4, 16)  # of age's kernel
+LEAF_ROWS = (192, 48, 12, 3, 1)  # tried in turn: rare failures want large leaves, precision small
+MAX_LEAVES = 1500  # in a tree, which keeps the file small
+PROBE_TREES = 6  # for each member and size of leaf
+PROGRESS, HOPELESS = 0.9, 1.25  # of a Brier score: worth another try; and too far behind to help
+JUMP = 3.0  # on the scale of a sensor's bulk; one that stays within it has no sign to find
+UNJUDGED = Weights(0.5, 0.0, 0.5)  # with too few failures to tell which is better
+
+
+@dataclass(frozen=True)
+class Member:
+    """What was fitted without one fold of the units, besides a network."""
+
+    features: WearFeatures
+    trends: Trends | None = None
+    forest: Forest | None = None
+
+
+class Held(NamedTuple):
+    """A sample of the held-out rows."""
+
+    rows: Int[np.ndarray, " n"]
+    member: Int[np.ndarray, " n"]  # that left each out
+    outcomes: Outcomes
+    grid: Grid
+
+    @classmethod
+    def draw(cls, fleet: Fleet, fold: Folds, grid: Grid, rng: np.random.Generator) -> Self:
+        rows = np.flatnonzero(fold[fleet.life] >= 0)
+        outcomes = Outcomes.of(fleet)[rows]
+        drawn, outcomes = outcomes.sample(outcomes.chances(HELD_ROWS, grid.cap), rng)
+        return cls(rows[drawn], fold[fleet.life[rows[drawn]]], outcomes, grid)
+
+    @property
+    def failures(self) -> int:
+        return len(np.unique(self.outcomes.unit[self.outcomes.known]))
+
+    @property
+    def part(self) -> Int[np.ndarray, " n"]:
+        """The folds; or, with one member, thirds of its held-out units."""
+        if len(np.unique(self.member)) > 1:
+            return self.member
+        return np.unique(self.outcomes.unit, return_inverse=True)[1] % 3
+
+    @property
+    def horizons(self) -> Float[np.ndarray, " horizons"]:
+        return self.grid.floor(HORIZONS * self.grid.cap)
+
+    @property
+    def times(self) -> Float[np.ndarray, " times"]:
+        """Those of every held-out curve: the horizons, then the grid."""
+        return np.concatenate([self.horizons, self.grid.times])
+
+    def scores(self, *sources: Curves) -> Float[np.ndarray, "units sources sources"]:
+        at_horizons = np.stack([curves[:, : len(HORIZONS)] for curves in sources])
+        return unit_scores(at_horizons, self.outcomes, self.horizons)
+
+
+def fit_age(fleet: Fleet, fold: Folds, held: Held) -> tuple[AgeAlone, Curves]:
+    """The curve by age, with a sharper kernel only if that is a gain; and its held-out curves."""
+    trained = {member: fleet.lives(fold != member) for member in np.unique(held.member)}
+
+    def curves(sharpness: float, times: np.ndarray) -> Curves:
+        found = np.zeros((len(held.rows), len(times)))
+        for member, others in trained.items():
+            age = fleet.age[held.rows[held.member == member], None]
+            found[held.member == member] = AgeAlone.fit(others, held.grid, sharpness).failed_by(
+                age, times
+            )
+        return found
+
+    best = 0
+    if held.failures >= MIN_FAILURES:
+        scores = held.scores(*(curves(sharpness, held.horizons) for sharpness in SHARPNESS))
+        for k in range(1, len(SHARPNESS)):
+            best = k if is_gain(scores[:, best, best] - scores[:, k, k]) else best
+    return AgeAlone.fit(fleet, held.grid, SHARPNESS[best]), curves(SHARPNESS[best], held.times)
+
+
+def fit_forests(
+    fleet: Fleet,
+    fold: Folds,
+    members: tuple[Member, ...],
+    held: Held,
+    trees: int,
+    rival: float,
+    rng: np.random.Generator,
+) -> tuple[tuple[Member, ...], Curves] | None:
+    """The members with forests, and their held-out curves; or None if a forest cannot help.
+
+    `rival` is the best Brier score without one.
+    """
+    growers = [_Grower(fleet, fold != k, m.features, held, k, rng) for k, m in enumerate(members)]
+
+    def curves(forests: list[Forest], times: np.ndarray) -> Curves:
+        found, matrix = np.zeros((len(held.rows), len(times))), held.grid.interpolation(times)
+        for k, (grower, forest) in enumerate(zip(growers, forests, strict=True)):
+            found[held.member == k] = forest.failed_by(grower.asked) @ matrix
+        return found
+
+    rows, best, score = min(len(growers[0].x), TREE_ROWS), None, np.inf
+    for size in [n for n in LEAF_ROWS if rows / MAX_LEAVES <= n <= max(rows / 8, 1)]:
+        forests = [grower.grow(min(PROBE_TREES, trees), size) for grower in growers]
+        new = held.scores(curves(forests, held.horizons)).sum()
+        if new >= score:
+            break
+        stalls, best, score = new > PROGRESS * score, (size, forests), new
+        if stalls and score > HOPELESS * rival:
+            break
+    if best is None or score > HOPELESS * rival:
+        return None
+    size, forests = best
+    if trees > PROBE_TREES:
+        more = [grower.grow(trees - PROBE_TREES, size) for grower in growers]
+        forests = [Forest.join(list(pair)) for pair in zip(forests, more, strict=True)]
+    grown = zip(members, growers, forests, strict=True)
+    members = tuple(replace(m, trends=grower.trends, forest=forest) for m, grower, forest in grown)
+    return members, curves(forests, held.times)
+
+
+class _Grower:
+    """One member's rows to grow trees on, and the held-out rows that it is asked about."""
+
+    def __init__(
+        self,
+        fleet: Fleet,
+        trained: np.ndarray,
+        features: WearFeatures,
+        held: Held,
+        member: int,
+        rng: np.random.Generator,
+    ):
+        z, own = features.scale(fleet.readings), fleet.lives(trained)
+        late = excerpt(own, rng)  # or a late start would pass for a unit that has not moved
+        copies = [(own, z[trained[fleet.life]]), (late, features.scale(late.readings))]
+        self.trends, self.grid, self.rng = Trends.fit(*copies[0]), held.grid, rng
+        self.asked = self.trends.transform(fleet, z, held.rows[held.member == member])
+        x, parts = [], []
+        for copy, scaled in copies:
+            outcomes = Outcomes.of(copy)
+            share = len(copy.time) / (len(own.time) + len(late.time))
+            rows, drawn = outcomes.sample(
+                outcomes.chances(int(2 * HELD_ROWS * share), self.grid.cap), rng
+            )
+            x.append(self.trends.transform(copy, scaled, rows))
+            parts.append(drawn)
+        self.x, self.outcomes = np.concatenate(x), Outcomes.join(parts)
+
+    def grow(self, trees: int, leaf_rows: int) -> Forest:
+        return Forest.grow(self.x, self.outcomes, self.grid, trees, leaf_rows, self.rng)
+
+
+def fit_blend(
+    sources: Float[np.ndarray, "3 n times"], held: Held, with_forest: bool, chosen: np.ndarray
+) -> tuple[Weights, Calibration]:
+    """From the `chosen` held-out rows. The sources are the networks, the forest and age alone."""
+    outcomes, at_horizons = held.outcomes[chosen], sources[:, chosen, : len(HORIZONS)]
+    weights = choose_weights(unit_scores(at_horizons, outcomes, held.horizons), with_forest)
+    blend = np.tensordot(weights, at_horizons, 1)
+    return weights, Calibration.fit(blend, outcomes, held.horizons, weights != AGE_ALONE)
+
+
+def cross_fitted(sources: Float[np.ndarray, "3 n times"], held: Held, with_forest: bool) -> Curves:
+    """Each fold's final curves, with the weights and the calibration of the other folds.
+
+    On the rows that they were fitted to, those would look right by construction.
+    """
+    part, curves = held.part, np.empty(sources.shape[1:])
+    for k in np.unique(part):
+        weights, calibration = fit_blend(sources, held, with_forest, part != k)
+        curves[part == k] = calibration.transform(np.tensordot(weights, sources[:, part == k], 1))
+    return curves
+
+
+def fit_signs(
+    fleet: Fleet, features: WearFeatures, held: Held, curves: Curves
+) -> tuple[tuple[Sign, ...], Curves]:
+    """The signs to keep, and the held-out `curves` with their floors.
+
+    An alarm or a jump stays unless it does harm. Any other must help, since wear that shows
+    gradually is better left to the blend.
+    """
+    z, matrix = features.scale(fleet.readings[held.rows]), held.grid.interpolation(held.times)
+    alarms = np.append(
+        np.zeros(len(features.regimes.sensors), bool),
+        features.direct.alarms if features.direct else [],
+    )
+    signs: list[Sign] = []
+    part = held.part
+    others = {k: (z[part != k], held.outcomes[part != k]) for k in np.unique(part)}
+    for column, side in product(range(z.shape[1]), (1.0, -1.0)):
+        shows = side * z[:, column] > (0 if alarms[column] else JUMP)
+        if not shows.any() or not (sign := Sign.fit(z, column, side, held.outcomes, held.grid)):
+            continue
+        raised = curves.copy()
+        for k, (readings, outcomes) in others.items():
+            if own := Sign.fit(readings, column, side, outcomes, held.grid):
+                raised[part == k] = np.maximum(curves[part == k], own.floors(z[part == k], matrix))
+        scores = held.scores(curves, raised)
+        gains = scores[:, 0, 0] - scores[:, 1, 1]
+        if is_gain(gains) or ((alarms[column] or sign.is_jump(z)) and not is_gain(-gains)):
+            signs, curves = [*signs, sign], raised
+    return tuple(signs), curves
