@@ -47,7 +47,7 @@ def test_train_inspect_eval_and_predict(wearcast, failed, running):
     assert (
         list(predicted)
         == list(pd.read_csv("out.csv"))
-        == ["unit", "time", "rul", "lower", "upper", "at_cap", "p_fail", "within", "note"]
+        == ["unit", "time", "rul", "lower", "upper", "at_cap", "p_fail", "within", "check", "note",]
     )
     true = running.groupby("unit")["rul"].last().clip(upper=40)
     assert figures["rmse"] == pytest.approx(

@@ -111,7 +111,7 @@ def test_after_a_kill_the_old_model_is_intact_and_resume_ends_alike(tmp_path, fa
         capture_output=True,
         text=True,
     )
-    assert "Protocol: last cycle" in scored.stdout
+    assert "Protocol: every row" in scored.stdout
 
 
 def test_two_processes_train_the_model_of_one_and_only_the_first_writes(tmp_path, failed):
