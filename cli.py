@@ -6,6 +6,7 @@ from collections.abc import Callable
 from cyclopts import App, CycloptsError, Parameter
 
 from wearcast.commands import (
+    backtest,
     bench,
     demo,
     eval,
@@ -32,6 +33,7 @@ COMMANDS: list[Callable[..., None]] = [
     train.train,
     eval.eval,
     predict.predict,
+    backtest.backtest,
     inspect.inspect,
     reproduce.reproduce,
     verify.verify,

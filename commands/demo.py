@@ -11,7 +11,7 @@ from .train import train
 def demo(
     *, out: Path = Path("wearcast-demo"), epochs: Epochs = None, devices: Devices = Devices()
 ) -> None:
-    """Diagnose a simulated gearbox and rank a simulated fleet.
+    """Diagnose a simulated gearbox and draw up a work list for a simulated fleet.
 
     Args:
         out: The folder for its files.
@@ -27,11 +27,18 @@ def demo(
 
     printing.note("1. A simulated gearbox: train on four speeds, then diagnose at another.")
     train(str(out / "simulated-gears"), out=gears, epochs=epochs, devices=devices)
-    print()
+    printing.say("")
     predict(gears, str(out / "simulated-new-gears"), report=out / "gearbox.html", devices=devices)
-    print()
-    printing.note("2. A simulated fleet: train on engines that failed, then rank running ones.")
+    printing.say("")
+    printing.note("2. A simulated fleet: train on engines that failed, then plan for running ones.")
     train(str(out / "simulated-failed.csv"), out=engines, epochs=epochs, devices=devices)
-    print()
-    predict(engines, running, out=out / "ranking.csv", report=out / "report.html", devices=devices)
+    printing.say("")
+    predict(
+        engines,
+        running,
+        out=out / "ranking.csv",
+        report=out / "report.html",
+        cost_ratio=10,
+        devices=devices,
+    )
     printing.note(f"All of this data is simulated. Open {out / 'report.html'} in a browser.")

@@ -10,7 +10,7 @@ from ..errors import DataError, SettingError
 from ..models import model_file
 from ..models.method import Method
 from ..models.recipe import Recipe, Settings, choose_recipe
-from ..report import lives, recordings, tables
+from ..report import fleet_page, life_scores, lives, recordings, tables
 from ..report.view import View
 from . import printing
 from .reading import Reading
@@ -25,9 +25,16 @@ class Job(NamedTuple):
     view: View
 
 
+LIVES = View(
+    lives.predictions,
+    fleet_page.page,
+    life_scores.evaluation,
+    life_scores.evaluation_page,
+    lives.rounded,
+)
 # By TASK. The first that reads a kind of data gives its default recipe.
 JOBS = {
-    "rul": Job(rul.RECIPES, (TABLE,), lives.VIEW),
+    "rul": Job(rul.RECIPES, (TABLE,), LIVES),
     "gearbox": Job(gearbox.RECIPES, (RECORDINGS,), recordings.VIEW),
 }
 

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from ..data.files.format import Options
 from ..errors import SettingError
 from . import printing
 
@@ -60,7 +61,7 @@ class Cluster:
             raise SettingError("--processes and --process-id need --coordinator HOST:PORT.")
 
 
-def given(**options: object) -> dict[str, object]:
+def given(**options: object) -> Options:
     """Only those that the user gave."""
     return {
         key: value for key, value in options.items() if value is not None and value is not False
@@ -68,7 +69,7 @@ def given(**options: object) -> dict[str, object]:
 
 
 def parse_settings(pairs: list[str] | None, **shortcuts: object) -> dict[str, object]:
-    settings = given(**shortcuts)
+    settings = dict(given(**shortcuts))
     for pair in pairs or ():
         key, equals, value = (part.strip() for part in pair.partition("="))
         if not equals or key in ("seed", "recipe"):

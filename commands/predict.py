@@ -18,6 +18,7 @@ def predict(
     report: Report = None,
     within: Within = None,
     level: Level = None,
+    cost_ratio: float | None = None,
     every_cycle: bool = False,
     as_json: Json = False,
     reading: Reading = Reading(),
@@ -27,6 +28,7 @@ def predict(
 
     Args:
         out: Also write the result as CSV.
+        cost_ratio: What a failure costs, in planned replacements. Gives actions and due dates.
         every_cycle: A row for each row of DATA.
     """
     from ..models.method import refuse_unknown
@@ -37,7 +39,7 @@ def predict(
     devices.use()
     method, view = load_for(model, data, reading)
     check_outputs([out, report], [model, *input_files(data, reading)] if out or report else [])
-    question = given(within=within, level=level, every_cycle=every_cycle)
+    question = given(within=within, level=level, every_cycle=every_cycle, cost_ratio=cost_ratio)
     refuse_unknown(question, method.predict)
     source = method.read(data, **reading.given())
     printing.note(*method.reading_notes(source))
@@ -49,10 +51,10 @@ def predict(
     if out:
         write_atomically(out, printing.as_csv(table))
     if as_json:
-        printing.as_json({"predictions": table.to_dict("records")})
+        printing.as_json(result.summary | {"predictions": table.to_dict("records")})
     else:
         most = SHOWN_BESIDE_A_FILE if out or report else None
         printing.sections(view.predictions(method, result, most))
         if most and most < len(table):
-            print(f"… and {len(table) - most:,} more")
+            printing.say(f"… and {len(table) - most:,} more")
     printing.note(*(f"Saved {path}" for path in (out, report) if path))

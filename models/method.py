@@ -32,6 +32,7 @@ class Prediction:
     """A job adds what its report needs."""
 
     table: pd.DataFrame  # what `predict --out` writes
+    summary: Figures = field(default_factory=dict, kw_only=True)  # of all its rows together
 
 
 @dataclass(frozen=True, kw_only=True)

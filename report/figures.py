@@ -43,11 +43,11 @@ def panels(
     return figure, figure.subplots(rows, columns, squeeze=False).ravel()
 
 
-def strip() -> tuple[Figure, np.ndarray]:
-    """Two panels with fixed margins, which draw several times faster than fitted ones."""
+def strip(columns: int = 2) -> tuple[Figure, np.ndarray]:
+    """A row of panels with fixed margins, which draw several times faster than fitted ones."""
     figure = Figure(figsize=(9.6, 2.3))
-    figure.subplots_adjust(left=0.07, right=0.99, top=0.89, bottom=0.2, wspace=0.19)
-    return figure, figure.subplots(1, 2)
+    figure.subplots_adjust(left=0.07, right=0.99, top=0.89, bottom=0.2, wspace=0.095 * columns)
+    return figure, figure.subplots(1, columns, squeeze=False)[0]
 
 
 def legend(axes: Axes, names: Sequence[str], **options: Any) -> None:

@@ -5,29 +5,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ..pca import PCA
-from .figures import BLUE, GREY, RED, legend, panels, strip, styled, thinned
-from .text import Record, visible
-
-
-@styled
-def unit_history(forecast: pd.DataFrame, drift: pd.DataFrame, cap: float, unit: str) -> Figure:
-    """The estimate over time, beside the sensors that moved most."""
-    figure, (left, right) = strip()
-    shown = thinned(len(forecast))
-    rows, marker = forecast.iloc[shown], "." if len(forecast) < 10 else ""
-    left.fill_between(rows["time"], rows["lower"], rows["upper"], color=BLUE, alpha=0.18, lw=0)
-    left.plot(rows["time"], rows["rul"], color=BLUE, marker=marker)
-    left.set(title="Estimate and interval", ylabel=f"{unit} left", ylim=(0, 1.05 * cap))
-    left.set_yticks([0, cap / 2, cap], ["0", f"{cap / 2:g}", f"{cap:g}+"])
-    right.plot(rows["time"], drift.iloc[shown].to_numpy(), marker=marker)
-    right.axhline(0, color=GREY, lw=0.6)
-    right.set(
-        title="Sensors that moved most from this unit's first rows", ylabel="fleet deviations"
-    )
-    legend(right, [visible(name) for name in drift], loc="upper left")
-    if rows["time"].dtype.kind != "M":
-        left.set_xlabel(unit), right.set_xlabel(unit)
-    return figure
+from .figures import BLUE, GREY, RED, legend, panels, styled, thinned
+from .text import Record
 
 
 @styled

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-import pandas as pd
-from jaxtyping import Bool
 
 from ..data.fleet.fleet import Fleet
 from ..errors import SettingError
@@ -39,6 +37,7 @@ class Ranking(Prediction):
     fleet: Fleet
     question: Question
     every_cycle: bool
+    cost_ratio: float | None
 
 
 def without_interval(rul: Values, cap: float) -> Columns:
@@ -51,12 +50,3 @@ def without_interval(rul: Values, cap: float) -> Columns:
         "p_fail": empty,
         "within": empty,
     }
-
-
-def most_urgent_first(table: pd.DataFrame, failed: Bool[np.ndarray, " units"]) -> pd.DataFrame:
-    """Units to check, since nothing says that they are safe; then by p_fail, estimate and bound.
-
-    Units that have `failed` need no decision, and come last.
-    """
-    urgency = table["lower"], table["rul"], -table["p_fail"].fillna(0), table["rul"].notna()
-    return table.iloc[np.lexsort((*urgency, ~table["check"], failed))].reset_index(drop=True)

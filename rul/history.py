@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
+import jax
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
@@ -23,13 +24,14 @@ from ..features.wear import WearFeatures
 from ..models import export
 from ..models.method import Figures
 from ..rnn import State
-from ..training import Task
+from ..training import Ensemble, Task
 from . import assessment, stacking
 from .age import AgeAlone
 from .blend import AGE_ALONE, HORIZONS, Weights
 from .calibration import MIN_FAILURES, Calibration, pool
 from .curves import Curve, Curves, Grid
 from .doubts import Window
+from .drivers import with_one_first_row
 from .forecast import LEVEL, Columns, Question, without_interval
 from .method import Rows
 from .metrics import Times, Values
@@ -268,6 +270,13 @@ class History(Streaming[HistoryRecipe]):
     @property
     def times(self) -> Times:
         return self.grid.times
+
+    def sketch(self) -> Self:
+        member, ensemble = self.members[0], self.ensemble
+        trends = member.trends and replace(member.trends, first=1)
+        member = Member(with_one_first_row(member.features), trends, member.forest)
+        network = Ensemble(ensemble.architecture, jax.tree.map(lambda a: a[:1], ensemble.params))
+        return replace(self, members=(member,), networks=network)
 
     def tracked_rows(self) -> tuple[int, int]:
         first, latest = super().tracked_rows()

@@ -32,9 +32,10 @@ from .censoring import Outcomes
 from .curves import Curve, Curves, Grid
 from .doubts import Doubt, Limits, Window, checked, withheld
 from .evaluation import Protocol
-from .forecast import LEVEL, Columns, Question, Ranking, most_urgent_first
+from .forecast import LEVEL, Columns, Question, Ranking
 from .metrics import Times, Values, piecewise_linear
 from .notes import Note, join_notes, longest_runs, stuck_sensors
+from .worklist import rank
 
 Rows = Int[np.ndarray, " n"]  # positions among a fleet's rows
 DEVIATIONS_IN_RANGE = 6  # of a normal variable, between the quantiles that a schema keeps
@@ -85,6 +86,15 @@ class LifeMethod(Method[R, Fleet, Fleet, Protocol]):
     def expected(self, fleet: Fleet) -> Float[np.ndarray, "rows columns"]:
         """The part of each reading that the settings explain, in its own unit."""
         return np.zeros_like(fleet.readings)
+
+    def drivers(self, fleet: Fleet) -> Float[np.ndarray, "lives columns"]:
+        """By how much each column lowers the estimate at each life's last row."""
+        return np.zeros((len(fleet.units), len(fleet.columns)))
+
+    @property
+    def failures_seen(self) -> int | None:
+        """How many failures its chances rest on."""
+        return self.held_out.get("happened") or self.held_out.get("units")
 
     def doubts(self, fleet: Fleet, rows: Rows, window: Window) -> list[Doubt]:
         """What the answer at `rows` cannot rest on."""
@@ -175,18 +185,10 @@ class LifeMethod(Method[R, Fleet, Fleet, Protocol]):
         within: float | None = None,
         level: float = LEVEL,
         every_cycle: bool = False,
+        cost_ratio: float | None = None,
     ) -> Ranking:
         """A row for each unit, the most urgent first; or with `every_cycle`, one for each row."""
-        question, fleet = Question.ask(self.cap, within, level), data
-        if not every_cycle and len(fleet.current) < len(fleet.units):
-            fleet = fleet.lives(fleet.current)
-        rows = np.arange(len(fleet.time)) if every_cycle else fleet.last
-        notes = np.full(len(fleet.time), self.why_no_interval(level), object)
-        notes[fleet.last] = self.unit_notes(fleet, level)
-        table = self.table(fleet, rows, question).assign(note=notes[rows])
-        if not every_cycle:
-            table = most_urgent_first(table, fleet.ended)
-        return Ranking(table, data, question, every_cycle)
+        return rank(self, data, Question.ask(self.cap, within, level), every_cycle, cost_ratio)
 
     def table(self, fleet: Fleet, rows: Rows, question: Question) -> pd.DataFrame:
         """`forecast` after its `doubts`, with each row's unit and time."""

@@ -18,9 +18,10 @@ from ..train import train
 from ..training import Run
 from ..training.ensemble import Trace
 from . import scores
+from .backtest import COST_RATIO, MODELS, Backtest, backtest
 from .evaluation import answered, outcomes_of
 from .forecast import LEVEL, Question
-from .method import RECIPES, LifeMethod
+from .method import RECIPES, LifeMethod, LifeRecipe
 from .tracker import Tracker
 
 
@@ -61,6 +62,7 @@ class RULModel(Estimator[LifeMethod]):
         within: float | None = None,
         level: float = LEVEL,
         every_cycle: bool = False,
+        cost_ratio: float | None = None,
         **options: Any,
     ) -> pd.DataFrame:
         """A row for each unit, the most urgent first.
@@ -69,8 +71,34 @@ class RULModel(Estimator[LifeMethod]):
             within: The horizon of `p_fail`; by default a quarter of the cap.
             level: That of the interval from `lower` to `upper`.
             every_cycle: A row for each row of the data instead, in order of unit and time.
+            cost_ratio: What a failure costs, in planned replacements. Adds `action` and `due`.
+
+        The table's `attrs` hold the as-of time and the failures to expect in the fleet.
         """
-        return self.model.predict(self.read(data, **options), within, level, every_cycle).table
+        fleet = self.read(data, **options)
+        return self.model.predict(fleet, within, level, every_cycle, cost_ratio).table
+
+    def backtest(
+        self,
+        data: Source | Fleet,
+        *,
+        start: object = None,
+        within: float | None = None,
+        cost_ratio: float = COST_RATIO,
+        models: int = MODELS,
+        run: Run | None = None,
+        **options: Any,
+    ) -> Backtest:
+        """Replay a fleet with this recipe and seed. It trains its own models, and needs no `fit`.
+
+        Args:
+            start: The first date of the replay; by default when half of the failures were known.
+            within: The horizon, and the time from one review to the next.
+            cost_ratio: What a failure costs, in planned replacements.
+            models: How many are trained: at so many dates, or else on so many folds of the units.
+        """
+        recipe, question = cast(LifeRecipe, self.resolve()), (start, within, cost_ratio, models)
+        return backtest(recipe, data, self.seed, run or Run(), *question, **options)
 
     def survival(
         self, data: Source | Fleet, times: ArrayLike | None = None, **options: Any

@@ -1,8 +1,8 @@
 """What the methods share that read a unit's whole history forward, one row at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from dataclasses import dataclass, replace
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from ..features.wear import CHUNK, WearFeatures
 from ..models.method import Figures
 from ..pca import PCA
 from .doubts import Doubt, Window, onnx_mean
+from .drivers import effects, with_one_first_row
 from .method import LifeMethod, R, Rows
 from .notes import RECENT, Note, recent_rows
 
@@ -106,6 +107,13 @@ class Streaming(LifeMethod[R]):
         regimes, expected = self.features.regimes, np.zeros_like(fleet.readings)
         expected[:, regimes.sensors] = regimes.explained(fleet.readings)
         return expected
+
+    def drivers(self, fleet: Fleet) -> Float[np.ndarray, "lives columns"]:
+        return effects(self, fleet)
+
+    def sketch(self) -> Self:
+        """A copy for `drivers`, that takes a life's first row for its whole baseline."""
+        return replace(self, features=with_one_first_row(self.features))
 
     def inputs(self, fleet: Fleet) -> Float[np.ndarray, "rows inputs"]:
         return self.features.transform(fleet)

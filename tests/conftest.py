@@ -5,6 +5,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import jax
+import pandas as pd
 import pytest
 import soundfile
 from hypothesis import HealthCheck, settings
@@ -54,6 +55,16 @@ def failed():
 @pytest.fixture(scope="session")
 def running():
     return simulate.fleet(60, seed=1, running=True, life=80)
+
+
+@pytest.fixture(scope="session")
+def dated(failed):
+    """Units that enter service a week apart, with a flag in place of the remaining life."""
+    entry = 7 * failed["unit"].str[-3:].astype(int)
+    date = pd.Timestamp("2024-01-01") + pd.to_timedelta(entry + failed["cycle"], "D")
+    return failed.assign(cycle=date, rul=failed["rul"] == 0).rename(
+        columns={"cycle": "date", "rul": "failed"}
+    )
 
 
 @pytest.fixture(scope="session")

@@ -47,7 +47,20 @@ def test_train_inspect_eval_and_predict(wearcast, failed, running):
     assert (
         list(predicted)
         == list(pd.read_csv("out.csv"))
-        == ["unit", "time", "rul", "lower", "upper", "at_cap", "p_fail", "within", "check", "note",]
+        == [
+            "unit",
+            "time",
+            "rul",
+            "lower",
+            "upper",
+            "at_cap",
+            "p_fail",
+            "within",
+            "note",
+            "check",
+            "status",
+            "drivers",
+        ]
     )
     true = running.groupby("unit")["rul"].last().clip(upper=40)
     assert figures["rmse"] == pytest.approx(
@@ -118,7 +131,7 @@ def test_recordings(wearcast, gears):
         ("predict model fleet.csv --out model", "also an input"),
         ("predict model fleet.csv --level 90", "between 0 and 1"),
         ("predict model fleet.csv --unit who", "no column 'who'"),
-        ("predict model .", "recordings"),
+        ("predict model spectraquest", "recordings"),
         ("eval model fleet.csv --ignore rul", "--truth"),
         ("bench --batch 0", "whole numbers"),
     ],

@@ -1,13 +1,15 @@
 """The pages, in a real browser."""
 
 import os
+import re
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
-from wearcast.report import figures, gates, lives, pages
+from wearcast.report import figures, fleet_page, gates, life_scores
 
 SCRIPT = "<script>document.title='run'</script>$\\x$"
 
@@ -40,44 +42,93 @@ def show(browser, tmp_path):
     return show
 
 
-def fleet_page(model, fleet):
-    return lives.prediction_page(model.fitted_, model.fitted_.predict(fleet), "fleet.csv")
+def work_list(model, table, **question):
+    ranking = model.fitted_.predict(model.read(table), **question)
+    return fleet_page.page(model.fitted_, ranking, "fleet.csv"), ranking.table
 
 
-def test_three_units_with_hostile_names(show, history, running):
+def test_three_units_with_hostile_names(show, history, failed):
     names = {"SIM-001": SCRIPT, "SIM-002": "=1+1", "SIM-003": "机组"}
-    fleet = history.read(running.assign(unit=running["unit"].map(names)).dropna())
-    page, table = show(fleet_page(history, fleet)), history.predict(fleet)
-    assert page.locator("td.unit").all_inner_texts() == list(table["unit"])
-    assert page.locator("script").count() == 0 and page.locator("img").count() == 3
+    rows = failed[failed["rul"] > 6].assign(unit=failed["unit"].map(names)).dropna()
+    html, table = work_list(history, rows, cost_ratio=10)
+    page = show(html)
+    assert page.locator("#act td.unit").all_inner_texts() == list(table["unit"])
+    assert page.locator("#act td.do").all_inner_texts() == ["replace"] * 3
+    assert page.title() != "run" and (
+        page.locator("script").count(),
+        page.locator("img").count(),
+    ) == (1, 3)
     bar, interval = (page.locator(part).first.bounding_box() for part in (".bar", ".bar i"))
     assert interval["width"] / bar["width"] == pytest.approx(
         (table["upper"][0] - table["lower"][0]) / history.fitted_.cap, abs=0.01
     )
-    assert page.pdf().startswith(b"%PDF")
+    assert "40 units that it did not train on" in page.inner_text("#record")
+    assert not re.search(r"p_fail|\bcap\b|\brul\b", page.inner_text("body"), re.IGNORECASE)
+    page.locator("#act a").last.click()
+    assert page.locator("img").last.is_visible() and page.pdf().startswith(b"%PDF")
 
 
-def test_units_that_have_failed_come_last(show, history, failed):
-    table = failed.query("unit == 'SIM-001' or (unit == 'SIM-002' and rul > 5)")
-    page = show(fleet_page(history, history.read(table)))
-    assert page.locator("td.unit").all_inner_texts() == ["SIM-002", "SIM-001"]
-    assert page.locator("tr.high").count() == 1
+def test_silent_and_failed_units_are_folded_away_last(show, history, failed):
+    rows = failed.query("unit == 'SIM-001' or (unit == 'SIM-002' and cycle < 30)")
+    rows = pd.concat(
+        [rows, failed.query("unit == 'SIM-003'").head(1).assign(cycle=rows["cycle"].max())]
+    )
+    rows["rul"] = rows["rul"].where(rows["rul"] == 0)
+    page = show(work_list(history, history.read(rows, as_of=rows["cycle"].max()))[0])
+    assert page.locator(".group td.unit").all_text_contents() == ["SIM-003", "SIM-002", "SIM-001"]
+    assert [text.split()[0] for text in page.locator(".group summary").all_inner_texts()] == [
+        "Running",
+        "Silent",
+        "Failed",
+    ]
+    assert page.inner_text(".outlook").startswith(f"As of {rows['cycle'].max()}.")
 
 
-def test_five_thousand_units(show, history, running):
-    rows = running[running["cycle"] <= 3].head(150)
-    fleet = history.read(pd.concat(rows.assign(unit=rows["unit"] + f"/{k}") for k in range(100)))
-    html = fleet_page(history, fleet)
-    page = show(html)
-    assert (page.locator("td.unit").count(), page.locator("img").count()) == (5000, pages.DETAILED)
-    assert len(html) < 5e6
+def test_five_thousand_units_open_on_one_screen_and_can_be_searched_and_sorted(
+    show, history, running
+):
+    rows = running.groupby("unit").tail(3).head(150)
+    html, table = work_list(
+        history,
+        pd.concat(rows.assign(unit=rows["unit"] + f"/{k}") for k in range(100)),
+        cost_ratio=10,
+    )
+    page, units = (
+        show(html),
+        "rows => rows.filter(row => !row.hidden).map(row => row.cells[0].textContent)",
+    )
+    assert len(html) < 5e6 and page.evaluate("document.body.scrollHeight") < 1800
+    assert page.locator("#act td.unit").count() == fleet_page.FEW
+    assert len(page.eval_on_selector_all(".group tbody tr", units)) == 5000
+
+    page.fill("#search", "/42")
+    page.locator(".group th", has_text="Life left").click()
+    shown = page.eval_on_selector_all(".group tbody tr", units)
+    wanted = table[table["unit"].str.endswith("/42")].set_index("unit")["rul"]
+    assert sorted(shown) == sorted(wanted.index) and wanted[shown].is_monotonic_increasing
+    page.locator(".group th", has_text="Life left").click()
+    assert wanted[page.eval_on_selector_all(".group tbody tr", units)].is_monotonic_decreasing
+
+
+def test_a_sensor_is_plotted_in_its_own_unit(history, failed):
+    life = history.read(failed.query("unit == 'SIM-001'"))
+    effects = np.array([name == "speed" for name in life.columns], float)
+    speed = fleet_page._sensors(history.fitted_, life, effects).iloc[:, 0]
+    usual = failed.query("unit == 'SIM-001' and load == 70")["speed"]
+    assert speed.name.startswith("speed") and speed[usual.index].to_numpy() == pytest.approx(usual)
+    assert np.ptp(speed) < 100  # the load alone moves it by 1,600
+
+
+def test_a_recipe_without_chances_has_a_page_too(show, windowed, running):
+    text = show(work_list(windowed, running)[0]).inner_text("body")
+    assert "Life left in cycles" in text and "Chance" not in text
 
 
 @pytest.mark.parametrize("name", ["history", "windowed"])
 def test_the_evaluation_page(show, request, name, running):
     model = request.getfixturevalue(name)
     result = model.evaluate(running)
-    text = show(lives.evaluation_page(model.fitted_, result, "fleet.csv")).inner_text("body")
+    text = show(life_scores.evaluation_page(model.fitted_, result, "fleet.csv")).inner_text("body")
     assert f"{result.figures['rmse']:.4g}" in text and "missed_failures" in text
 
 

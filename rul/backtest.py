@@ -1,0 +1,162 @@
+"""Replaying a fleet: train on what was known, predict, and compare with what then happened.
+
+The fleet is reviewed once in each horizon, so that a failure counts once. With dates, a new model
+is trained at a few of the reviews. Without a calendar, each fold of the units is replayed by a
+model that was trained on the others.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple, cast
+
+import numpy as np
+import pandas as pd
+
+from ..data.fleet.clocks import read_moment
+from ..data.fleet.fleet import EMPTY, Fleet
+from ..data.splits import hold_out
+from ..errors import DataError, SettingError
+from ..models.method import METHODS, Figures
+from ..train import train
+from ..training import Run
+from . import pricing
+from .calibration import MIN_FAILURES
+from .censoring import Outcomes
+from .decisions import Rule
+from .forecast import Question
+from .method import LifeMethod, LifeRecipe
+from .replay import Round, replay
+from .worklist import rule_of
+
+COST_RATIO = 10.0  # if none is given
+MODELS, MAX_MODELS = 3, 100
+
+
+class Backtest(NamedTuple):
+    figures: Figures  # what `backtest --json` prints
+    reviews: pd.DataFrame  # a row for each unit at each review
+    notes: tuple[str, ...]  # on how the data was read
+
+
+def backtest(
+    recipe: LifeRecipe,
+    source: object,
+    seed: int = 0,
+    run: Run = Run(),
+    start: object = None,
+    within: float | None = None,
+    cost_ratio: float = COST_RATIO,
+    models: int = MODELS,
+    **options: object,
+) -> Backtest:
+    """The arguments are those of `RULModel.backtest`."""
+    Rule.check(cost_ratio)
+    method = cast(type[LifeMethod], METHODS[recipe.method])
+    fleet = method.read_training(source, recipe, **options)  # type: ignore[arg-type]
+    dated = fleet.origin.clock.kind == "dates"
+    if method.failed_by is LifeMethod.failed_by:
+        raise SettingError(f"The recipe {recipe.name} gives no p_fail to replay. Use history.")
+    if models not in range(2 - dated, MAX_MODELS + 1):
+        raise SettingError(f"--models is {models}: give {2 - dated} to {MAX_MODELS}.")
+    if start is not None and not dated:
+        raise SettingError(
+            f"{fleet.origin.source} has no dates, so it is replayed by held-out units. Leave out "
+            "--from, or name a column of dates with --time."
+        )
+    if dated:
+        fleet = fleet.until(cast(float, fleet.origin.as_of))
+        first = _first_date(fleet, start)
+    cap = method.choose_cap(fleet.until(first) if dated else fleet, recipe)
+    if within is not None and recipe.cap is None and 2 * within > cap:
+        cap = 4 * within  # the horizon is then the usual quarter of it
+    question, recipe = Question.ask(cap, within), replace(recipe, cap=cap)
+    spacing = max(question.within, fleet.step)
+    rounds = _by_date(fleet, first, spacing, models) if dated else _by_units(fleet, models, seed)
+
+    reviews, periods, pulls = [], [], np.full(len(fleet.units), np.inf)
+    for each in rounds:
+        model = cast(LifeMethod, train(recipe, _without_empty_columns(each.known), seed, run))
+        seen, due = replay(model, rule_of(model, cost_ratio), fleet, each, question, spacing)
+        reviews.append(seen.assign(model=each.name))
+        pulls = np.minimum(pulls, due)
+        counts = {"trained_on_failures": int(each.known.known.sum())}
+        periods.append({"model": each.name} | counts | _scores(seen, question.within))
+    table, clock = pd.concat(reviews, ignore_index=True), fleet.origin.clock
+    if table.empty:
+        raise DataError(
+            f"No unit of {fleet.origin.source} is running at any review. Give an earlier --from."
+        )
+    figures = {
+        "protocol": (
+            f"Replayed from {clock.text(first)}, each model knowing nothing after its date"
+            if dated
+            else "The fleet has no calendar, so it is replayed by held-out units"
+        ),
+        "replay": "dates" if dated else "held-out units",
+        "time_unit": clock.unit,
+        "within": question.within,
+        **_scores(table, question.within),
+        "periods": periods,
+        **pricing.compare(fleet, pulls, first if dated else -np.inf, cost_ratio, question.within),
+    }
+    table = table.assign(unit=fleet.units[table["life"]], time=clock.show(table["time"].to_numpy()))
+    return Backtest(figures, table, (*fleet.origin.notes, *fleet.origin.left_out))
+
+
+def _first_date(fleet: Fleet, start: object) -> float:
+    """By default, the day by which half of the failures were on record."""
+    clock, source = fleet.origin.clock, fleet.origin.source
+    failures = np.sort(fleet.reported_at[fleet.known & fleet.ended])
+    if len(failures) <= MIN_FAILURES:
+        raise DataError(
+            f"{source} has {len(failures)} failures. A backtest needs {MIN_FAILURES} to learn "
+            "from, and a later one."
+        )
+    earliest, end = failures[MIN_FAILURES - 1], cast(float, fleet.origin.as_of)
+    first = max(failures[(len(failures) - 1) // 2], earliest)
+    first = np.ceil(first) if np.ceil(first) < failures[-1] else first
+    first = first if start is None else read_moment(start, clock, source, "--from")
+    if not earliest <= first < end:
+        raise SettingError(
+            f"The replay cannot start on {clock.text(first)}. Give --from a date between "
+            f"{clock.text(np.ceil(earliest))}, when {MIN_FAILURES} failures were known, and "
+            f"{clock.text(end)}, when the data ends."
+        )
+    return float(first)
+
+
+def _by_date(fleet: Fleet, first: float, spacing: float, models: int) -> Iterator[Round]:
+    reviews = np.ceil((cast(float, fleet.origin.as_of) - first) / spacing)
+    dates = first + spacing * np.unique(np.arange(models) * reviews // models)
+    for start, stop in zip(dates, [*dates[1:], np.inf], strict=True):
+        name = fleet.origin.clock.text(start)
+        yield Round(name, fleet.until(start), fleet.end_time > start, start, stop)
+
+
+def _by_units(fleet: Fleet, models: int, seed: int) -> Iterator[Round]:
+    fold = hold_out(fleet.unit_index, fleet.known, models, np.random.default_rng(seed), 1 / models)
+    for k in np.unique(fold[fold >= 0]):
+        yield Round(f"fold {k + 1}", fleet.lives(fold != k), fold == k)
+
+
+def _without_empty_columns(fleet: Fleet) -> Fleet:
+    """Such as that of a sensor which was fitted later."""
+    empty = np.array(fleet.columns)[np.isnan(fleet.readings).all(axis=0)]
+    aside = fleet.origin.aside | dict.fromkeys(empty.tolist(), EMPTY)
+    return replace(fleet, origin=replace(fleet.origin, aside=aside))
+
+
+def _scores(reviews: pd.DataFrame, within: float) -> Figures:
+    if reviews.empty:
+        return {"cases": 0}
+    life = reviews["life"].to_numpy(int)
+    left, known = reviews["left"].to_numpy(float), reviews["known"].to_numpy(bool)
+    outcomes = Outcomes(left, known, life, life, np.ones(len(life)))
+    return {
+        "cases": len(reviews),
+        "expected": float(reviews["expected"].sum()),
+        "happened": int(outcomes.happened(within).sum()),
+        "age_expected": float(reviews["age_expected"].sum()),
+        "brier": outcomes.brier(reviews["p_fail"].to_numpy(float), within),
+        "age_brier": outcomes.brier(reviews["age_p_fail"].to_numpy(float), within),
+    }
