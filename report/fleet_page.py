@@ -7,7 +7,16 @@ from ..data.fleet.fleet import Fleet
 from ..models.method import Figures
 from ..rul.forecast import Ranking
 from ..rul.method import LifeMethod
-from ..rul.worklist import AT_RISK, DRIVERS, FAILED, REPLACE, REPLACED, RUNNING, SILENT, WATCH
+from ..rul.planning.worklist import (
+    AT_RISK,
+    DRIVERS,
+    FAILED,
+    REPLACE,
+    REPLACED,
+    RUNNING,
+    SILENT,
+    WATCH,
+)
 from .lives import as_text, count, outlook
 from .pages import render
 from .text import Record

@@ -7,7 +7,7 @@ import pandas as pd
 from ..models.method import Figures
 from ..rul.forecast import Ranking
 from ..rul.method import LifeMethod
-from ..rul.worklist import CHECK, FAILED, REPLACED, RUNNING, SILENT, decimals
+from ..rul.planning.worklist import CHECK, FAILED, REPLACED, RUNNING, SILENT, decimals
 from .tables import chance
 from .text import Record, Section
 

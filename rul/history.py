@@ -31,7 +31,6 @@ from .blend import AGE_ALONE, HORIZONS, Weights
 from .calibration import MIN_FAILURES, Calibration, pool
 from .curves import Curve, Curves, Grid
 from .doubts import Window
-from .drivers import with_one_first_row
 from .forecast import LEVEL, Columns, Question, without_interval
 from .method import Rows
 from .metrics import Times, Values
@@ -39,6 +38,7 @@ from .mixture import OUTPUTS, Mixture
 from .notes import Note
 from .objective import history_task
 from .packing import in_parts, read_histories
+from .planning.drivers import with_one_first_row
 from .recipe import HistoryRecipe
 from .signs import Sign
 from .stacking import Held, Member

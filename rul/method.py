@@ -35,7 +35,7 @@ from .evaluation import Protocol
 from .forecast import LEVEL, Columns, Question, Ranking
 from .metrics import Times, Values, piecewise_linear
 from .notes import Note, join_notes, longest_runs, stuck_sensors
-from .worklist import rank
+from .planning.worklist import rank
 
 Rows = Int[np.ndarray, " n"]  # positions among a fleet's rows
 DEVIATIONS_IN_RANGE = 6  # of a normal variable, between the quantiles that a schema keeps

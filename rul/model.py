@@ -18,10 +18,10 @@ from ..train import train
 from ..training import Run
 from ..training.ensemble import Trace
 from . import scores
-from .backtest import COST_RATIO, MODELS, Backtest, backtest
 from .evaluation import answered, outcomes_of
 from .forecast import LEVEL, Question
 from .method import RECIPES, LifeMethod, LifeRecipe
+from .planning.backtest import COST_RATIO, MODELS, Backtest, backtest
 from .tracker import Tracker
 
 

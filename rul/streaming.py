@@ -15,9 +15,9 @@ from ..features.wear import CHUNK, WearFeatures
 from ..models.method import Figures
 from ..pca import PCA
 from .doubts import Doubt, Window, onnx_mean
-from .drivers import effects, with_one_first_row
 from .method import LifeMethod, R, Rows
 from .notes import RECENT, Note, recent_rows
+from .planning.drivers import effects, with_one_first_row
 
 FEW_ROWS = 0.05  # caps of history, in which no trend can show yet
 

@@ -6,7 +6,8 @@ import pytest
 
 from wearcast.data.fleet.reading import read_fleet
 from wearcast.errors import WearcastError
-from wearcast.rul import RULModel, backtest, pricing
+from wearcast.rul import RULModel
+from wearcast.rul.planning import backtest, pricing
 
 
 def test_prices_by_hand():

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool
 
-from ..data.fleet.fleet import SAME_TIME, Fleet
-from ..data.windows import ranges
-from .curves import Curve
+from ...data.fleet.fleet import SAME_TIME, Fleet
+from ...data.windows import ranges
+from ..curves import Curve
+from ..forecast import Question
+from ..method import LifeMethod
 from .decisions import Rule, chance_from_now
-from .forecast import Question
-from .method import LifeMethod
 from .worklist import answers, longest_silence
 
 NEAR = 1e-6  # of the time between reviews: a row this near to one is at it

@@ -7,8 +7,8 @@ replacement that was really made counts for no policy.
 import numpy as np
 from jaxtyping import Float
 
-from ..data.fleet.fleet import SAME_TIME, Fleet
-from ..models.method import Figures
+from ...data.fleet.fleet import SAME_TIME, Fleet
+from ...models.method import Figures
 
 FIXED_AGES = 500  # tried at most
 

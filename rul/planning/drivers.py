@@ -12,14 +12,14 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
-from ..data.fleet.fleet import Fleet
-from ..data.windows import ranges
-from ..features.scaling import Table
-from ..features.wear import WearFeatures
-from .forecast import Question
+from ...data.fleet.fleet import Fleet
+from ...data.windows import ranges
+from ...features.scaling import Table
+from ...features.wear import WearFeatures
+from ..forecast import Question
 
 if TYPE_CHECKING:
-    from .streaming import Streaming
+    from ..streaming import Streaming
 
 CANDIDATES = 5  # sensors of each unit that are tried: those furthest from their normal
 LATEST_SHARE, LATEST_ROWS = 1 / 8, (4, 16)  # of the cap; enough to average the noise away

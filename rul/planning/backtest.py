@@ -12,19 +12,19 @@ from typing import NamedTuple, cast
 import numpy as np
 import pandas as pd
 
-from ..data.fleet.clocks import read_moment
-from ..data.fleet.fleet import EMPTY, Fleet
-from ..data.splits import hold_out
-from ..errors import DataError, SettingError
-from ..models.method import METHODS, Figures
-from ..train import train
-from ..training import Run
+from ...data.fleet.clocks import read_moment
+from ...data.fleet.fleet import EMPTY, Fleet
+from ...data.splits import hold_out
+from ...errors import DataError, SettingError
+from ...models.method import METHODS, Figures
+from ...train import train
+from ...training import Run
+from ..calibration import MIN_FAILURES
+from ..censoring import Outcomes
+from ..forecast import Question
+from ..method import LifeMethod, LifeRecipe
 from . import pricing
-from .calibration import MIN_FAILURES
-from .censoring import Outcomes
 from .decisions import Rule
-from .forecast import Question
-from .method import LifeMethod, LifeRecipe
 from .replay import Round, replay
 from .worklist import rule_of
 

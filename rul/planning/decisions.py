@@ -17,9 +17,9 @@ from typing import Self
 import numpy as np
 from jaxtyping import Float
 
-from ..errors import SettingError
-from .curves import Curve
-from .metrics import Values
+from ...errors import SettingError
+from ..curves import Curve
+from ..metrics import Values
 
 MAX_RATIO = 1e9
 AGES = 2000  # at which the fixed ages are priced

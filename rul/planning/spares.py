@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from .metrics import Values
+from ..metrics import Values
 
 SHIFTS = special.ndtri((np.arange(15) + 0.5) / 15)  # even quantiles of a normal variable
 

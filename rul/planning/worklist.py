@@ -8,18 +8,18 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
-from ..data.fleet.fleet import Clock, Fleet
-from ..errors import SettingError
-from ..models.method import Figures
-from .curves import Curve
+from ...data.fleet.fleet import Clock, Fleet
+from ...errors import SettingError
+from ...models.method import Figures
+from ..curves import Curve
+from ..forecast import LEVEL, Columns, Question, Ranking
+from ..metrics import Values
+from ..packing import in_parts
 from .decisions import Rule, chance_from_now
-from .forecast import LEVEL, Columns, Question, Ranking
-from .metrics import Values
-from .packing import in_parts
 from .spares import failure_range
 
 if TYPE_CHECKING:
-    from .method import LifeMethod
+    from ..method import LifeMethod
 
 STATUSES = RUNNING, SILENT, REPLACED, FAILED = "running", "silent", "replaced", "failed"
 ACTIONS = CHECK, REPLACE, WATCH, RUN = "check data", "replace", "watch", "run"
