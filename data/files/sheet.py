@@ -77,12 +77,17 @@ class Sheet:
             )
         return values
 
+    def some(self, column: str, count: int) -> np.ndarray:
+        """About `count` of the cells that are filled, from all over the column."""
+        cells = self.cells[column].array
+        filled = np.flatnonzero(~pd.isna(cells))
+        return np.asarray(cells[filled[:: 1 + len(filled) // count]])
+
     def is_text(self, column: str) -> bool:
-        """Do most cells that are filled hold no number? Judged by a thousand, spread evenly."""
+        """Do most cells that are filled hold no number?"""
         if self.cells[column].dtype.kind in "biuf":
             return False
-        filled = self.cells[column].dropna()
-        texts = [clean(cell).lower() for cell in filled.iloc[:: 1 + len(filled) // 1000]]
+        texts = [clean(cell).lower() for cell in self.some(column, 500)]
         absent = {*layout.MISSING, *layout.BOOLEANS, *map(str.lower, self.format.missing)}
         texts = [text for text in texts if text not in absent]
         return 2 * sum(map(layout.is_number, texts)) < len(texts)

@@ -26,12 +26,11 @@ Days = Float[np.ndarray, " rows"]
 
 def holds_dates(sheet: Sheet, column: str) -> bool:
     """By a few cells, and whatever the column's name. Epoch time cannot be told so."""
-    cells = sheet.cells[column].dropna()
-    if cells.dtype.kind == "M" or not len(cells):
-        return len(cells) > 0
-    some = cells.iloc[:: 1 + len(cells) // 20]
-    if cells.dtype.kind in "iuf":
-        return digits_format(some.to_numpy(float)) is not None
+    kind, some = sheet.cells[column].dtype.kind, sheet.some(column, 20)
+    if kind == "M" or not len(some):
+        return len(some) > 0
+    if kind in "iuf":
+        return digits_format(some.astype(float)) is not None
     texts = [text for cell in some if _LIKE_A_DATE.match(text := _without_utc(str(cell)))]
     return 2 * len(texts) > len(some) and any(
         not np.isnan(_parse(pd.Series(texts[:1]), format)[0]) for format in _formats(texts[0])
@@ -39,14 +38,14 @@ def holds_dates(sheet: Sheet, column: str) -> bool:
 
 
 def holds_time_of_day(sheet: Sheet, column: str) -> bool:
-    cells = sheet.cells[column].dropna()
-    return len(cells) > 0 and _TIME_OF_DAY.fullmatch(str(cells.iloc[0]).strip()) is not None
+    some = () if sheet.cells[column].dtype.kind in "biufmM" else sheet.some(column, 3)
+    return len(some) > 0 and all(_TIME_OF_DAY.fullmatch(str(cell).strip()) for cell in some)
 
 
 def digits_format(numbers: np.ndarray, formats: dict[int, str] = DIGITS) -> str | None:
     """The spelling by which nearly all of the numbers are dates, as 202301010000 is."""
     numbers = np.unique(numbers[np.isfinite(numbers)][:: 1 + len(numbers) // 1000])
-    if not numbers.size or (numbers % 1).any():
+    if not numbers.size or (numbers % 1).any() or numbers[-1] < 1e5:
         return None
     texts = pd.Series([f"{number:.0f}" for number in numbers])
     if (format := formats.get(len(texts[len(texts) // 2]))) is None:

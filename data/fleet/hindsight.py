@@ -24,7 +24,8 @@ OUT_OF_ORDER = 0.1  # of those pairs; a rank correlation of about 0.95
 CORRELATION = 0.95
 FEW_LEVELS = 8
 MIN_PIECE = 6  # lives with one value, to see where they begin and end
-CHANCE = 1 / 500  # at most, that an unrelated column fits so well
+CHANCE = 1 / 2000  # at most, that an unrelated column sorts the lives so well
+WEAK_CHANCE = 1 / 25  # where it must also be in proportion, or split the lives at the right count
 STATUS_SLIPS = 0.2  # of the rarer outcome
 _OF_FAILURE = re.compile("fail|dead|died|broke|scrap|censor|surviv|outcome")
 
@@ -72,7 +73,7 @@ def _tells_status(own: PerLife, failed: Bool[np.ndarray, " lives"], words: str) 
     if _OF_FAILURE.search(words) and (counts[:, 0] == 0).any() and failed.any():
         return True  # with --as-of, units that bear the status have yet to fail
     ways = _log_choose(len(own), rarer) - _log_choose(len(own), int(slips))
-    unlikely = ways - np.log(2) * len(counts) > -np.log(CHANCE) - np.log(4)
+    unlikely = ways - np.log(2) * (len(counts) - 1) * (1 + slips) > -np.log(WEAK_CHANCE)
     return bool(rarer > 0 and slips <= STATUS_SLIPS * rarer and unlikely)
 
 
@@ -103,7 +104,7 @@ def _tells_length(fleet: Fleet, own: PerLife, is_text: bool) -> bool:
 
 def _gives_end(values: PerLife, start: PerLife, end: PerLife) -> bool:
     """Given when each life began, is its end a straight line of the column?"""
-    if len(np.unique(values)) <= min(FEW_LEVELS, len(values) / 3):
+    if len(np.unique(values)) <= np.clip(len(values) / 3, 2, FEW_LEVELS):
         return False
     known = np.column_stack([np.ones(len(start)), start - start.mean()])
     ours, theirs = (x - known @ np.linalg.lstsq(known, x)[0] for x in (values, end))
@@ -124,27 +125,30 @@ def _sorts(values: PerLife, length: PerLife, is_text: bool) -> bool:
         return False
     orders = math.lgamma(len(values) + 1) - sum(math.lgamma(n + 1) for n in counts)
     orders -= math.lgamma(len(counts) + 1) if is_text else 0  # its values were put in order
-    as_good = _log_choose(min(wrong, right) + len(values) - 1, len(values) - 1)
-    if orders - as_good < -np.log(CHANCE):
-        return False
-    if len(levels) > min(FEW_LEVELS, len(values) / 3):
+    evidence = orders - _log_choose(min(wrong, right) + len(values) - 1, len(values) - 1)
+    pieces = pd.Series(length).groupby(values).agg(["min", "max", "size"])
+    if not is_text and evidence > -np.log(WEAK_CHANCE) and _is_rounded(pieces):
         return True
-    if min(wrong, right) > 0.01 * (wrong + right):
-        return False
-    # A few values may be makes or loads, whose lives form clusters. Those are not in proportion
-    # to the life, nor do they adjoin as the pieces of one range do.
-    pieces = pd.Series(length).groupby(values).agg(["min", "max", "size"]).sort_values("min")
-    low, high, size = pieces.to_numpy().T
-    grid = np.diff(levels).min()
-    if not is_text and len(levels) > 2 and right > wrong and low.min() > 0:
-        scales = [
-            (((levels - grid * k) / low).max(), ((levels + grid * (1 - k)) / high).min())
-            for k in (0, 0.5, 1)
-        ]
-        if any(0 < least <= most for least, most in scales):  # rounded down, to the nearest, or up
-            return True
+    if evidence < -np.log(CHANCE) or len(levels) > min(FEW_LEVELS, len(values) / 3):
+        return bool(evidence >= -np.log(CHANCE))
+    # A few values may be makes or loads. Their lives form clusters, where the pieces of one
+    # range adjoin.
+    low, high, size = pieces.sort_values("min").to_numpy().T
     full = np.minimum(size[1:], size[:-1]) >= MIN_PIECE
-    return bool(full.any() and (low[1:] - high[:-1] < 0.1 * (high[1:] - low[:-1]))[full].all())
+    adjoin = (low[1:] - high[:-1] < 0.1 * (high[1:] - low[:-1]))[full]
+    return bool(full.any() and adjoin.all() and min(wrong, right) <= 0.01 * (wrong + right))
+
+
+def _is_rounded(pieces: pd.DataFrame) -> bool:
+    """Given the shortest and longest life of each value: does one scale round each to its own?"""
+    levels, low, high = pieces.index.to_numpy(), pieces["min"], pieces["max"]
+    if len(levels) < 3 or low.min() <= 0:
+        return False
+    grid = np.diff(levels).min()
+    return any(
+        0 < ((levels - grid * k) / low).max() <= ((levels + grid * (1 - k)) / high).min()
+        for k in (0, 0.5, 1)  # down, to the nearest, or up
+    )
 
 
 def _agreement(a: PerLife, b: PerLife) -> np.ndarray:

@@ -15,7 +15,7 @@ from .hindsight import find_hindsight
 from .slips import is_label
 
 MIN_ROWS = 20  # fewer rows can agree by chance
-SAMPLE_ROWS = 100_000
+SAMPLE_ROWS = 30_000
 
 Values = Float[np.ndarray, " rows"]
 
@@ -47,22 +47,24 @@ def _functions(fleet: Fleet) -> dict[str, Aside]:
         part = _sample(fleet, chosen) if len(chosen) > 1 else None
         if part is None or len(part.time) < MIN_ROWS:
             continue
-        views = [(np.argsort(key, kind="stable"), key, why) for key, why in _keys(part)]
-        by_time = np.argsort(part.time, kind="stable")
+        orders = [(np.argsort(key, kind="stable"), key, why) for key, why in _keys(part)]
+        views = [(order, key[order], part.life[order], why) for order, key, why in orders]
+        clocks = [(np.argsort(clock, kind="stable"), clock) for clock in (part.time, part.age)]
         for name, values in zip(part.columns, part.readings.T, strict=True):
+            # Where lives end together, the weather too is a function of the time left.
+            if name in found or any(_is_shared(clock[by], values[by]) for by, clock in clocks):
+                continue
             # An entry that is made only at a failure gives it away, whatever it says.
             filled = [np.isfinite(values) * 1.0] if np.isnan(values).mean() > 0.5 else []
-            for order, key, why in views if name not in found else ():
-                exact = _is_function(key[order], values[order])
-                slipped = part.known.all() and any(
-                    is_label(key[order], v[order], part.life[order], name in part.categories)
+            for order, key, life, why in views:
+                if _is_function(key, values[order]):
+                    found[name] = Aside(f"is a function of {why}", leaks=True)
+                elif part.known.all() and any(
+                    is_label(key, v[order], life, name in part.categories)
                     for v in (values, *filled)
-                )
-                # Where all lives end together, the weather too is a function of the time left.
-                shared = (exact or slipped) and _is_shared(part.time[by_time], values[by_time])
-                if (exact or slipped) and not (shared and not part.known.all()):
-                    but = "" if exact else ", but for a few rows at most"
-                    found[name] = Aside(f"is a function of {why}{but}", leaks=True)
+                ):
+                    found[name] = Aside(f"is all but a function of {why}", leaks=True)
+                if name in found:
                     break
     return found
 
@@ -91,9 +93,9 @@ def _keys(fleet: Fleet) -> list[tuple[Values, str]]:
             (since_first + step, 0),
         )
     ]
-    return [(np.round(key, 6), "remaining life") for key in (remaining, rows_left)] + [
-        (np.round(share, 12), "the share of life used") for share in shares
-    ]
+    keys = [(np.round(key, 6), "remaining life") for key in (remaining, rows_left * 1.0)]
+    keys += [(np.round(share, 12), "the share of life used") for share in shares]
+    return list({key.tobytes(): (key, why) for key, why in keys}.values())
 
 
 def _counts_rows(fleet: Fleet, values: Values, in_file: np.ndarray) -> bool:
@@ -111,13 +113,14 @@ def _counts_rows(fleet: Fleet, values: Values, in_file: np.ndarray) -> bool:
 def _is_shared(time: Values, values: Values) -> bool:
     """With rows sorted by time: do all units have the same value at the same time?"""
     tied = np.diff(time) == 0
-    return bool(tied.mean() > 0.3 and not (np.abs(np.diff(values)[tied]) > 0).any())
+    same = (values[1:] == values[:-1]) | (np.isnan(values[1:]) & np.isnan(values[:-1]))
+    return bool(tied.mean() > 0.3 and same[tied].all())
 
 
 def _is_function(key: Values, values: Values) -> bool:
     """With rows sorted by the key: do equal keys give equal values, and is that no accident?"""
-    present = ~np.isnan(values)
-    key, values = key[present], values[present]
+    if not (present := ~np.isnan(values)).all():
+        key, values = key[present], values[present]
     change, tied = np.diff(values), np.diff(key) == 0
     if len(key) < MIN_ROWS or (np.abs(change[tied]) > 1e-6 * np.ptp(values)).any():
         return False

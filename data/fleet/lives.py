@@ -3,14 +3,20 @@
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-import pandas as pd
 from jaxtyping import Bool, Float, Int
 
+from .fleet import SAME_TIME
 from .timeline import Timeline
 
-# Events, a row each: `run`; `after`, the first row of the timeline after it; `time`; `failed`,
-# else it is a replacement; `reported`; and `on_row`, if it falls on a reading.
-Ends: TypeAlias = pd.DataFrame
+# An event that ends a life. `after` is the timeline's first row after it, and `on_row` says
+# whether it falls on a reading. One that is not `failed` is a replacement.
+END = np.dtype(
+    {
+        "names": ["run", "after", "time", "reported", "failed", "on_row"],
+        "formats": [int, int, float, float, bool, bool],
+    }
+)
+Ends: TypeAlias = np.ndarray  # of END
 
 
 class Lives(NamedTuple):
@@ -24,10 +30,7 @@ class Lives(NamedTuple):
 def ends_on_rows(line: Timeline, rows: np.ndarray, failed: bool) -> Ends:
     """With --every, an event on any reading of a period makes that period the life's last."""
     last = np.unique(line.last_of_time[rows])
-    return pd.DataFrame(
-        {"run": line.run[last], "after": last + 1, "time": line.time[last], "failed": failed}
-        | {"reported": line.written[last], "on_row": True}
-    )
+    return _ends(line.run[last], last + 1, line.time[last], line.written[last], failed, True)
 
 
 def ends_at_times(
@@ -38,12 +41,13 @@ def ends_at_times(
 ) -> Ends:
     """A reading at the very time of an event belongs to the life that it ends."""
     after = rows_after(line, run, time)
-    on_row = (after > line.first[run]) & np.isclose(line.written[after - 1], time, 0, 1e-9)
-    between = pd.DataFrame(
-        {"run": run, "after": after, "time": time, "failed": failed}
-        | {"reported": time, "on_row": False}
-    )
-    return pd.concat([ends_on_rows(line, after[on_row] - 1, failed), between[~on_row]])
+    on_row = (after > line.first[run]) & (time - line.written[after - 1] <= SAME_TIME)
+    between = _ends(run, after, time, time, failed, False)[~on_row]
+    return np.concatenate([ends_on_rows(line, after[on_row] - 1, failed), between])
+
+
+def _ends(*fields: np.ndarray | bool) -> Ends:
+    return np.asarray(np.rec.fromarrays(np.broadcast_arrays(*fields), END))
 
 
 def rows_after(
@@ -51,15 +55,17 @@ def rows_after(
 ) -> Int[np.ndarray, " events"]:
     """The first row after each time, or the one after its run's last."""
     # NumPy orders complex numbers by their real part first.
-    return np.searchsorted(line.run + 1j * line.written, run + 1j * (time + 1e-9), "right")
+    return np.searchsorted(line.run + 1j * line.written, run + 1j * (time + SAME_TIME), "right")
 
 
 def cut_into_lives(line: Timeline, ends: Ends) -> Lives:
     """Of several events between two readings, the first ends a life and the last starts one."""
-    ends = _without_matched_replacements(line, ends).sort_values(["run", "after", "time"])
+    ends = _without_matched_replacements(line, ends[np.lexsort((ends["time"], ends["run"]))])
+    opening = ends[ends["after"] <= line.last[ends["run"]]]
+    closing = ends[ends["after"] > line.first[ends["run"]]]
+    opening = opening[np.diff(opening["after"], append=-1) != 0]
+    closing = closing[np.diff(closing["after"], prepend=-1) != 0]
     starts = line.new_run.copy()
-    opening = ends[ends["after"] <= line.last[ends["run"]]].drop_duplicates("after", keep="last")
-    closing = ends[ends["after"] > line.first[ends["run"]]].drop_duplicates("after")
     starts[opening["after"]] = True
     life, first = np.cumsum(starts) - 1, np.flatnonzero(starts)
 
@@ -71,7 +77,7 @@ def cut_into_lives(line: Timeline, ends: Ends) -> Lives:
     born[life[opening["after"]]] = np.minimum(opening["time"], line.time[opening["after"]])
 
     left, known = np.zeros(len(first)), np.zeros(len(first), bool)
-    reported, last = np.full(len(first), np.nan), closing["after"].to_numpy() - 1
+    reported, last = np.full(len(first), np.nan), closing["after"] - 1
     left[life[last]] = closing["time"] - line.time[last]
     known[life[last]], reported[life[last]] = closing["failed"], closing["reported"]
     return Lives(starts, born, left, known, reported)
@@ -79,10 +85,11 @@ def cut_into_lives(line: Timeline, ends: Ends) -> Lives:
 
 def _without_matched_replacements(line: Timeline, ends: Ends) -> Ends:
     """One within less than a step of a failure, and less than a day, is that failure's repair."""
+    if ends["failed"].all() or not ends["failed"].any():
+        return ends
     near = 0.999 * (min(line.step, 1) if line.clock.kind == "dates" else line.step)
-    ends = ends.sort_values("time", ignore_index=True)
-    failures = ends.loc[ends["failed"], ["run", "time"]].assign(matched=1.0)
-    nearest = pd.merge_asof(
-        ends, failures, on="time", by="run", tolerance=near, direction="nearest"
+    moments = ends["run"] + 1j * ends["time"]
+    early, late = (
+        np.searchsorted(moments[ends["failed"]], moments + 1j * d) for d in (-near, near)
     )
-    return ends[ends["failed"] | nearest["matched"].isna()]
+    return ends[ends["failed"] | (early == late)]

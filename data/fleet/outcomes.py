@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 from jaxtyping import Bool, Float
 
 from ...errors import DataError
@@ -45,6 +44,16 @@ class Marks:
         return failed if self.replaced is None else failed | self.replaced.any
 
 
+class Rows(NamedTuple):
+    """For each row of a timeline."""
+
+    failed: np.ndarray
+    replaced: np.ndarray
+    rul: np.ndarray
+    flagged: np.ndarray  # as the row of failure, and not like all of its unit's
+    final: np.ndarray  # it is the last of a unit that is said to have failed
+
+
 class Outcomes(NamedTuple):
     line: Timeline  # without repeated rows, rows after a failure, and rows after `as_of`
     lives: Lives
@@ -63,7 +72,7 @@ def find_outcomes(
 ) -> Outcomes:
     """`compared` are the columns in which a repeated row must agree. `strict` is for training."""
     line, rows = _mark_rows(line, marks, roles, as_of, compared)
-    ends = [ends_on_rows(line, rows[name].to_numpy(), name == "failed") for name in _EVENTS]
+    ends = [ends_on_rows(line, rows.failed, True), ends_on_rows(line, rows.replaced, False)]
     parts = [name for f in (marks.failed, marks.replaced) if f for name in f.parts]
     notes = []
     if marks.failed and marks.failed.parts and not roles.part:
@@ -80,50 +89,48 @@ def find_outcomes(
             + (f"Give --part one of: {listing(sorted(set(parts)))}." if parts else _NO_PARTS)
         )
     if "failed" in found:
-        _refuse_succession(line, rows["flagged"].to_numpy(), found["failed"])
-    all_ends = pd.concat(ends)
+        _refuse_succession(line, rows.flagged, found["failed"])
+    all_ends = np.concatenate(ends)
     lives = cut_into_lives(line, all_ends)
     if "rul" in found:
         lives = _with_rul(line, lives, rows, found["rul"], marks, roles)
-    return Outcomes(
-        line, lives, np.max([line.written.max(), *all_ends["reported"].nlargest(1)]), notes
-    )
+    return Outcomes(line, lives, float(all_ends["reported"].max(initial=line.written.max())), notes)
 
 
-_EVENTS = ("failed", "replaced")
 _NO_PARTS = "None names a part at all: leave out --part."
 _NOT_ALL_FAILED = "{} shows units that had not failed at their last row: leave out --all-failed."
 
 
 def _mark_rows(
     line: Timeline, marks: Marks, roles: Roles, as_of: float, compared: list[str]
-) -> tuple[Timeline, pd.DataFrame]:
+) -> tuple[Timeline, Rows]:
     """The rows that count, each with its own outcome. A unit's is put on its last row first."""
     none = np.zeros(len(line.order), bool)
     # A plain flag does not say which part failed; the list does.
     unasked = (
         roles.part and roles.failures is not None and not (marks.failed and marks.failed.parts)
     )
-    failed = marks.failed.chosen[line.order] if marks.failed and not unasked else none
+    flagged = marks.failed.chosen[line.order] if marks.failed and not unasked else none
     replaced = marks.replaced.chosen[line.order] if marks.replaced else none
-    rows = pd.DataFrame({"flagged": failed, "replaced": replaced, "rul": marks.rul[line.order]})
-    if not np.isnan(marks.rul).all():
-        first_flag = failed & ~np.roll(failed, 1)
-        counts = ~countdown.after_failure(line, rows["rul"].to_numpy()) | first_flag
-        line, rows = line.keep(counts), rows[counts].reset_index(drop=True)
+    rul = marks.rul[line.order]
+    if (rul == 0).any():
+        counts = ~countdown.after_failure(line, rul) | (flagged & ~np.roll(flagged, 1))
+        line, flagged, replaced, rul = (
+            line.keep(counts),
+            flagged[counts],
+            replaced[counts],
+            rul[counts],
+        )
 
-    final = line.last_of_time == line.last[line.run]
-    zero = (rows["rul"] == 0) & (marks.failed is None)
-    # A flag on every row describes the unit, not the row.
-    of_unit = (rows["flagged"] | zero).groupby(line.run).transform("all")
-    if roles.all_failed and marks.failed:
-        ended = (rows["flagged"] | (rows["rul"] > 0)) & final
-        if not ended.groupby(line.run).any().all():
-            raise DataError(_NOT_ALL_FAILED.format(line.sheet.source))
-    rows["flagged"] &= ~of_unit
-    rows["final"] = (of_unit | roles.all_failed) & final
-    foretold = rows["rul"].groupby(line.run).transform("last") > 0  # the RUL column knows better
-    rows["failed"] = rows["flagged"] | (zero & ~of_unit) | (rows["final"] & ~foretold)
+    ended = (rul == 0) if marks.failed is None else flagged
+    last, foretold = line.last_of_time == line.last[line.run], rul > 0
+    if roles.all_failed and marks.failed and not _of_run(line, (flagged | foretold) & last).all():
+        raise DataError(_NOT_ALL_FAILED.format(line.sheet.source))
+    # A flag on every row describes the unit, not the row. A RUL column then says when it failed.
+    on_row = ended & _of_run(line, ~ended)
+    final = (~_of_run(line, ~ended) | roles.all_failed) & last
+    failed = on_row | (final & ~_of_run(line, foretold & last))
+    rows = Rows(failed, replaced, rul, on_row & flagged, final)
 
     if np.isfinite(as_of):
         seen = known_by(as_of, line.written, line.unit)
@@ -132,11 +139,16 @@ def _mark_rows(
                 f"{line.sheet.source} has no reading until {line.clock.text(as_of)}; its first is "
                 f"at {line.clock.text(line.written.min())}. Give --as-of a later time."
             )
-        line, rows = line.keep(seen), rows[seen]
-    if line.period is None:
+        line, rows = line.keep(seen), Rows(*(values[seen] for values in rows))
+    if line.period is None and not line.new_time.all():
         once = without_repeats(line, compared)
-        line, rows = line.keep(once), rows[once]
+        line, rows = line.keep(once), Rows(*(values[once] for values in rows))
     return line, rows
+
+
+def _of_run(line: Timeline, true: Bool[np.ndarray, " rows"]) -> Bool[np.ndarray, " rows"]:
+    """For each row: is it true anywhere in its run?"""
+    return np.logical_or.reduceat(true, line.first)[line.run]
 
 
 def _refuse_succession(line: Timeline, flagged: np.ndarray, column: str) -> None:
@@ -151,13 +163,13 @@ def _refuse_succession(line: Timeline, flagged: np.ndarray, column: str) -> None
 
 
 def _with_rul(
-    line: Timeline, lives: Lives, rows: pd.DataFrame, column: str, marks: Marks, roles: Roles
+    line: Timeline, lives: Lives, rows: Rows, column: str, marks: Marks, roles: Roles
 ) -> Lives:
     """For the lives that no event has ended, the RUL column tells how long they have left."""
     life = np.cumsum(lives.starts) - 1
-    left, exact = countdown.left_from_rul(line, column, rows["rul"].to_numpy(), life)
+    left, exact = countdown.left_from_rul(line, column, rows.rul, life)
     last = np.flatnonzero(np.append(lives.starts[1:], True))
-    going, final = np.isnan(lives.reported), rows["final"].to_numpy()[last]
+    going, final = np.isnan(lives.reported), rows.final[last]
     one_step = np.diff(line.time)[~lives.starts[1:]].max(initial=0)  # some count the last row as 1
     if roles.all_failed and left[final].max(initial=0) > one_step:
         raise DataError(_NOT_ALL_FAILED.format(line.sheet.source))

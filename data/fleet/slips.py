@@ -9,7 +9,8 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 MIN_LIVES = 3
-MIN_ROWS = 100
+MANY_LIVES = 8  # fewer may step together by chance; only slips elsewhere then show a label
+MIN_ROWS = 50
 FEW_LEVELS = 20
 SLIPS = 0.08  # of all rows
 SLIPS_AT_STEP = 0.13  # of the rows beside a step
@@ -23,12 +24,12 @@ def is_label(
     is_text: bool,
 ) -> bool:
     """The rows are sorted by `key`."""
-    present = ~np.isnan(values)
-    key, values, life = key[present], values[present], life[present]
+    if not (present := ~np.isnan(values)).all():
+        key, values, life = key[present], values[present], life[present]
     lives = int(np.count_nonzero(np.bincount(life)))
     if lives < MIN_LIVES or len(key) < MIN_ROWS:
         return False
-    if len(np.unique(values[:: 1 + len(values) // 2000])) > FEW_LEVELS:
+    if len(np.unique(values[:: 1 + len(values) // 500])) > FEW_LEVELS:
         return _moves_one_way(values, life)
     levels, counts = np.unique(values, return_counts=True)
     common = levels[counts >= 0.7 * lives]  # a label's level is found in nearly every life
@@ -39,7 +40,7 @@ def is_label(
     # Counts of an alarm also start at a step, but are then anything. A label has few odd values.
     if counts[counts < 0.7 * lives].sum() > 0.3 * (len(values) - counts.max()):
         return False
-    return all(_is_step(key, values >= level, lives) for level in common[1:])
+    return bool(np.mean([_is_step(key, values >= level, lives) for level in common[1:]]) > 0.6)
 
 
 def _is_step(key: Float[np.ndarray, " rows"], on: Bool[np.ndarray, " rows"], lives: int) -> bool:
@@ -56,26 +57,30 @@ def _is_step(key: Float[np.ndarray, " rows"], on: Bool[np.ndarray, " rows"], liv
     if slips > SLIPS * len(on) or slips > 0.6 * min(on.sum(), (~on).sum()):
         return False
     # About one row of each life on either side, and all that share a key with those.
-    low = np.searchsorted(key, key[max(cut - lives, 0)], "left")
-    high = np.searchsorted(key, key[min(cut + lives, len(key)) - 1], "right")
+    reach = max(lives, MANY_LIVES)
+    low = np.searchsorted(key, key[max(cut - reach, 0)], "left")
+    high = np.searchsorted(key, key[min(cut + reach, len(key)) - 1], "right")
     beside = np.count_nonzero(~on[low:cut]) + np.count_nonzero(on[cut:high])
     # Slips fall anywhere, while a sensor's rows are out of order at its step above all.
     return bool(
         min(cut, len(on) - cut) >= 0.7 * lives
         and beside <= SLIPS_AT_STEP * (high - low)
-        and beside <= 1 + 3 * slips / len(on) * (high - low)
+        and beside <= (high - low > 24) + 3 * slips / len(on) * (high - low)
+        and (slips > beside == 0 or lives >= MANY_LIVES)
     )
 
 
 def _moves_one_way(values: Float[np.ndarray, " rows"], life: Int[np.ndarray, " rows"]) -> bool:
     """Of three neighbours from three lives, does the middle one lie between the others?"""
-    levels, counts = np.unique(values, return_counts=True)
     a, b, c = values[:-2], values[1:-1], values[2:]
+    rising, falling = (a <= b) & (b <= c), (a >= b) & (b >= c)
+    if max(rising.mean(), falling.mean()) < IN_ORDER / 2:
+        return False
+    levels, counts = np.unique(values, return_counts=True)
     # The rows at a label's cap, or at a counter's 0, say nothing.
     usual = levels[counts.argmax()]
     telling = (life[:-2] != life[1:-1]) & (life[1:-1] != life[2:]) & (life[:-2] != life[2:])
     telling &= (a != usual) * 1 + (b != usual) + (c != usual) > 1
-    if telling.sum() < MIN_ROWS // 2:
+    if telling.sum() < 2 * MIN_ROWS:
         return False
-    rising, falling = (a <= b) & (b <= c), (a >= b) & (b >= c)
     return bool(max(rising[telling].mean(), falling[telling].mean()) >= IN_ORDER)
