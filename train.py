@@ -53,7 +53,7 @@ def train(
 def run_epochs(task: Task, recipe: Recipe, seed: int, run: Run) -> tuple[Ensemble, Curves]:
     """The trained networks, and their losses by epoch.
 
-    With a patience, stop early, and keep the epoch of the lowest validation loss.
+    With a patience, stop early, and keep the best epoch by the validation loss.
     training/plain.py shows in a few lines what `trainer.epoch` does.
     """
     trainer = Trainer(task, seed)
@@ -61,7 +61,7 @@ def run_epochs(task: Task, recipe: Recipe, seed: int, run: Run) -> tuple[Ensembl
     patience = None if task.validation is None else task.schedule.patience
 
     for epoch in monitor.epochs(recipe.name):
-        if patience and epoch and epoch - np.argmin(monitor.curves[:, 1]) > patience:
+        if patience and epoch and epoch - task.schedule.best_epoch(monitor.curves[:, 1]) > patience:
             break
         loss = trainer.epoch(epoch)  # for each batch: the loss, its gradient, an RMSprop step
         weights = fetch(trainer.state[0])
@@ -71,7 +71,7 @@ def run_epochs(task: Task, recipe: Recipe, seed: int, run: Run) -> tuple[Ensembl
                 f"no model. Try a learning_rate below {task.schedule.learning_rate:g}."
             )
         monitor.curves = np.vstack([monitor.curves, [loss, trainer.validate()]])
-        if not patience or np.argmin(monitor.curves[:, 1]) == epoch:
+        if not patience or task.schedule.best_epoch(monitor.curves[:, 1]) == epoch:
             monitor.best = weights
 
     return Ensemble(task.architecture, monitor.best), monitor.curves

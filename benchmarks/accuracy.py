@@ -15,19 +15,18 @@ from experiments import main
 from wearcast.data.fleet.reading import read_fleet
 from wearcast.data.named.cmapss import CAP, NAMES
 from wearcast.papers.ledger import mean_and_deviation
-from wearcast.rul import RULModel, evaluation, metrics
-from wearcast.rul.history import NEAR
+from wearcast.rul import RULModel, evaluation, metrics, scores
 
 SEEDS = (0, 1, 2)
+NEAR = 1.5  # caps from failure, within which most test engines end
 ABLATIONS = {
     "default": {},
     "no PCA": {"components": 0},
     "no baseline": {"baseline": 0},
-    "no noise": {"noise": 0, "baseline_noise": 0},
     "one member": {"members": 1},
-    "pca-blstm": {"recipe": "pca-blstm", "cap": CAP},
 }
-COLUMNS = ["rul", "lower", "upper", "p_fail", "age_p_fail", "true", "remaining"]
+ABLATED = ("FD001", "FD003")  # one fault mode and two, and quick to train
+COLUMNS = ["rul", "lower", "upper", "p_fail", "age_p_fail", "true", "remaining", "known"]
 
 
 def last_rows(fleet, count=30):
@@ -62,15 +61,17 @@ def cut_short(fleet, variant, seed):
     return replace(short, left=0 * short.left, known=~cut | (variant == "taken for failures"))
 
 
+def joined(tables):
+    """Each row as a life of its own."""
+    rows = pd.concat(tables, ignore_index=True)
+    return rows.assign(life=rows.index)
+
+
 def figures(rows):
+    rows = joined([rows])
     errors = metrics.errors(rows["rul"].to_numpy(), rows["true"].to_numpy())
-    under = evaluation.coverage(rows[rows["true"] < CAP])["coverage"]
-    return {
-        "rmse": errors["rmse"],
-        "score": errors["score_sum"],
-        **evaluation.coverage(rows),
-        "coverage_under_cap": under,
-    }
+    covered = scores.coverage(rows, evaluation.outcomes_of(rows), CAP)
+    return {"rmse": errors["rmse"], "score": errors["score_sum"], **covered}
 
 
 def over_seeds(runs):
@@ -95,14 +96,15 @@ def test(ledger, settings):
         parts.append(
             (title, [*table, {"subset": "mean RMSE; the rest of all 707"} | over_seeds(pooled)])
         )
-    rows = pd.concat([run["whole"] for run in runs.values()])
+    rows = joined([run["whole"] for run in runs.values()])
+    parts.append(("By predicted life, all seeds", evaluation.bands(rows, CAP, "rul")))
     parts.append(("By true remaining life, all seeds", evaluation.bands(rows, CAP)))
-    chances = evaluation.reliability(rows, CAP / 4)
+    chances = scores.chances(rows, evaluation.outcomes_of(rows), CAP / 4, 1)
     title = (
         f"p_fail within {CAP / 4:g}, all seeds: Brier {chances['brier']:.4f}, from age alone "
         f"{chances['age_brier']:.4f}"
     )
-    return [*parts, (title, chances["reliability"])]
+    return [*parts, (title, evaluation.reliability(rows, CAP / 4))]
 
 
 def censoring(ledger, settings):
@@ -121,7 +123,7 @@ def ablation(ledger, settings):
     for name, change in ABLATIONS.items():
         row = {
             subset: figures(scored(ledger, subset, 0, settings | change)["whole"])["rmse"]
-            for subset in NAMES
+            for subset in ABLATED
         }
         table.append({"variant": name, **row, "mean": np.mean(list(row.values()))})
     return [(f"RMSE at the last cycle, capped at {CAP:g}, seed 0", table)]

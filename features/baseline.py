@@ -47,27 +47,28 @@ class Baseline:
     ) -> Float[np.ndarray, "rows inputs"]:
         """y less the baseline so far; that baseline; and CONTEXT more columns.
 
+        Those are the age, how late the history starts, how much of the baseline is in, the time
+        since the last row, and the share of readings that are missing.
         `seen` is the share of each row's sensors that were read, and weighs it in the baseline.
         """
-        early = np.flatnonzero(fleet.position < self.rows)
-        sums = np.column_stack([y[early], np.ones(len(early))]) * seen[early, None]
-        for position in range(1, min(self.rows, fleet.lengths.max())):
-            at = np.flatnonzero(fleet.position[early] == position)
-            sums[at] += sums[at - 1]
-        baseline, settled = np.zeros_like(y), np.zeros(len(y))
+        width = y.shape[1]
+        x = np.zeros((len(y), 2 * width + CONTEXT), y.dtype)
         if self.rows:
-            latest = np.cumsum(fleet.position < self.rows) - 1
-            baseline = (sums[:, :-1] / np.maximum(sums[:, -1:], TINY)).astype(y.dtype)[latest]
-            settled = sums[latest, -1] / self.rows
-        start = (fleet.age[fleet.first] - self.new_age)[fleet.life] / self.time_scale
-        context = [
-            self._age(fleet.age),
-            np.tanh(self.start_gain * start),
-            settled,
-            np.log(np.nan_to_num(fleet.elapsed / self.step, nan=1).clip(*self.skips)),
-            1 - seen,
-        ]
-        return np.column_stack([y - baseline, baseline, *(c.astype(y.dtype) for c in context)])
+            early = np.flatnonzero(is_early := fleet.position < self.rows)
+            sums = np.zeros((len(early) + 1, width + 1))
+            sums[1:, :-1], sums[1:, -1] = y[early] * seen[early, None], seen[early]
+            sums = sums.cumsum(axis=0)
+            sums = sums[1:] - sums[np.arange(len(early)) - fleet.position[early]]  # in each life
+            latest, count = np.cumsum(is_early) - 1, sums[:, -1:]
+            means = np.where(count > TINY, sums[:, :-1] / np.maximum(count, TINY), 0)
+            x[:, width : 2 * width] = means.astype(y.dtype).take(latest, axis=0)
+            x[:, -3] = count[latest, 0] / self.rows
+        x[:, :width] = y - x[:, width : 2 * width]
+        start = (fleet.age[fleet.first] - self.new_age) / self.time_scale
+        skip = np.where(fleet.position > 0, fleet.elapsed / self.step, 1)
+        x[:, -5], x[:, -4] = self._age(fleet.age), np.tanh(self.start_gain * start)[fleet.life]
+        x[:, -2], x[:, -1] = np.log(skip.clip(*self.skips)), 1 - seen
+        return x
 
     def onnx(self, age: Value, y: Value, seen: Value) -> Value:
         """`transform` on (time, batch, …)."""

@@ -12,7 +12,7 @@ from .scaling import Scaler, Table, replace_outliers
 MAX_REGIMES = 12  # twice as many as C-MAPSS has; each count tried costs a k-means
 MIN_ROWS = 30  # in a regime, for a spread that is right to about an eighth
 FIT_ROWS = 300_000  # more change no mean or spread, and cost time
-SAMPLE_ROWS = 1500  # for clustering, since the silhouette takes their square
+SAMPLE_ROWS = 800  # for clustering, since the silhouette takes their square
 RIDGE = 1e-3  # in the settings' variance: jitter within a regime is smaller, and explains nothing
 RADIUS_MARGIN, MIN_RADIUS = 1.5, 0.1  # new rows may lie somewhat further out than training's did
 SEPARATION = 0.8  # the silhouette from which clusters are regimes and not one cloud
@@ -99,7 +99,7 @@ class Regimes:
         fixed, usual = self.setting_scaler.gain == 0, self.setting_scaler.offset
         moved = np.abs(readings[:, self.settings] - usual) > self.moved * np.abs(usual)
         far = (distance > self.radius[regime]) | (moved & fixed).any(axis=1)
-        return regime, np.nan_to_num(s - self.centres[regime]), far
+        return regime, np.where(np.isnan(s), 0, s - self.centres[regime]), far
 
     def only(self, kept: Bool[np.ndarray, " sensors"]) -> Self:
         names = "sensors", "offset", "slope", "gain", "low", "high"
@@ -109,8 +109,14 @@ class Regimes:
 
     def explained(self, readings: Table) -> Float[np.ndarray, "rows sensors"]:
         """What each sensor would read, by the row's settings alone."""
-        regime, d, _ = self.assign(readings)
-        return self.offset[regime] + np.einsum("rs,rsk->rk", d, self.slope[regime])
+        return self._explained(*self.assign(readings)[:2])
+
+    def _explained(self, regime: Int[np.ndarray, " rows"], d: np.ndarray) -> np.ndarray:
+        """One product for all regimes: each row's d stands in its own regime's place."""
+        placed = np.zeros((len(d), *self.slope.shape[:2]))
+        placed[np.arange(len(d)), regime] = d
+        slopes = self.slope.reshape(np.prod(self.slope.shape[:2]), len(self.sensors))
+        return self.offset.take(regime, axis=0) + placed.reshape(len(d), len(slopes)) @ slopes
 
     def standardise(
         self, readings: Table
@@ -120,10 +126,7 @@ class Regimes:
             z = (readings[:, self.sensors] - self.offset[0]) * self.gain[0]
             return z, np.zeros(len(z), bool)
         regime, d, new_regime = self.assign(readings)
-        z = readings[:, self.sensors]
-        for k in np.unique(regime):
-            rows = regime == k
-            z[rows] = (z[rows] - self.offset[k] - d[rows] @ self.slope[k]) * self.gain[k]
+        z = (readings[:, self.sensors] - self._explained(regime, d)) * self.gain.take(regime, axis=0)
         z[new_regime] = np.nan  # no scale is known for it
         if len(self.centres) > 1:
             z[np.isnan(readings[:, self.settings]).all(axis=1)] = np.nan
@@ -173,7 +176,8 @@ class Regimes:
 def _nearest(
     s: Table, centres: Centres
 ) -> tuple[Int[np.ndarray, " rows"], Float[np.ndarray, " rows"]]:
-    distances = np.stack([np.nansum((s - centre) ** 2, axis=1) for centre in centres])
+    apart = np.ascontiguousarray(s.T) - centres[..., None]
+    distances = np.fmax(apart**2, 0).sum(axis=1)  # a missing setting adds nothing
     return distances.argmin(axis=0), np.sqrt(distances.min(axis=0))
 
 
@@ -190,8 +194,9 @@ def _find_centres(s: Table) -> Centres:
     most = min(MAX_REGIMES, len(np.unique(sample, axis=0)), len(s) // MIN_ROWS)
     for count in range(2, most + 1):
         clusters = KMeans(count, n_init=2, random_state=0).fit(sample)
-        sizes = np.bincount(_nearest(s, clusters.cluster_centers_)[0], minlength=count)
         score = silhouette_score(distances, clusters.labels_, metric="precomputed")
-        if score > best_score and sizes.min() >= MIN_ROWS:
+        if score <= best_score:
+            continue
+        if np.bincount(_nearest(s, clusters.cluster_centers_)[0], minlength=count).min() >= MIN_ROWS:
             best, best_score = clusters.cluster_centers_.round(9), score  # threads sum in any order
     return best

@@ -49,7 +49,9 @@ class WearFeatures:
         noise = np.maximum(row_noise(z, before), MIN_SENSOR_NOISE)
         weights = Scaler(np.zeros(len(noise)), NOISE / noise)
         z, before = weights.transform(z), weights.transform(before)
-        pca = fit_pca(np.nan_to_num(z), components) if min(z.shape) and len(z) > 1 else None
+        # Repeated up to a power of two, the rows of all members share one compiled PCA.
+        even = np.linspace(0, len(z) - 1, 1 << (len(z) - 1).bit_length()).round().astype(int)
+        pca = fit_pca(np.nan_to_num(z[even]), components) if min(z.shape) and len(z) > 1 else None
         reduction = Components.fit(pca, z, before, floor) if pca else None
         return cls(regimes, weights, reduction, baseline, compression, direct)
 

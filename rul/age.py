@@ -16,7 +16,8 @@ from .curves import Grid
 from .metrics import Times, Values
 
 CELLS = 2048  # of the table, up to the oldest age
-SMOOTHING = 0.7  # the kernel's scale is this many deviations over the cube root of the failures
+SMOOTHING = 0.4  # the kernel's scale is this many deviations over the cube root of the failures
+FEW = 12  # it widens by 1 + FEW / (n − 1)², so n failures give about Student's prediction interval
 QUARTILES_IN_DEVIATIONS = 1.349  # of a normal variable
 MIN_QUARTILES = 8  # failures; fewer give no robust deviation
 TAIL = 30  # kernel scales, past which a kernel is flat, so that no exposure is exactly 0
@@ -77,7 +78,7 @@ def _bandwidth(failures: Values, oldest: float) -> float:
     if len(failures) >= MIN_QUARTILES:
         quartiles = np.ptp(np.quantile(failures, [0.25, 0.75])) / QUARTILES_IN_DEVIATIONS
         deviation = min(deviation, max(quartiles, deviation / 4))
-    return float(SMOOTHING * deviation / np.cbrt(len(failures)))
+    return float(SMOOTHING * (1 + FEW / (len(failures) - 1) ** 2) * deviation / np.cbrt(len(failures)))
 
 
 def _time_below(ends: Values, ages: Times) -> Times:

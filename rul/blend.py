@@ -9,7 +9,7 @@ from jaxtyping import Float
 from .censoring import Outcomes
 from .metrics import Times
 
-HORIZONS = np.array([0, 1, 3, 8, 12, 16, 24, 32, 44, 56]) / 64  # in caps
+HORIZONS = np.array([1, 2, 4, 8, 12, 16, 22, 28]) / 32  # in caps; decisions fall at the near ones
 BOOTSTRAPS = 200
 LEAST_WEIGHT = 0.1  # a source with less does not pay for its time and size, and is left out
 # Every choice of three weights, in twentieths.
@@ -30,15 +30,9 @@ AGE_ALONE = Weights(0.0, 0.0, 1.0)
 def unit_scores(
     sources: Float[np.ndarray, "sources n times"], outcomes: Outcomes, horizons: Times
 ) -> Float[np.ndarray, "units sources sources"]:
-    """For weights w that add up to 1, wᵀ·G·w is a unit's part of the blend's Brier score.
-
-    Each horizon's score is relative to that of a constant chance. Few rows fail within a short
-    one, so an alarm that sounds just before the end would otherwise count for nothing.
-    """
+    """For weights w that add up to 1, wᵀ·G·w is a unit's part of the blend's Brier score."""
     happened, weights = outcomes.table(horizons)
-    failed, total = (weights * happened).sum(axis=0), weights.sum(axis=0)
-    constant = failed * (total - failed) / np.maximum(total, 1e-300)
-    errors = (sources - happened) * np.sqrt(weights / np.where(constant > 0, constant, np.inf))
+    errors = (sources - happened) * np.sqrt(weights / np.maximum(weights.sum(axis=0), 1e-300))
     units, unit = np.unique(outcomes.unit, return_inverse=True)
     scores = np.zeros((len(units), len(sources), len(sources)))
     np.add.at(scores, unit, np.einsum("anh,bnh->nab", errors, errors) / len(horizons))

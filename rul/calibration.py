@@ -50,8 +50,8 @@ class Calibration:
         return cls(special.stdtr(n - 1, slope * z / np.sqrt(1 + 1 / n) + shift))
 
     @classmethod
-    def fit(cls, p: Chances, outcomes: Outcomes, horizons: Times, sharpen: bool = True) -> Self:
-        """From held-out chances at the horizons. Without `sharpen`, a stays 1."""
+    def fit(cls, p: Chances, outcomes: Outcomes, horizons: Times) -> Self:
+        """From held-out chances at the horizons."""
         from scipy import optimize
 
         failures = len(np.unique(outcomes.unit[outcomes.known]))
@@ -67,10 +67,8 @@ class Calibration:
             chances = special.ndtr(line[0] * z + line[1])
             return float((total @ chances**2 - 2 * failed @ chances) / failed.sum())
 
-        slope = 1.0
-        if sharpen:
-            best = optimize.minimize(brier, [1, 0], bounds=[SLOPES, (None, None)], tol=1e-10).x[0]
-            slope = best ** (failures / (failures + PRIOR_UNITS))
+        best = optimize.minimize(brier, [1, 0], bounds=[SLOPES, (None, None)], tol=1e-10).x[0]
+        slope = best ** (failures / (failures + PRIOR_UNITS))
 
         def excess(shift: float) -> float:
             return float(total @ cls.of(failures, slope, shift).chances - failed.sum())

@@ -15,6 +15,7 @@ from .curves import Curves, Grid
 from .metrics import Values
 
 TREE_ROWS = 4000  # drawn for each tree; neighbouring rows are nearly copies of each other
+TRIED = 0.5  # share of the features at each split; all of them take twice as long, and do no better
 MAX_DEPTH = 24  # bounds the walk, and the exported graph
 # A leaf's chances are stored as bytes. By their square root, small ones keep their precision.
 CHANCES = (np.arange(256) / 255) ** 2
@@ -49,7 +50,7 @@ class Forest:
             rows, drawn = outcomes.sample(chances, rng)
             seed = rng.integers(2**31)
             model = ExtraTreeRegressor(
-                min_samples_leaf=leaf_rows, max_depth=MAX_DEPTH, random_state=seed
+                min_samples_leaf=leaf_rows, max_depth=MAX_DEPTH, max_features=TRIED, random_state=seed
             )
             tree = model.fit(x[rows], target[rows], drawn.weight).tree_
             is_leaf, nodes = tree.children_left < 0, np.arange(tree.node_count)

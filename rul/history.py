@@ -160,8 +160,8 @@ class History(Streaming[HistoryRecipe]):
     def forecast_with_curves(
         self, fleet: Fleet, rows: Rows, question: Question
     ) -> tuple[Columns, Curves]:
-        curves = self.failed_by(fleet, rows, np.append(self.times, question.within))
-        return self._columns(curves[:, :-1], curves[:, -1], question), curves[:, :-1]
+        kept: list[Curves] = []
+        return self._answer(self._evidence(fleet, rows), question, kept), np.concatenate(kept)
 
     def stream(
         self, life: Fleet, states: list[State] | None, question: Question
@@ -226,13 +226,15 @@ class History(Streaming[HistoryRecipe]):
                 curves = np.maximum(curves, sign.floors(evidence.scaled[part], matrix))
             yield curves
 
-    def _answer(self, parts: Iterator[Evidence], question: Question) -> Columns:
-        times = np.append(self.grid.times, question.within)
-        found = [
-            self._columns(curves[:, :-1], curves[:, -1], question)
-            for part in parts
-            for curves in self._curves(part, times)
-        ]
+    def _answer(
+        self, parts: Iterator[Evidence], question: Question, kept: list[Curves] | None = None
+    ) -> Columns:
+        """`kept` takes the curves, if they are wanted."""
+        times, found = np.append(self.grid.times, question.within), []
+        for curves in (curves for part in parts for curves in self._curves(part, times)):
+            found.append(self._columns(curves[:, :-1], curves[:, -1], question))
+            if kept is not None:
+                kept.append(curves[:, :-1])
         return {key: np.concatenate([columns[key] for columns in found]) for key in found[0]}
 
     def _columns(self, curves: Curves, p_fail: Values, question: Question) -> Columns:

@@ -13,7 +13,7 @@ from .method import RECIPES, LifeRecipe
 BASELINE_SHARE = 0.25  # of the usual life's rows, in which little has worn yet
 # What a fleet can teach grows with its rows within a cap of a failure.
 LARGE_FLEET, SMALL_LAYER, LARGE_LAYER = 8000, 32, 64  # such rows, and the LSTM below and above
-EPOCH_PASSES = 3.5  # over such rows
+EPOCH_PASSES = 3.2  # over such rows
 EPOCH_ROWS = 16_000, 160_000  # small fleets need enough steps, and large ones no more
 
 

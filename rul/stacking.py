@@ -3,10 +3,12 @@
 Every choice here rests on rows whose unit the member had left out.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import NamedTuple, Self
 
+import joblib
 import numpy as np
 from jaxtyping import Float, Int
 
@@ -27,8 +29,9 @@ HELD_ROWS = 20_000  # more rows of the same units settle nothing further
 SHARPNESS = (1, 4, 16)  # of age's kernel
 LEAF_ROWS = (192, 48, 12, 3, 1)  # tried in turn: rare failures want large leaves, precision small
 MAX_LEAVES = 1500  # in a tree, which keeps the file small
+LATE_SHARE = 0.5  # of the lives that the forest also sees from a late start, or those would look new
 PROBE_TREES = 6  # for each member and size of leaf
-PROGRESS, HOPELESS = 0.9, 1.25  # of a Brier score: worth another try; and too far behind to help
+PROGRESS, HOPELESS = 0.9, 1.1  # of a Brier score: worth another try; and too far behind to help
 JUMP = 3.0  # on the scale of a sensor's bulk; one that stays within it has no sign to find
 UNJUDGED = Weights(0.5, 0.0, 0.5)  # with too few failures to tell which is better
 
@@ -116,7 +119,12 @@ def fit_forests(
 
     `rival` is the best Brier score without one.
     """
-    growers = [_Grower(fleet, fold != k, m.features, held, k, rng) for k, m in enumerate(members)]
+    rngs = rng.spawn(len(members))
+    growers = [_Grower(fleet, fold != k, m.features, held, k, rngs[k]) for k, m in enumerate(members)]
+
+    def grow(count: int, size: int) -> list[Forest]:
+        with ThreadPoolExecutor(joblib.cpu_count()) as pool:  # scikit-learn's trees free the GIL
+            return list(pool.map(lambda grower: grower.grow(count, size), growers))
 
     def curves(forests: list[Forest], times: np.ndarray) -> Curves:
         found, matrix = np.zeros((len(held.rows), len(times))), held.grid.interpolation(times)
@@ -126,7 +134,7 @@ def fit_forests(
 
     rows, best, score = min(len(growers[0].x), TREE_ROWS), None, np.inf
     for size in [n for n in LEAF_ROWS if rows / MAX_LEAVES <= n <= max(rows / 8, 1)]:
-        forests = [grower.grow(min(PROBE_TREES, trees), size) for grower in growers]
+        forests = grow(min(PROBE_TREES, trees), size)
         new = held.scores(curves(forests, held.horizons)).sum()
         if new >= score:
             break
@@ -137,7 +145,7 @@ def fit_forests(
         return None
     size, forests = best
     if trees > PROBE_TREES:
-        more = [grower.grow(trees - PROBE_TREES, size) for grower in growers]
+        more = grow(trees - PROBE_TREES, size)
         forests = [Forest.join(list(pair)) for pair in zip(forests, more, strict=True)]
     grown = zip(members, growers, forests, strict=True)
     members = tuple(replace(m, trends=grower.trends, forest=forest) for m, grower, forest in grown)
@@ -157,7 +165,7 @@ class _Grower:
         rng: np.random.Generator,
     ):
         z, own = features.scale(fleet.readings), fleet.lives(trained)
-        late = excerpt(own, rng)  # or a late start would pass for a unit that has not moved
+        late = excerpt(own, rng).lives(rng.permutation(len(own.units)) <= LATE_SHARE * len(own.units))
         copies = [(own, z[trained[fleet.life]]), (late, features.scale(late.readings))]
         self.trends, self.grid, self.rng = Trends.fit(*copies[0]), held.grid, rng
         self.asked = self.trends.transform(fleet, z, held.rows[held.member == member])
@@ -182,8 +190,10 @@ def fit_blend(
     """From the `chosen` held-out rows. The sources are the networks, the forest and age alone."""
     outcomes, at_horizons = held.outcomes[chosen], sources[:, chosen, : len(HORIZONS)]
     weights = choose_weights(unit_scores(at_horizons, outcomes, held.horizons), with_forest)
+    if weights == AGE_ALONE:
+        return weights, Calibration.of(None)
     blend = np.tensordot(weights, at_horizons, 1)
-    return weights, Calibration.fit(blend, outcomes, held.horizons, weights != AGE_ALONE)
+    return weights, Calibration.fit(blend, outcomes, held.horizons)
 
 
 def cross_fitted(sources: Float[np.ndarray, "3 n times"], held: Held, with_forest: bool) -> Curves:

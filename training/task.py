@@ -13,6 +13,9 @@ from ..rnn import Architecture, Network
 from ..rnn.noise import Seeds
 
 WARM_UP = 0.1  # share of the training in which an annealed rate rises, while RMSprop's mean settles
+# By the end, as a share of the loss. At a high rate the weights jump about, and an early low is
+# more often luck than a sign of overfitting.
+HEAD_START = 0.25
 
 Examples = Int[np.ndarray, "examples ..."]  # indices into the data, so that no row is copied
 Losses = tuple[
@@ -34,6 +37,11 @@ class Schedule:
     clip: Annotated[float, Meta(gt=0, le=1e6)] | None = None  # the gradient's largest norm
     weight_decay: Annotated[float, Meta(ge=0, le=100)] = 0.0
     patience: Annotated[int, Meta(ge=1, le=10**5)] | None = None  # idle epochs before stopping
+
+    def best_epoch(self, validation: Float[np.ndarray, " epochs"]) -> int:
+        """That of the lowest validation loss, from 0. With `anneal`, later ones have a head start."""
+        done = np.arange(len(validation)) / self.epochs
+        return int(np.argmin(validation * (1 - HEAD_START * done * self.anneal)))
 
     def rates(self, epoch: int, steps: int) -> Float[np.ndarray, " steps"]:
         """The learning rate at each of an epoch's `steps`."""
