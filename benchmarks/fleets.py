@@ -31,7 +31,10 @@ MOST_ROWS = 40_000  # that a baseline trains on
 def deal(fleet):
     """Each life's fold. The units are shuffled and dealt out, the running ones first."""
     names, unit = np.unique(fleet.units.astype(str), return_inverse=True)
-    failed, shuffled = np.bincount(unit, fleet.known) > 0, np.random.RandomState(0).permutation(len(names))
+    failed, shuffled = (
+        np.bincount(unit, fleet.known) > 0,
+        np.random.RandomState(0).permutation(len(names)),
+    )
     order = shuffled[np.argsort(failed[shuffled], kind="stable")]
     return (np.argsort(order) % FOLDS)[unit]
 
@@ -43,7 +46,9 @@ def plain_features(fleet):
     lives, usual = table.groupby(fleet.life), np.median(fleet.lengths)
     quick, slow = (lives.ewm(span=1 + max(1, usual / parts)).mean().to_numpy() for parts in (30, 8))
     start = lives.transform("first").to_numpy()
-    return np.nan_to_num(np.column_stack([fleet.age, table, quick, quick - start, quick - slow, table - quick]))
+    return np.nan_to_num(
+        np.column_stack([fleet.age, table, quick, quick - start, quick - slow, table - quick])
+    )
 
 
 def age(train, test, _, horizons):
@@ -65,7 +70,9 @@ def boosting(train, test, x, horizons):
     found, every = [], 1 + len(train.time) // MOST_ROWS
     for happened, weights in zip(*(a.T for a in Outcomes.of(train).table(horizons)), strict=True):
         rows = np.flatnonzero(weights)[::every]
-        model = HistGradientBoostingClassifier(max_depth=4, l2_regularization=5, early_stopping=False)
+        model = HistGradientBoostingClassifier(
+            max_depth=4, l2_regularization=5, early_stopping=False
+        )
         found.append(model.fit(x[0][rows], happened[rows], weights[rows]).predict_proba(x[1])[:, 1])
     return np.column_stack(found)
 
@@ -109,7 +116,9 @@ def cross_validate(path, cap, settings, seed, baselines):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("tables", nargs="+", metavar="TABLE:CAP")
     parser.add_argument("--set", action="append", metavar="KEY=VALUE")
     parser.add_argument("--seed", type=int, default=0)

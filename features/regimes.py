@@ -126,7 +126,9 @@ class Regimes:
             z = (readings[:, self.sensors] - self.offset[0]) * self.gain[0]
             return z, np.zeros(len(z), bool)
         regime, d, new_regime = self.assign(readings)
-        z = (readings[:, self.sensors] - self._explained(regime, d)) * self.gain.take(regime, axis=0)
+        z = (readings[:, self.sensors] - self._explained(regime, d)) * self.gain.take(
+            regime, axis=0
+        )
         z[new_regime] = np.nan  # no scale is known for it
         if len(self.centres) > 1:
             z[np.isnan(readings[:, self.settings]).all(axis=1)] = np.nan
@@ -181,22 +183,34 @@ def _nearest(
     return distances.argmin(axis=0), np.sqrt(distances.min(axis=0))
 
 
-def _find_centres(s: Table) -> Centres:
+def _find_centres(s: Table) -> Table:
     """The best separated clustering of the settings, or one regime if none is clear."""
-    from sklearn.cluster import KMeans
-    from sklearn.metrics import pairwise_distances, silhouette_score
-
     best, best_score = np.zeros((1, s.shape[1])), SEPARATION
     if not s.any():
         return best
+    from scipy.cluster.vq import kmeans, vq
+    from scipy.spatial.distance import cdist
+
     sample = s[np.random.default_rng(0).permutation(len(s))[:SAMPLE_ROWS]]
-    distances = pairwise_distances(sample)
-    most = min(MAX_REGIMES, len(np.unique(sample, axis=0)), len(s) // MIN_ROWS)
-    for count in range(2, most + 1):
-        clusters = KMeans(count, n_init=2, random_state=0).fit(sample)
-        score = silhouette_score(distances, clusters.labels_, metric="precomputed")
+    distances, seeds = cdist(sample, sample), [0]
+    for _ in range(1, min(MAX_REGIMES, len(np.unique(sample, axis=0)), len(s) // MIN_ROWS)):
+        # Regimes lie far apart, so the row furthest from all seeds so far is in another one.
+        seeds.append(distances[seeds].min(axis=0).argmax())
+        centres = kmeans(sample, sample[seeds])[0]
+        score = _silhouette(distances, vq(sample, centres)[0])
         if score <= best_score:
             continue
-        if np.bincount(_nearest(s, clusters.cluster_centers_)[0], minlength=count).min() >= MIN_ROWS:
-            best, best_score = clusters.cluster_centers_.round(9), score  # threads sum in any order
+        if np.bincount(_nearest(s, centres)[0], minlength=len(centres)).min() >= MIN_ROWS:
+            best, best_score = centres, score
     return best
+
+
+def _silhouette(
+    distances: Float[np.ndarray, "rows rows"], cluster: Int[np.ndarray, " rows"]
+) -> float:
+    """scikit-learn has this, but takes longer to import than `inspect` to run."""
+    member = cluster[:, None] == np.unique(cluster)
+    others = member.sum(axis=0) - member
+    mean = distances @ member / np.maximum(others, 1)
+    inside, outside = mean[member], np.where(member, np.inf, mean).min(axis=1)
+    return float(np.mean((others[member] > 0) * (outside - inside) / np.maximum(inside, outside)))

@@ -18,6 +18,9 @@ from .metrics import Times, Values
 CELLS = 2048  # of the table, up to the oldest age
 SMOOTHING = 0.4  # the kernel's scale is this many deviations over the cube root of the failures
 FEW = 12  # it widens by 1 + FEW / (n − 1)², so n failures give about Student's prediction interval
+# Three lives may agree by luck, so their deviation counts as this share of a life at least. Each
+# further one divides that by 3.
+LUCK = 0.15
 QUARTILES_IN_DEVIATIONS = 1.349  # of a normal variable
 MIN_QUARTILES = 8  # failures; fewer give no robust deviation
 TAIL = 30  # kernel scales, past which a kernel is flat, so that no exposure is exactly 0
@@ -78,7 +81,12 @@ def _bandwidth(failures: Values, oldest: float) -> float:
     if len(failures) >= MIN_QUARTILES:
         quartiles = np.ptp(np.quantile(failures, [0.25, 0.75])) / QUARTILES_IN_DEVIATIONS
         deviation = min(deviation, max(quartiles, deviation / 4))
-    return float(SMOOTHING * (1 + FEW / (len(failures) - 1) ** 2) * deviation / np.cbrt(len(failures)))
+    deviation = max(
+        deviation, LUCK * failures.mean() / 3.0 ** min(len(failures) - 3, MIN_QUARTILES)
+    )
+    return float(
+        SMOOTHING * (1 + FEW / (len(failures) - 1) ** 2) * deviation / np.cbrt(len(failures))
+    )
 
 
 def _time_below(ends: Values, ages: Times) -> Times:

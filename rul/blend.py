@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
+from scipy import special
 
 from .censoring import Outcomes
 from .metrics import Times
 
 HORIZONS = np.array([1, 2, 4, 8, 12, 16, 22, 28]) / 32  # in caps; decisions fall at the near ones
+CONFIDENCE = 0.9  # more would throw real gains away on a few dozen units
 BOOTSTRAPS = 200
 LEAST_WEIGHT = 0.1  # a source with less does not pay for its time and size, and is left out
 # Every choice of three weights, in twentieths.
@@ -40,8 +42,11 @@ def unit_scores(
 
 
 def is_gain(gains: Float[np.ndarray, " units"]) -> bool:
-    """Is the mean gain more than its standard error? Rows of one unit err together."""
-    return len(gains) > 1 and bool(gains.mean() > gains.std(ddof=1) / np.sqrt(len(gains)))
+    """By a one-sided t-test over the units, since the rows of one unit err together."""
+    n = len(gains)
+    return n > 1 and bool(
+        gains.mean() > special.stdtrit(n - 1, CONFIDENCE) * gains.std(ddof=1) / n**0.5
+    )
 
 
 def choose_weights(scores: Float[np.ndarray, "units 3 3"], with_forest: bool = True) -> Weights:

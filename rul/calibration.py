@@ -21,7 +21,7 @@ from .metrics import Times
 
 MIN_FAILURES = 3  # with two, Student's distribution has no mean
 LOG_ODDS = np.linspace(-12, 12, 241)  # where the map is stored; float32 chances reach this far
-PRIOR_UNITS = 5  # the failed units that it takes to move a halfway from 1
+PRIOR_UNITS = 5  # the failed units that it takes to sharpen halfway; widening needs no such proof
 SLOPES = (0.2, 3.0)  # the range of a
 
 
@@ -68,7 +68,7 @@ class Calibration:
             return float((total @ chances**2 - 2 * failed @ chances) / failed.sum())
 
         best = optimize.minimize(brier, [1, 0], bounds=[SLOPES, (None, None)], tol=1e-10).x[0]
-        slope = best ** (failures / (failures + PRIOR_UNITS))
+        slope = min(best, best ** (failures / (failures + PRIOR_UNITS)))
 
         def excess(shift: float) -> float:
             return float(total @ cls.of(failures, slope, shift).chances - failed.sum())

@@ -17,7 +17,7 @@ from ..features.graph import DOUBLE, Value
 from .forecast import Columns
 
 LATEST = 5  # rows: one odd row is a glitch, and so many in turn are not
-FAR_AGE = 2.0  # times the oldest age in training
+FAR_AGE = 3.0  # times the oldest age in training; a young fleet outgrows that age by itself
 FINE, COARSE = 6.0, 20.0  # times the usual step; skipped rows make a step longer, never shorter
 STEP_ROOM, ODD_STEPS = 2.0, 0.02  # past all but this share of training's steps, by this factor
 

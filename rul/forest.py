@@ -50,7 +50,10 @@ class Forest:
             rows, drawn = outcomes.sample(chances, rng)
             seed = rng.integers(2**31)
             model = ExtraTreeRegressor(
-                min_samples_leaf=leaf_rows, max_depth=MAX_DEPTH, max_features=TRIED, random_state=seed
+                min_samples_leaf=leaf_rows,
+                max_depth=MAX_DEPTH,
+                max_features=TRIED,
+                random_state=seed,
             )
             tree = model.fit(x[rows], target[rows], drawn.weight).tree_
             is_leaf, nodes = tree.children_left < 0, np.arange(tree.node_count)

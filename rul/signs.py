@@ -18,7 +18,7 @@ from .forest import kaplan_meier
 
 SOON = 0.25  # caps
 SURE = 0.8  # the share of a sign's rows that must fail so soon, down to its weakest reading
-MIN_LIVES = 2  # that showed it and failed
+MIN_LIVES = 3  # that showed it and failed
 GAP, IN_GAP = 0.5, 0.2  # deviations on each side of a jump's threshold, and the share of rows there
 
 
@@ -32,7 +32,15 @@ class Sign:
     floor: Float[np.ndarray, " times"]  # P(failed by then) after it, on the grid
 
     @classmethod
-    def fit(cls, z: Table, column: int, side: float, outcomes: Outcomes, grid: Grid) -> Self | None:
+    def fit(
+        cls,
+        z: Table,
+        column: int,
+        side: float,
+        outcomes: Outcomes,
+        grid: Grid,
+        fewest: int = MIN_LIVES,
+    ) -> Self | None:
         """The threshold that takes in the most sure rows; None if there is none."""
         values, index = np.unique(-side * np.nan_to_num(z[:, column]), return_inverse=True)
         happened, weights = outcomes.happened(SOON * grid.cap), outcomes.weights(SOON * grid.cap)
@@ -41,7 +49,7 @@ class Sign:
             return None
         shows = index <= last
         lives = len(np.unique(outcomes.life[shows & happened]))
-        if lives < MIN_LIVES:
+        if lives < fewest:
             return None
         curve = kaplan_meier(np.zeros(shows.sum(), int), outcomes[shows], grid)[0]
         threshold = -(values[last] + min(values[last + 1], 0)) / 2

@@ -18,18 +18,20 @@ from ..features.trends import Trends
 from ..features.wear import WearFeatures
 from .age import AgeAlone
 from .blend import AGE_ALONE, HORIZONS, Weights, choose_weights, is_gain, unit_scores
-from .calibration import MIN_FAILURES, Calibration
+from .calibration import Calibration
 from .censoring import Outcomes
 from .curves import Curves, Grid
 from .excerpts import excerpt
 from .forest import TREE_ROWS, Forest
-from .signs import Sign
+from .signs import MIN_LIVES, Sign
 
 HELD_ROWS = 20_000  # more rows of the same units settle nothing further
-SHARPNESS = (1, 4, 16)  # of age's kernel
+SHARPNESS, TIMETABLE = (1, 4, 16), 8  # of age's kernel; and the failures that can show a timetable
 LEAF_ROWS = (192, 48, 12, 3, 1)  # tried in turn: rare failures want large leaves, precision small
 MAX_LEAVES = 1500  # in a tree, which keeps the file small
-LATE_SHARE = 0.5  # of the lives that the forest also sees from a late start, or those would look new
+LATE_SHARE = (
+    0.5  # of the lives that the forest also sees from a late start, or those would look new
+)
 PROBE_TREES = 6  # for each member and size of leaf
 PROGRESS, HOPELESS = 0.9, 1.1  # of a Brier score: worth another try; and too far behind to help
 JUMP = 3.0  # on the scale of a sensor's bulk; one that stays within it has no sign to find
@@ -99,7 +101,7 @@ def fit_age(fleet: Fleet, fold: Folds, held: Held) -> tuple[AgeAlone, Curves]:
         return found
 
     best = 0
-    if held.failures >= MIN_FAILURES:
+    if held.failures >= TIMETABLE:
         scores = held.scores(*(curves(sharpness, held.horizons) for sharpness in SHARPNESS))
         for k in range(1, len(SHARPNESS)):
             best = k if is_gain(scores[:, best, best] - scores[:, k, k]) else best
@@ -120,7 +122,9 @@ def fit_forests(
     `rival` is the best Brier score without one.
     """
     rngs = rng.spawn(len(members))
-    growers = [_Grower(fleet, fold != k, m.features, held, k, rngs[k]) for k, m in enumerate(members)]
+    growers = [
+        _Grower(fleet, fold != k, m.features, held, k, rngs[k]) for k, m in enumerate(members)
+    ]
 
     def grow(count: int, size: int) -> list[Forest]:
         with ThreadPoolExecutor(joblib.cpu_count()) as pool:  # scikit-learn's trees free the GIL
@@ -165,7 +169,9 @@ class _Grower:
         rng: np.random.Generator,
     ):
         z, own = features.scale(fleet.readings), fleet.lives(trained)
-        late = excerpt(own, rng).lives(rng.permutation(len(own.units)) <= LATE_SHARE * len(own.units))
+        late = excerpt(own, rng).lives(
+            rng.permutation(len(own.units)) <= LATE_SHARE * len(own.units)
+        )
         copies = [(own, z[trained[fleet.life]]), (late, features.scale(late.readings))]
         self.trends, self.grid, self.rng = Trends.fit(*copies[0]), held.grid, rng
         self.asked = self.trends.transform(fleet, z, held.rows[held.member == member])
@@ -230,7 +236,7 @@ def fit_signs(
             continue
         raised = curves.copy()
         for k, (readings, outcomes) in others.items():
-            if own := Sign.fit(readings, column, side, outcomes, held.grid):
+            if own := Sign.fit(readings, column, side, outcomes, held.grid, MIN_LIVES - 1):
                 raised[part == k] = np.maximum(curves[part == k], own.floors(z[part == k], matrix))
         scores = held.scores(curves, raised)
         gains = scores[:, 0, 0] - scores[:, 1, 1]
