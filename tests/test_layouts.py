@@ -10,6 +10,8 @@ import pandas as pd
 import polars
 import pyarrow
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from wearcast.data import simulate
@@ -17,7 +19,7 @@ from wearcast.data.files.format import Format
 from wearcast.data.fleet.reading import read_fleet, with_truth
 from wearcast.data.fleet.schema import Schema
 from wearcast.data.kinds import input_files, kind_of
-from wearcast.errors import DataError, SettingError
+from wearcast.errors import DataError, SettingError, WearcastError
 
 COUNTED = simulate.fleet(3, life=20)[["unit", "cycle", "pressure", "speed", "rul"]]
 COUNTED = COUNTED.assign(failed=(COUNTED.pop("rul") == 0) * 1)
@@ -376,3 +378,56 @@ def test_what_an_input_is_taken_for(tmp_path):
     manifest = pd.DataFrame({"path": ["a.wav", "b.wav"], "unit": 1, "time": [0, 10]})
     assert kind_of(manifest, {"rate": 100, "restarts": True}).measured
     assert kind_of(manifest.assign(label="worn"), {}).name == "recordings"
+
+
+CELLS = ["", "0", "1", "2", "-1", "2.5", "x", "seal", "2024-01-01", "2024-01-02 06:00", "14:05"]
+NAMES = [
+    *COUNTED,
+    "date",
+    "hour",
+    "rul",
+    "replaced",
+    "tag",
+    "value",
+    "start",
+    "stop",
+    "failure_mode",
+]
+
+
+def tables(names):
+    def rows(header):
+        cell = st.sampled_from(CELLS[1:4]) | st.sampled_from(CELLS)
+        columns = {name: st.lists(cell, min_size=1, max_size=3) for name in header}
+        return st.fixed_dictionaries(columns).map(
+            lambda cells: pd.DataFrame({name: np.resize(v, 6) for name, v in cells.items()})
+        )
+
+    return st.lists(st.sampled_from(names), min_size=1, max_size=3, unique=True).flatmap(rows)
+
+
+@settings(max_examples=100)
+@given(
+    table=tables(NAMES),
+    clock=st.sampled_from([{}, {"cycle": [1, 2, 3, 1, 2, 3]}, {"date": list(DAY[:6])}]),
+    options=st.fixed_dictionaries(
+        {},
+        optional={
+            "failures": tables(["unit", "cycle", "date", "part"]),
+            "attributes": tables(["unit", "make"]),
+            "every": st.sampled_from([1, 2, "1D"]),
+            "as_of": st.sampled_from([2, "2024-03-04"]),
+            "fails_at": st.just("b>=2"),
+            "restarts": st.booleans(),
+            "all_failed": st.booleans(),
+        },
+    ),
+)
+def test_any_table_and_options_give_a_fleet_or_one_of_our_errors(table, clock, options):
+    try:
+        fleet = read_fleet(table.assign(b=[0, 1, 3, 0, np.nan, 2], **clock), **options)
+    except WearcastError:
+        return
+    assert fleet.lengths.min() > 0 and fleet.lengths.sum() == len(fleet.readings) <= 6
+    assert (fleet.elapsed[fleet.position > 0] > 0).all()
+    assert np.isfinite(fleet.age).all() and (fleet.left >= 0).all()

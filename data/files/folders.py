@@ -58,7 +58,7 @@ def join(folder: Path, paths: list[Path], read: Callable[[Path], Sheet]) -> Shee
         try:
             sheet = with_partitions(read(path), path.relative_to(folder))
         except NoRows as error:
-            notes.append(str(error))
+            notes.append(error.args[0])
             continue
         titles = [spellings.setdefault(fold(name), name) for name in sheet.cells]
         name = path.relative_to(folder).as_posix()

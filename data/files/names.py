@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"))
-_DASHES = dict.fromkeys(map(ord, "‐‑‒–—−"), "-")
+_FULL_WIDTH = {0xFEE0 + code: chr(code) for code in range(0x21, 0x7F)}
+_LOOK_ALIKES = _FULL_WIDTH | dict.fromkeys(map(ord, "‐‑‒–—−"), "-")
 
 
 def clean(name: object) -> str:
@@ -17,8 +18,16 @@ def clean(name: object) -> str:
 
 
 def fold(name: object) -> str:
-    """Alike for names that differ only in blanks, letter case or the kind of dash."""
-    return clean(name).translate(_DASHES).casefold()
+    """Alike for names that differ only in blanks, letter case, width or the kind of dash."""
+    text = clean(name)
+    if not text.isascii():
+        text = text.translate(_LOOK_ALIKES)
+    return text.casefold()
+
+
+def loose(value: object) -> str:
+    """For what people type into cells: also without a full stop, and 1.0 as 1."""
+    return re.sub(r"(?<=\d)[.,]0+$|\.$", "", fold(value))
 
 
 def plain(name: str) -> str:

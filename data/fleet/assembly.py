@@ -14,13 +14,13 @@ from .clocks import DATES, read_column, read_moment
 from .columns import has_role, is_index
 from .dates import holds_dates
 from .fleet import Fleet, Origin
-from .ordering import order_rows
-from .outcomes import Marks, Outcomes, find_outcomes
+from .order.ordering import order_rows
+from .order.strays import refuse_strays
+from .order.timeline import Timeline
+from .outcomes.gathering import Marks, Outcomes, find_outcomes
 from .plan import Plan
 from .roles import Roles
 from .schema import Schema
-from .strays import refuse_strays
-from .timeline import Timeline
 
 ROW_ORDER = "{} has no time column, so the order of each unit's rows is the cycle; or pass --time."
 

@@ -5,7 +5,7 @@ import pandas as pd
 from jaxtyping import Float
 
 from ..files.layout import MISSING
-from ..files.names import clean, fold, natural
+from ..files.names import clean, loose, natural
 from ..files.sheet import Sheet
 
 MAX_VALUES = 20  # each becomes an input; with more, most are seen too seldom to be learnt
@@ -17,7 +17,7 @@ Codes = Float[np.ndarray, " rows"]
 
 def key(value: object) -> str:
     """What two spellings of one value share. Excel writes 300 as 300.0 in a column with gaps."""
-    return fold(value).replace(" ", "").removesuffix(".0")
+    return loose(value).replace(" ", "")
 
 
 def encode(sheet: Sheet, column: str, most: int) -> tuple[Codes, tuple[str, ...]] | None:

@@ -9,8 +9,8 @@ from ..files.sheet import Sheet
 from . import tags
 from .casting import find_roles, guess_outcomes
 from .columns import is_index, lookup
-from .events import read_side_table
-from .limits import Limit
+from .outcomes.events import read_side_table
+from .outcomes.limits import Limit
 from .roles import Roles
 from .schema import Schema
 from .units import with_dates_of_files

@@ -17,12 +17,12 @@ from .assembly import assemble
 from .clocks import read_moment
 from .columns import find_settings, has_role, is_index, lookup, resolve
 from .fleet import IGNORED, ROW_COUNTER, Aside, Fleet, Origin
-from .leaks import find_leaks
-from .limits import Limit, end_at_limit
+from .leaks.labels import find_leaks
+from .outcomes.limits import Limit, end_at_limit
+from .outcomes.truth import with_truth
 from .plan import make_plan, present
 from .roles import Roles, side_files, split_options
 from .schema import Schema
-from .truth import with_truth
 
 __all__ = ["read_fleet", "with_truth"]
 

@@ -13,7 +13,7 @@ from ..vibration.indicators import Gauge
 from .categories import recode
 from .clocks import UNNAMED
 from .fleet import EMPTY, IGNORED, ONE_VALUE, Clock, Fleet
-from .limits import Limit
+from .outcomes.limits import Limit
 from .roles import Roles
 
 FAR_SHARE = 0.35  # of a column's values; one odd unit gets a note instead

@@ -11,12 +11,13 @@ from jaxtyping import Float, Int
 from ...errors import DataError
 from ..files.names import listing, match
 from ..files.sheet import Sheet
-from . import categories, periods, tags
+from . import categories, tags
 from .columns import is_index
 from .dates import holds_dates, holds_time_of_day
 from .fleet import EMPTY, ONE_VALUE, Aside
+from .order import periods
+from .order.timeline import Timeline
 from .schema import Schema
-from .timeline import Timeline
 from .units import find_units
 
 MANY_VALUES = Aside(f"holds text with over {categories.MAX_VALUES} values")
@@ -44,7 +45,7 @@ def read_column(sheet: Sheet, name: str, kept: Collection[str], schema: Schema |
             return Column(values, aside=EMPTY if np.isnan(values).all() else None)
         return _read_text(sheet, name, name in kept)
     except DataError as error:
-        return Column(np.full(len(sheet.cells), np.nan), fault=str(error))
+        return Column(np.full(len(sheet.cells), np.nan), fault=error.args[0])
 
 
 def _read_text(sheet: Sheet, name: str, kept: bool) -> Column:

@@ -9,7 +9,7 @@ from jaxtyping import Int
 
 from ...errors import DataError
 from ..files import size
-from ..files.names import clean, fold, match, natural
+from ..files.names import clean, loose, match, natural
 from ..files.sheet import Sheet
 from .columns import has_role, is_index, named
 
@@ -85,9 +85,9 @@ def read(sheet: Sheet, found: dict[str, str]) -> tuple[Int[np.ndarray, " rows"],
                     "the column of machines with --unit, or pass this one to --ignore if it holds "
                     "units of measure."
                 )
-    spellings = {fold(name): name for name in sorted(names, reverse=True)}
+    spellings = {loose(name): name for name in sorted(names, reverse=True)}
     keys = sorted(spellings, key=natural)
-    index = pd.Index(keys).get_indexer([fold(name) for name in names])
+    index = pd.Index(keys).get_indexer([loose(name) for name in names])
     return index[codes], [spellings[key] for key in keys]
 
 

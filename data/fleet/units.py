@@ -35,7 +35,7 @@ def read_units(sheet: Sheet, column: str) -> Units:
         )
     seen: dict[str, str] = {}
     for name in names:
-        if (twin := seen.setdefault(fold(name), name)) != name:
+        if (twin := seen.setdefault(fold(name).removesuffix("."), name)) != name:
             raise DataError(
                 f"{sheet.source}, column {column!r}: {twin!r} and {name!r} may be one unit or "
                 "two. Spell them alike, or rename one."
@@ -85,15 +85,19 @@ def with_dates_of_files(sheet: Sheet, column: str) -> Sheet | None:
 def find_units(written: Sequence[str], names: np.ndarray) -> Int[np.ndarray, " written"]:
     """For another table's spellings: the index of each among `names`, or -1.
 
-    A spreadsheet may have changed the letter case, or dropped the zeros of 007.
+    Whoever kept it may have written P-007 as p 7, which serves if no other unit reads so.
     """
     found = np.full(len(written), -1)
-    for key in (lambda name: fold(name).lstrip("0"), fold):
+    for key in (_bare, fold):
         known = pd.Series(np.arange(len(names)), [key(name) for name in names])
         known = known[~known.index.duplicated(keep=False)]
         index = known.reindex([key(spelled(name)) for name in written]).to_numpy(float)
         found = np.where(np.isnan(index), found, index).astype(int)
     return found
+
+
+def _bare(name: str) -> str:
+    return " ".join(re.findall(r"[^\W\d_]+|[1-9]\d*|0(?!\d)", fold(name))) or name
 
 
 def _in_order(codes: np.ndarray, names: list[str]) -> Units:

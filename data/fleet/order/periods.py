@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 from jaxtyping import Float, Int
 
-from ...errors import SettingError
-from .fleet import Clock
+from ....errors import SettingError
+from ..fleet import Clock
 
 SECONDS = {"W": 604_800, "D": 86_400, "h": 3600, "min": 60, "s": 1}
 _SPELLINGS = {"W": "w|weeks?", "D": "d|days?|", "h": "h|hours?", "min": "min(ute)?s?", "s": "s|sec"}

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Int
 
-from ...errors import DataError
+from ....errors import DataError
 from .periods import describe, suggest
 from .timeline import Timeline, count_restarts, has_repeats
 
@@ -38,7 +38,7 @@ def refuse_repeated_hour(line: Timeline) -> None:
     """For --restarts, which would take the hour that daylight saving repeats for a repair."""
     again = np.flatnonzero(~line.new_time)
     if again.size and _is_daylight_saving(line, again):
-        raise DataError(f"{_explain(line, again)} Leave out --restarts.")
+        raise DataError(f"{_explain(line, again).args[0]} Leave out --restarts.")
 
 
 def refuse_restarts(line: Timeline, series: Int[np.ndarray, " rows"]) -> None:

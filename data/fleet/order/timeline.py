@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 
-from ..files.sheet import Sheet
-from .fleet import Clock
+from ...files.sheet import Sheet
+from ..fleet import Clock
 from .periods import Period
 
 

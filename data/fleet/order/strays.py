@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...errors import DataError
+from ....errors import DataError
 from .timeline import Timeline
 
 FEW = 3  # times; more than these are a stretch of history

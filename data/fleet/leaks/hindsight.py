@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
 
-from ..files.names import plain
-from .dates import digits_format
-from .fleet import Aside, Fleet
+from ...files.names import plain
+from ..dates import digits_format
+from ..fleet import Aside, Fleet
 
 FINAL_LIFE = Aside("gives each life's final length, or its end, on every row", leaks=True)
 FINAL_STATUS = Aside("says on every row whether the life will end in failure", leaks=True)

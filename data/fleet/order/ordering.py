@@ -5,15 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..files.sheet import Sheet
-from . import repeats, tags
-from .clocks import DATES, read_time
-from .fleet import Clock
-from .outcomes import Marks
+from ...files.sheet import Sheet
+from .. import tags
+from ..clocks import DATES, read_time
+from ..fleet import Clock
+from ..outcomes.gathering import Marks
+from ..roles import Roles
+from ..units import read_units, units_of_files
+from . import repeats
 from .periods import Period
-from .roles import Roles
 from .timeline import Timeline, count_restarts, has_repeats
-from .units import read_units, units_of_files
 
 
 def order_rows(
@@ -49,7 +50,7 @@ def order_rows(
         repeats.refuse_repeated_hour(replace(line, period=None))
     # A counter that falls only ever right after a life has ended needs no option.
     elif marks.ends.all() or not marks.ends[falls].all() or not _overlap(series, run, floored):
-        if period and clock != DATES:
+        if period and (clock != DATES or "unit" not in found):
             repeats.refuse_restarts(line, series)
         return line, marks
     line = timeline(run)

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from jaxtyping import Float, Int
 
-from ...errors import DataError, SettingError
-from ..windows import ranges
-from .fleet import Fleet
+from ....errors import DataError, SettingError
+from ...windows import ranges
+from ..fleet import Fleet
 
 COMPARISONS = {">=": np.greater_equal, "<=": np.less_equal, ">": np.greater, "<": np.less}
 _LIMIT = re.compile(r"(.*\S)\s*([<>]=?)\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)")

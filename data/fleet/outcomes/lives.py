@@ -5,8 +5,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from .fleet import SAME_TIME
-from .timeline import Timeline
+from ..fleet import SAME_TIME
+from ..order.timeline import Timeline
 
 # An event that ends a life. `after` is the timeline's first row after it, and `on_row` says
 # whether it falls on a reading. One that is not `failed` is a replacement.

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 
-from ...errors import DataError
-from .timeline import Timeline
+from ....errors import DataError
+from ..order.timeline import Timeline
 
 
 def after_failure(line: Timeline, rul: Float[np.ndarray, " rows"]) -> Bool[np.ndarray, " rows"]:

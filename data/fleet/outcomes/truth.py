@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ...errors import DataError
-from ..files.format import Format
-from ..files.names import listing
-from ..files.reading import Source, read_sheet
-from .columns import has_role, is_index
-from .fleet import Fleet
-from .units import find_units
+from ....errors import DataError
+from ...files.format import Format
+from ...files.names import listing
+from ...files.reading import Source, read_sheet
+from ..columns import has_role, is_index
+from ..fleet import Fleet
+from ..units import find_units
 
 
 def with_truth(fleet: Fleet, truth: Source, format: Format) -> Fleet:

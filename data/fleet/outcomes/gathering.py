@@ -6,16 +6,16 @@ from typing import NamedTuple, Self
 import numpy as np
 from jaxtyping import Bool, Float
 
-from ...errors import DataError
-from ..files.names import listing
-from ..files.sheet import Sheet
+from ....errors import DataError
+from ...files.names import listing, loose
+from ...files.sheet import Sheet
+from ..fleet import known_by
+from ..order.repeats import without_repeats
+from ..order.timeline import Timeline
+from ..roles import Roles
 from . import countdown, flags
 from .events import read_events
-from .fleet import known_by
 from .lives import Lives, cut_into_lives, ends_on_rows
-from .repeats import without_repeats
-from .roles import Roles
-from .timeline import Timeline
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def find_outcomes(
         if (source := getattr(roles, option)) is not None:
             events = read_events(source, option, line, found, roles.part, as_of, strict)
             ends, parts, notes = [*ends, events.ends], [*parts, *events.parts], notes + events.notes
-    if strict and roles.part and flags.word(roles.part) not in map(flags.word, parts):
+    if strict and roles.part and loose(roles.part) not in map(loose, parts):
         raise DataError(
             f"{line.sheet.source}: no failure or replacement is of the part {roles.part!r}. "
             + (f"Give --part one of: {listing(sorted(set(parts)))}." if parts else _NO_PARTS)

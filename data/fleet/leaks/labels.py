@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Float, Int
 
-from .fleet import COUNTDOWN, ROW_COUNTER, Aside, Fleet
+from ..fleet import COUNTDOWN, ROW_COUNTER, Aside, Fleet
 from .hindsight import find_hindsight
 from .slips import is_label
 

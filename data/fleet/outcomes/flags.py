@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Int
 
-from ...errors import DataError
-from ..files.names import clean, fold, natural, plain
-from ..files.sheet import Sheet
+from ....errors import DataError
+from ...files.names import clean, loose, natural, plain
+from ...files.sheet import Sheet
 
 YES = ("1", "true", "t", "yes", "y", "x", "failed", "fail", "failure", "broken", "dead", "replaced")
 NO = (
@@ -25,17 +25,13 @@ class Flags(NamedTuple):
     parts: tuple[str, ...]  # the names in the column
 
 
-def word(text: str) -> str:
-    return re.sub(r"[.,]0+$", "", fold(text))
-
-
 def read_flags(
     sheet: Sheet, column: str, unit: Int[np.ndarray, " rows"], part: str | None
 ) -> Flags:
     """In the sheet's order."""
     codes, texts = sheet.distinct(column)
-    words = texts.map(word)
-    no = words.isin([*NO, *map(word, sheet.format.missing)]).to_numpy()
+    words = texts.map(loose)
+    no = words.isin([*NO, *map(loose, sheet.format.missing)]).to_numpy()
     other = ~no & ~words.isin(YES).to_numpy()
     # Among the words of a column such as `event` or `status` may be "inspection" or "idle".
     of_parts = re.search("fail|fault|replac|part|comp|mode|cause", plain(column)) and no.any()
@@ -52,16 +48,16 @@ def read_flags(
         flags = ~pd.Series(flags).groupby(unit).transform("any").to_numpy()
     if not other.any():
         return Flags(flags, flags, ())
-    parts = tuple(sorted({word(t): clean(t) for t in texts[~no]}.values(), key=natural))
-    return Flags(flags, flags & ((words == word(part)).to_numpy()[codes] if part else True), parts)
+    parts = tuple(sorted({loose(t): clean(t) for t in texts[~no]}.values(), key=natural))
+    return Flags(flags, flags & ((words == loose(part)).to_numpy()[codes] if part else True), parts)
 
 
 def narrow(flags: Flags | None, sheet: Sheet, column: str, part: str | None) -> Flags:
     """By a column of failure modes, beside a flag or in its place."""
     codes, texts = sheet.distinct(column)
-    words = texts.map(word)
+    words = texts.map(loose)
     named = ~words.isin(NO).to_numpy()
     failed = named[codes] if flags is None else flags.any
-    chosen = failed & ((words == word(part)).to_numpy()[codes] if part else True)
+    chosen = failed & ((words == loose(part)).to_numpy()[codes] if part else True)
     seen = np.unique(codes[failed & named[codes]])
     return Flags(failed, chosen, tuple(sorted({clean(t) for t in texts[seen]}, key=natural)))

@@ -7,20 +7,20 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...errors import DataError
-from ..files.format import Format
-from ..files.names import clean, listing, match, plain
-from ..files.reading import Source, read_sheet
-from ..files.sheet import NoRows, Sheet
+from ....errors import DataError
+from ...files.format import Format
+from ...files.names import clean, listing, loose, match, plain
+from ...files.reading import Source, read_sheet
+from ...files.sheet import NoRows, Sheet
+from ..clocks import DATES, add_days, read_column
+from ..columns import has_role, is_index, named
+from ..dates import holds_dates, holds_time_of_day, read_time_of_day
+from ..fleet import SAME_TIME
+from ..order.strays import DECADES
+from ..order.timeline import Timeline
+from ..units import find_units
 from . import flags
-from .clocks import DATES, add_days, read_column
-from .columns import has_role, is_index, named
-from .dates import holds_dates, holds_time_of_day, read_time_of_day
-from .fleet import SAME_TIME
-from .lives import Ends, ends_at_times, rows_after
-from .strays import DECADES
-from .timeline import Timeline
-from .units import find_units
+from .lives import END, Ends, ends_at_times, rows_after
 
 _PART = re.compile(r"part|comp|mode|fail|fault|cause|type|item|system|replaced")
 
@@ -61,8 +61,11 @@ def read_events(
     failed = option == "failures"
     try:
         sheet, unit_column = read_side_table(source, option, line.sheet.format, found.get("unit"))
-    except NoRows:
-        return Events(ends_at_times(line, np.zeros(0, int), np.zeros(0), failed), (), [])
+    except NoRows as error:
+        return Events(np.zeros(0, END), (), [error.args[0]])
+    alone = "unit" not in found and len(line.names) == 1  # then the list need not name it either
+    if alone and not has_role(unit_column, "unit"):
+        sheet = replace(sheet, cells=sheet.cells.assign(**{(unit_column := "unit"): line.names[0]}))
     others = [name for name in sheet.cells if name != unit_column and not is_index(sheet, name)]
     time, used = _read_times(sheet, others, line, found.get("time"))
     counted, parts = _choose(sheet, [name for name in others if name not in used], part)
@@ -139,7 +142,7 @@ def _refuse_placeholders(sheet: Sheet, column: str, time: np.ndarray, line: Time
 
 
 def _is_flag(sheet: Sheet, column: str) -> bool:
-    words = sheet.distinct(column)[1].map(flags.word)
+    words = sheet.distinct(column)[1].map(loose)
     return bool(words.isin(flags.YES + flags.NO).all() and words.isin(flags.YES).any())
 
 
@@ -152,13 +155,13 @@ def _choose(
         if (has_role(name, "failed") or plain(name) == "status") and _is_flag(sheet, name):
             counted &= flags.read_flags(sheet, name, np.arange(len(counted)), None).any
     columns = [name for name in columns if not _is_flag(sheet, name)]
-    words = {name: sheet.text(name).map(flags.word) for name in columns}
-    holding = [name for name in columns if part and (words[name] == flags.word(part)).any()]
+    words = {name: sheet.text(name).map(loose) for name in columns}
+    holding = [name for name in columns if part and (words[name] == loose(part)).any()]
     choices = holding or [name for name in columns if _PART.search(plain(name))]
     if not choices:
         return counted, ()
     if part:
-        counted &= (words[choices[0]] == flags.word(part)).to_numpy()
+        counted &= (words[choices[0]] == loose(part)).to_numpy()
     return counted, tuple(sorted(filter(None, map(clean, sheet.distinct(choices[0])[1]))))
 
 

@@ -1,0 +1,1 @@
+"""The rows in their true order: repeats, restarts, stray times and periods."""
