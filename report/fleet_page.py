@@ -51,6 +51,8 @@ def page(model: LifeMethod, ranking: Ranking, source: str) -> str:
         remarks.append(
             f"No unit is {kind.replace('to replace', 'due')} in the next {within:g} {unit}."
         )
+    if table["drivers"].iloc[to_act].any():
+        remarks.append(f"Under Why, each number is the {unit} of life that a sensor takes away.")
     if ratio:
         remarks.append(f"A failure is taken to cost {ratio:g} planned replacements.")
     if summary[SILENT]:
