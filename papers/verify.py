@@ -68,9 +68,9 @@ def _pca(rng: np.random.Generator) -> Iterator[Check]:
     yield Check(1, "pca.PCA.transform", "sums, term by term", FLOAT64, pairs)
     pairs = [(pca.components, A), (pca.scatter_eigenvalues, eigenvalues)]
     yield Check(2, "pca.PCA.fit", "NumPy's SVD", FLOAT64, pairs)
-    scatter, wanted = np.asarray(scatter_matrix(jnp.asarray(X))[1]), references.scatter(X)
+    scatter, wanted = scatter_matrix(X)[1], references.scatter(X)
     pairs = [(scatter / wanted.max(), wanted / wanted.max())]
-    yield Check(3, "pca.scatter_matrix", "outer products", FLOAT32, pairs)
+    yield Check(3, "pca.scatter_matrix", "outer products", FLOAT64, pairs)
     pairs = [(Scaler.min_max(X).transform(X), references.min_max(X))]
     yield Check(10, "features.scaling.Scaler.min_max", "column by column", FLOAT64, pairs)
     shares, running = references.contributions(eigenvalues)

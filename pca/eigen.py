@@ -18,6 +18,8 @@ from jaxtyping import Array, ArrayLike, Float
 from ..errors import DataError, SettingError
 from .blocks import in_blocks
 
+ROUNDING = 1e-12  # of a mean over one block of rows, at most
+
 Eigenvalues = Float[np.ndarray, " columns"]
 
 
@@ -42,16 +44,18 @@ def principal_axes(
     return jnp.maximum(eigenvalues[::-1], 0), A * jnp.sign(largest)
 
 
-@jax.jit
 def scatter_matrix(
-    X: Float[Array, "rows columns"],
-) -> tuple[Float[Array, " columns"], Float[Array, "columns columns"]]:
-    """X̄ and Σ. Centring comes first: ΣXXᵀ − nX̄X̄ᵀ would cancel away a small variance."""
-    shifted = X - X[:1]  # makes a constant column exactly zero, which its rounded mean may not
-    with jax.default_matmul_precision("highest"):  # accelerators round products by default
-        mean = jnp.ones(len(X), X.dtype) @ shifted / len(X)
-        centred = shifted - mean[None]
-        return X[0] + mean, centred.T @ centred  # (3)
+    X: Float[np.ndarray, "rows columns"],
+) -> tuple[Float[np.ndarray, " columns"], Float[np.ndarray, "columns columns"]]:
+    """X̄ and Σ. Centring comes first: ΣXXᵀ − nX̄X̄ᵀ would cancel away a small variance.
+
+    It is NumPy, which sees that the product is symmetric and does half of the work.
+    """
+    mean = np.ones(len(X)) @ X / len(X)
+    # The mean of equal values is rounded, and would leave a constant column some variance.
+    mean = np.where(np.abs(mean - X[0]) <= ROUNDING * np.abs(mean), X[0], mean)
+    centred = X - mean
+    return mean, centred.T @ centred  # (3)
 
 
 def contribution(eigenvalues: Eigenvalues) -> Eigenvalues:
@@ -83,12 +87,11 @@ class PCA:
                 f"Cannot keep {keep} components: give a count from 1 to {X.shape[1]}, "
                 "or a share of the variance between 0 and 1."
             )
-        # Float64 for this call alone. A TPU has none, and a host does this in milliseconds.
-        with jax.enable_x64(True), jax.default_device(jax.local_devices(backend="cpu")[0]):
-            mean, scatter = in_blocks(scatter_matrix, X)
-            eigenvalues, A = jax.device_get(principal_axes(scatter))
+        mean, scatter = in_blocks(scatter_matrix, X)
         if not np.isfinite(mean).all():
             raise DataError("PCA cannot take missing or infinite values: fill or drop them first.")
+        with jax.enable_x64(True), jax.default_device(_host()):  # float64 for this call alone
+            eigenvalues, A = map(np.asarray, principal_axes(scatter))  # type: ignore[arg-type]
         if count < 1:
             count = np.searchsorted(np.cumsum(eigenvalues), count * eigenvalues.sum()) + 1
         return cls(mean, A[: int(count)], eigenvalues, len(X))
@@ -113,3 +116,11 @@ class PCA:
         self, Y: Float[np.ndarray, "rows kept"]
     ) -> Float[np.ndarray, "rows columns"]:
         return np.asarray(Y) @ self.components + self.mean
+
+
+def _host() -> jax.Device | None:
+    """A TPU has no float64, and a CPU takes only milliseconds. JAX_PLATFORMS may leave it out."""
+    try:
+        return jax.local_devices(backend="cpu")[0]
+    except RuntimeError:
+        return None

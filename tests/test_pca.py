@@ -47,6 +47,21 @@ def test_a_bad_count_is_refused(keep):
         PCA.fit(table(0), keep)
 
 
+def test_blocks_on_threads_give_the_scatter_of_the_whole(monkeypatch):
+    X = table(0, rows=1000) + np.arange(1000)[:, None]
+    monkeypatch.setattr("wearcast.pca.blocks.BLOCK", 150)
+    monkeypatch.setattr("wearcast.pca.blocks.MIN_THREADED", 0)
+    assert_allclose(PCA.fit(X).eigenvalues, np.linalg.eigvalsh(np.cov(X.T))[::-1], rtol=1e-7)
+
+
+def test_it_needs_no_cpu_among_jaxs_platforms(monkeypatch):
+    def only_a_gpu(backend):
+        raise RuntimeError(f"Unknown backend {backend}")
+
+    monkeypatch.setattr("jax.local_devices", only_a_gpu)
+    assert_allclose(PCA.fit([[0, 1], [2, 1]]).eigenvalues, [2, 0])
+
+
 def test_missing_values_are_refused():
     with pytest.raises(DataError, match="missing"):
         PCA.fit([[1, 2], [np.nan, 3], [2, 2]])
