@@ -32,7 +32,7 @@ def bench(
         plot: Draw the sweep to this PNG, SVG or PDF file.
     """
     from ..outputs import check_outputs
-    from ..tools import bench
+    from ..tools import bench, workloads
 
     sizes = [_sizes(*pair) for pair in (("batch", batch), ("length", length), ("width", width))]
     names = (
@@ -45,18 +45,18 @@ def bench(
         _choose("plot's ending", plot.suffix, [".png", ".svg", ".pdf"])
     check_outputs([plot])
     device = devices.use(cache=False)  # the compile time is one of the results
-    workloads = [
+    chosen = [
         w
         for name in names
-        for w in bench.variations(name, sizes[0], sizes[1], sizes[2], parse_settings(set_))
+        for w in workloads.variations(name, sizes[0], sizes[1], sizes[2], parse_settings(set_))
     ]
-    if any(w.recipe.batch * w.length * sum(w.recipe.layers) > MAX_CELLS for w in workloads):
+    if any(w.recipe.batch * w.length * sum(w.recipe.layers) > MAX_CELLS for w in chosen):
         raise SettingError(
             f"batch × length × units may be at most {MAX_CELLS:,}. Choose smaller sizes."
         )
 
     rate, rows = bench.product_rate(), []
-    for workload in workloads:
+    for workload in chosen:
         printing.note(
             f"Timing {workload.recipe.name} at {workload.recipe.batch} × {workload.length}"
         )

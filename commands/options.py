@@ -1,5 +1,6 @@
 """Arguments and groups of options that several commands take."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -39,6 +40,8 @@ class Devices:
 
         found = use_devices(self.device, self.precision, cache)
         printing.note(f"Using {found}")
+        if not found.endswith(self.precision):
+            printing.note(f"A CPU has no products in {self.precision}, so --precision is left out.")
         return found
 
 
@@ -52,13 +55,14 @@ class Cluster:
     process_id: int = 0
     """This one's number, from 0."""
 
-    def join(self) -> None:
-        from ..training import join_cluster
+    def joined(self) -> AbstractContextManager[None]:
+        from ..training.cluster import cluster
 
         if self.coordinator:
-            join_cluster(self.coordinator, self.processes, self.process_id)
-        elif self.processes != 1 or self.process_id:
+            return cluster(self.coordinator, self.processes, self.process_id)
+        if self.processes != 1 or self.process_id:
             raise SettingError("--processes and --process-id need --coordinator HOST:PORT.")
+        return nullcontext()
 
 
 def given(**options: object) -> Options:

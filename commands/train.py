@@ -39,20 +39,22 @@ def train(
     from ..train import train
     from ..training import Run
     from ..training.devices import is_writer
+    from ..training.mesh import make_mesh, meet
     from .jobs import recipe_for, show_model
     from .sources import input_files
 
-    cluster.join()
-    devices.use()
-    chosen = recipe_for(data, reading, recipe, parse_settings(set_, epochs=epochs, cap=cap))
-    checkpoint = out.with_name(out.name + ".checkpoint")
-    if is_writer():
-        check_outputs([out, checkpoint], input_files(data, reading))
-    if resume and not checkpoint.exists():
-        printing.note(f"There is no {checkpoint}, so training starts from the beginning.")
+    with cluster.joined():
+        devices.use()
+        meet(make_mesh(1, 1))  # the other machines, before reading lets them drift apart
+        chosen = recipe_for(data, reading, recipe, parse_settings(set_, epochs=epochs, cap=cap))
+        checkpoint = out.with_name(out.name + ".checkpoint")
+        if is_writer():
+            check_outputs([out, checkpoint], input_files(data, reading))
+        if resume and not checkpoint.exists():
+            printing.note(f"There is no {checkpoint}, so training starts from the beginning.")
 
-    run = Run(checkpoint, resume, progress=is_writer())
-    model = train(chosen, data, seed, run, **reading.given(), **given(healthy=healthy))
+        run = Run(checkpoint, resume, progress=is_writer())
+        model = train(chosen, data, seed, run, **reading.given(), **given(healthy=healthy))
 
     if is_writer():
         model_file.save(out, model)

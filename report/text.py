@@ -3,15 +3,10 @@
 import re
 from typing import Any
 
+from ..errors import visible
+
 Record = dict[str, Any]  # a row of a table, by column
 Section = tuple[str, list[Record]]  # a title and its rows
-
-# Control characters could move a terminal's cursor, and the others reorder or break the text.
-_HIDDEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def visible(text: str) -> str:
-    return _HIDDEN.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def cell(value: object) -> str:

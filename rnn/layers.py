@@ -14,8 +14,8 @@ from jaxtyping import Array, Float
 
 from .cell import State, Weights, zero_state
 from .padding import Valid, last_read
-from .plain import Sequences, plain_scan, trace
-from .tuned import tuned_scan
+from .plain import Scanned, Sequences, plain_scan, trace
+from .tuned import tuned_both_ways, tuned_scan
 
 Outputs = Float[Array, "time batch width"]
 
@@ -77,8 +77,13 @@ class LSTM(nnx.Module):
     def read(self, x: Sequences, valid: Valid = None, state: State | None = None) -> Read:
         """Scan from `state`, or from zeros."""
         scan = tuned_scan if self.tuned else plain_scan
-        start = zero_state(self.weights, x.shape[1]) if state is None else state
-        end, h = scan(self.weights, start, x, valid, self.reverse, self.tanh_gate)
+        start = state or zero_state(self.weights, x.shape[1])
+        return self.summarise(
+            scan(self.weights, start, x, valid, self.reverse, self.tanh_gate), valid
+        )
+
+    def summarise(self, scanned: Scanned, valid: Valid) -> Read:
+        end, h = scanned
         return Read(h, end.h if valid is None else last_read(h, valid, self.reverse), end)
 
     def trace(self, x: Sequences) -> dict[str, Float[Array, "time batch hidden"]]:
@@ -111,7 +116,13 @@ class BLSTM(nnx.Module):
 
     def read(self, x: Sequences, valid: Valid = None, state: State | None = None) -> Read:
         """Scan both ways. Only the forward direction can start from a `state`."""
-        forward, backward = self.forward.read(x, valid, state), self.backward.read(x, valid)
+        first, second = self.forward, self.backward
+        if first.tuned:
+            zeros, weights = zero_state(first.weights, x.shape[1]), (first.weights, second.weights)
+            scans = tuned_both_ways(weights, (state or zeros, zeros), x, valid, first.tanh_gate)
+            forward, backward = first.summarise(scans[0], valid), second.summarise(scans[1], valid)
+        else:
+            forward, backward = first.read(x, valid, state), second.read(x, valid)
         return Read(
             jnp.concatenate([forward.outputs, backward.outputs], axis=-1),
             jnp.concatenate([forward.final, backward.final], axis=-1),

@@ -1,24 +1,21 @@
-"""The fast scan: it hands `backprop` to JAX, and keeps long sequences in a CPU's cache."""
+"""The fast scan: it hands `backprop` to JAX, arranged as `layouts` chooses."""
 
 from collections.abc import Callable
 from functools import partial
+from operator import itemgetter
 
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.custom_derivatives import CustomVJPPrimal, custom_vjp_primal_tree_values
-from jaxtyping import Array
+from jax.custom_derivatives import custom_vjp_primal_tree_values
+from jaxtyping import Array, PyTree
 
-from .backprop import Matrix, Residuals, backward, forward
+from . import layouts
+from .backprop import Matrix, Mode, Residuals, backward, forward
 from .cell import State, Weights
+from .layouts import Layout
 from .padding import Valid, clear
 from .plain import Scanned, Sequences
-
-# Past this size the stored z falls out of a CPU's cache, and computing it again in chunks is as
-# fast as reading it back, in a fraction of the memory.
-CACHE_BYTES = 6 << 20
-CHUNK = 25  # steps
-MIN_CHUNKS = 8  # fewer save too little memory to pay for a second forward pass
 
 Rows = tuple[Array, Valid]
 
@@ -30,29 +27,61 @@ def tuned_scan(
     valid: Valid = None,
     reverse: bool = False,
     tanh_gate: bool = False,
+    layout: Layout | None = None,
 ) -> Scanned:
-    """`plain_scan`, with the same arguments and result, and a faster reverse-mode gradient."""
-    W = jnp.concatenate([weights.W, weights.b[None]])
-    steps, batch, _ = x.shape
+    """`plain_scan`, with the same arguments and result, and a faster reverse-mode gradient.
+
+    Every `layout` gives the same numbers. By default it is the one for this device and shape.
+    """
+    (W, b), hidden, x = weights, state.h.shape[1], clear(x, valid)
+    layout = layout or layouts.choose(x.shape, hidden)
+    if layout.hoisted:
+        W, x = W[:hidden], x @ W[hidden:] + b[None, None]
+    else:
+        W = jnp.concatenate([W, b[None]])
 
     def scan(state: State, rows: Rows) -> Scanned:
-        return _scan(W, state, *rows, reverse, tanh_gate)
+        return _scan(W, state, *rows, Mode(reverse, tanh_gate, layout))
 
-    rows = (clear(x, valid), valid)
-    if steps < MIN_CHUNKS * CHUNK or steps * batch * W[0].nbytes < CACHE_BYTES:
-        return scan(state, rows)
-    return lax.platform_dependent(state, rows, cpu=partial(_in_chunks, scan, reverse), default=scan)
+    if layout.chunk:
+        return _in_chunks(scan, state, (x, valid), reverse, layout.chunk)
+    return scan(state, (x, valid))
+
+
+def tuned_both_ways(
+    weights: tuple[Weights, Weights],
+    states: tuple[State, State],
+    x: Sequences,
+    valid: Valid = None,
+    tanh_gate: bool = False,
+    layout: Layout | None = None,
+) -> tuple[Scanned, Scanned]:
+    """`tuned_scan` forward with the first weights and state, and backward with the second."""
+    layout = layout or layouts.choose(x.shape, states[0].h.shape[1])
+    scan = partial(tuned_scan, tanh_gate=tanh_gate, layout=layout)
+    if not layout.paired:
+        return scan(weights[0], states[0], x, valid), scan(weights[1], states[1], x, valid, True)
+    # Reading backward is reading the flipped sequence forward, so one loop can take both.
+    flipped = jax.tree.map(partial(jnp.flip, axis=0), (x, valid))
+    both = jax.tree.map(
+        lambda *pair: jnp.stack(pair),
+        (weights[0], states[0], x, valid),
+        (weights[1], states[1], *flipped),
+    )
+    scanned = jax.vmap(scan)(*both)
+    forward, (state, h) = (jax.tree.map(itemgetter(k), scanned) for k in (0, 1))
+    return forward, (state, h[::-1])
 
 
 def _in_chunks(
-    scan: Callable[[State, Rows], Scanned], reverse: bool, state: State, rows: Rows
+    scan: Callable[[State, Rows], Scanned], state: State, rows: Rows, reverse: bool, chunk: int
 ) -> Scanned:
     """Scan, keeping only each chunk's first state for the gradient."""
     steps = len(rows[0])
-    spare = steps % CHUNK
+    spare = steps % chunk
     whole = slice(spare, steps) if reverse else slice(0, steps - spare)
     rest = slice(0, spare) if reverse else slice(steps - spare, steps)
-    chunks = jax.tree.map(lambda a: a[whole].reshape(-1, CHUNK, *a.shape[1:]), rows)
+    chunks = jax.tree.map(lambda a: a[whole].reshape(-1, chunk, *a.shape[1:]), rows)
     state, h = lax.scan(jax.checkpoint(scan, prevent_cse=False), state, chunks, reverse=reverse)
     h = h.reshape(-1, *h.shape[2:])
     if spare:
@@ -61,17 +90,14 @@ def _in_chunks(
     return state, h
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(4, 5))
-def _scan(
-    W: Matrix, state: State, x: Sequences, valid: Valid, reverse: bool, tanh_gate: bool
-) -> Scanned:
-    return forward(W, state, x, valid, reverse, tanh_gate)[0]
+@partial(jax.custom_vjp, nondiff_argnums=(4,))
+def _scan(W: Matrix, state: State, x: Sequences, valid: Valid, mode: Mode) -> Scanned:
+    return forward(W, state, x, valid, mode)[0]
 
 
-def _forward_for_gradient(*arguments: CustomVJPPrimal) -> tuple[Scanned, Residuals]:
-    *arrays, reverse, tanh_gate = arguments
-    W, state, x, valid = custom_vjp_primal_tree_values(arrays)
-    return forward(W, state, x, valid, bool(reverse), bool(tanh_gate))
+def _forward_for_gradient(*arguments: PyTree) -> tuple[Scanned, Residuals]:
+    W, state, x, valid = custom_vjp_primal_tree_values(arguments[:4])
+    return forward(W, state, x, valid, arguments[4])
 
 
 _scan.defvjp(_forward_for_gradient, backward, symbolic_zeros=True)

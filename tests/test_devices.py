@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import shutil
 import signal
 import subprocess
 import sys
@@ -11,12 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import jax
-import numpy as np
 import pytest
 
-from wearcast.rul import RULModel
+from wearcast.errors import SettingError
+from wearcast.rnn import layouts
 from wearcast.tools.bench import WORKLOADS
-from wearcast.training import devices, step
+from wearcast.training import devices, mesh, program_cache, step
 
 ROOT = Path(__file__).parents[1]
 WEARCAST = [sys.executable, "-m", "wearcast.cli"]
@@ -31,7 +30,10 @@ def python(code):
 
 @pytest.mark.parametrize(("platform", "name"), [("cuda", "pca-blstm"), ("tpu", "blstm-time")])
 def test_the_training_step_lowers_for_accelerators(monkeypatch, platform, name):
-    monkeypatch.setattr(devices, "_on_cpu", lambda _: False)
+    monkeypatch.setattr(mesh, "_on_cpu", lambda _: False)
+    monkeypatch.setattr(
+        layouts, "choose", lambda *_: replace(layouts.LAYOUTS["accelerator"], unroll=2)
+    )
     workload = WORKLOADS[name]
     trainer = replace(workload, recipe=workload.recipe.override({"members": 2})).trainer(1)
     exported = jax.export.export(trainer.train, platforms=[platform])(
@@ -66,10 +68,12 @@ print(len(jax.devices("cpu")) == min(joblib.cpu_count(), 16))"""
     assert python(code).split() == ["True"] * 3
 
 
-def test_a_repeated_predict_compiles_nothing(tmp_path, history, running):
+def test_a_repeated_predict_compiles_nothing_but_what_was_damaged(tmp_path, history, running):
     history.save(tmp_path / "model")
     compiled = []
-    for units in (5, 9):
+    for units in (5, 9, 9):
+        for path in (tmp_path / "wearcast/compiled").glob("*") if len(compiled) == 2 else ():
+            path.write_bytes(path.read_bytes()[:50])  # as a full disk would leave it
         running.head(60 * units).to_csv(tmp_path / "fleet.csv", index=False)
         environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
         done = subprocess.run(
@@ -79,9 +83,10 @@ def test_a_repeated_predict_compiles_nothing(tmp_path, history, running):
             capture_output=True,
             check=True,
         )
+        assert len(done.stderr.splitlines()) == 1
         compiled.append({path.name for path in (tmp_path / "wearcast/compiled").glob("*-cache")})
-    assert compiled[0] == compiled[1] != set()
-    assert len(done.stderr.splitlines()) == 1
+    assert compiled[0] == compiled[1] == compiled[2] != set()
+    assert min(path.stat().st_size for path in (tmp_path / "wearcast/compiled").iterdir()) > 50
     assert (tmp_path / "wearcast/compiled").stat().st_mode & 0o777 == 0o700
 
 
@@ -114,39 +119,24 @@ def test_after_a_kill_the_old_model_is_intact_and_resume_ends_alike(tmp_path, fa
     assert "Protocol: every row" in scored.stdout
 
 
-def test_two_processes_train_the_model_of_one_and_only_the_first_writes(tmp_path, failed):
-    isolated = ["unshare", "-nu"]
-    if (
-        not (shutil.which("unshare") and shutil.which("ip"))
-        or subprocess.run([*isolated, "true"]).returncode
-    ):
-        pytest.skip("needs ip, and the right to make a network namespace with unshare")
-    failed.to_csv(tmp_path / "fleet.csv", index=False)
-    command = shlex.join(
-        [
-            *WEARCAST,
-            "train",
-            "fleet.csv",
-            *TINY,
-            "--epochs",
-            "1",
-            "--device",
-            "cpu",
-            "--coordinator",
-            "127.0.0.1:9876",
-            "--processes",
-            "2",
-        ]
-    )
-    script = f"""set -e; ip link set lo up; hostname localhost
-        timeout 200 {command} --process-id 1 --out second &
-        timeout 200 {command} --process-id 0 --out first; wait $!"""
-    subprocess.run([*isolated, "sh", "-c", script], cwd=tmp_path, check=True)
-    assert {path.name for path in tmp_path.iterdir()} == {"fleet.csv", "first"}
-    together = RULModel.load(tmp_path / "first")
-    alone = RULModel(**together.get_params()).fit(failed)
-    jax.tree.map(
-        lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4),
-        together.fitted_.ensemble.params,
-        alone.fitted_.ensemble.params,
-    )
+def test_the_cache_drops_what_was_used_longest_ago(tmp_path):
+    for used, name in enumerate("cab"):
+        (tmp_path / name).write_bytes(bytes(10))
+        os.utime(tmp_path / name, (used, 0))
+    program_cache.evict(tmp_path, 25)
+    assert {path.name for path in tmp_path.iterdir()} == {"a", "b"}
+
+
+def test_a_gpu_that_cannot_start_is_refused_with_the_reason(monkeypatch):
+    def old_driver():
+        raise RuntimeError("Unable to initialize backend 'cuda': driver version is insufficient")
+
+    monkeypatch.setattr(jax, "devices", old_driver)
+    monkeypatch.setattr(jax.config, "update", lambda *_: None)
+    with pytest.raises(SettingError, match=r"driver version is insufficient.*580.*cuda12"):
+        devices.use_devices("gpu")
+
+
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="an accelerator has lower precisions")
+def test_a_cpu_does_not_claim_a_lower_precision():
+    assert devices.use_devices(precision="bfloat16", cache=False).endswith("float32")

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import partial
 
 import jax
@@ -20,10 +21,11 @@ from wearcast.rnn import (
     noise,
     plain_scan,
     trace,
-    tuned,
     tuned_scan,
 )
 from wearcast.rnn.cell import zero_state
+from wearcast.rnn.layouts import LAYOUTS
+from wearcast.rnn.tuned import tuned_both_ways
 
 seeds = st.integers(0, 2**32 - 1)
 modes = pytest.mark.parametrize(
@@ -98,14 +100,42 @@ def test_tuned_equals_plain(reverse, tanh_gate, seed, padded):
     assert_scans_agree(weights, State(*rng.normal(size=(2, 3, 4))), x, valid, reverse, tanh_gate)
 
 
-@pytest.mark.parametrize(("steps", "reverse"), [(16, False), (19, False), (19, True)])
-def test_long_sequences_in_chunks_equal_plain(monkeypatch, steps, reverse):
-    monkeypatch.setattr(tuned, "CACHE_BYTES", 0)
-    monkeypatch.setattr(tuned, "CHUNK", 2)
-    weights, state, x = case(1, steps)
-    assert_scans_agree(
-        weights, state, x, np.arange(steps)[:, None] < np.array([steps, 5, 12]), reverse, False
+@pytest.mark.parametrize("masked", [False, True])
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_every_layout_equals_plain_in_both_directions(name, masked):
+    layout = LAYOUTS[name]  # with fewer steps a turn, and a last turn that is not full
+    layout = replace(layout, unroll=min(layout.unroll, 3), chunk=layout.chunk and 3)
+    (first, _, x), (second, _, _) = case(1, steps=8), case(2)
+    states = tuple(State(*pair) for pair in np.random.default_rng(0).normal(size=(2, 2, 3, 4)))
+    valid = np.arange(8)[:, None] < np.array([8, 2, 5]) if masked else None
+    x = np.where(valid[..., None], x, np.nan) if masked else x
+
+    def plain(weights, states, x):
+        return tuple(plain_scan(weights[k], states[k], x, valid, reverse=bool(k)) for k in (0, 1))
+
+    def with_gradients(scans):
+        def loss(*arguments):
+            leaves = jax.tree.leaves(result := scans(*arguments))
+            return sum(jnp.sin(k + leaf).sum() for k, leaf in enumerate(leaves)), result
+
+        return jax.jit(jax.grad(loss, (0, 1, 2), has_aux=True))((first, second), states, x)
+
+    both = (
+        with_gradients(partial(tuned_both_ways, valid=valid, layout=layout)),
+        with_gradients(plain),
     )
+    jax.tree.map(partial(assert_allclose, atol=1e-9, equal_nan=False), *both)
+
+
+def test_an_accelerator_takes_both_directions_in_one_loop(monkeypatch):
+    def loops():
+        layer = BLSTM(2, 4, rngs=nnx.Rngs(0))
+        return str(jax.make_jaxpr(layer)(np.zeros((60, 3, 2), "f"))).count(" scan[")
+
+    monkeypatch.setattr(jax, "default_backend", lambda: "cpu")
+    assert loops() == 2
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    assert loops() == 1
 
 
 @modes

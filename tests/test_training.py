@@ -13,7 +13,7 @@ from wearcast.errors import ModelFileError, SettingError, TrainingError
 from wearcast.models.recipe import NetworkRecipe
 from wearcast.rul.windowed import WindowLoss
 from wearcast.train import run_epochs
-from wearcast.training import Ensemble, Run, Task, devices, monitor, step
+from wearcast.training import Ensemble, Run, Task, mesh, monitor, step
 from wearcast.training.plain import plain_loop
 from wearcast.training.step import BY_ROW
 from wearcast.training.task import rmsprop
@@ -77,7 +77,7 @@ def test_one_two_and_four_devices_agree_with_dropout_and_an_uneven_batch():
                 jax.tree.map(lambda a: a[0], params), data, jax.tree.map(lambda a: a[0, 0], batches)
             )
 
-        program = devices.jit_sharded(first_step, trainer.mesh, (P(), P(), BY_ROW), P())
+        program = mesh.jit_sharded(first_step, trainer.mesh, (P(), P(), BY_ROW), P())
         results.append(program(trainer.state[0], trainer.data, next(trainer.calls(0))[0]))
     assert results[0][0][1] == 37
     for other in results[1:]:
@@ -104,7 +104,7 @@ def test_short_calls_give_the_same_model_and_compile_once(monkeypatch):
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="only a CPU takes slices")
 def test_a_large_batch_in_slices_gives_the_same_model(monkeypatch):
     whole = train()[0]
-    monkeypatch.setattr(devices, "CACHED_ROWS", 4)
+    monkeypatch.setattr(mesh, "CACHED_ROWS", 4)
     assert Trainer(TASK, 0).stepper.slices == 3
     jax.tree.map(partial(assert_allclose, atol=1e-4), whole.params, train()[0].params)
 
@@ -130,7 +130,7 @@ def test_members_in_turn_and_at_once_train_alike(monkeypatch):
     recipe = replace(RECIPE, members=2, epochs=1)
     states = []
     for on_cpu in (True, False):
-        monkeypatch.setattr(devices, "_on_cpu", lambda _, answer=on_cpu: answer)
+        monkeypatch.setattr(mesh, "_on_cpu", lambda _, answer=on_cpu: answer)
         step.compiled.cache_clear()
         trainer = Trainer(task_for(recipe), 0, jax.devices()[:1])
         trainer.epoch(0)
@@ -169,16 +169,6 @@ def test_resuming_ends_with_the_same_model(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("members", "batch", "shape"),
-    [(1, 32, (1, 4)), (1, 7, (1, 1)), (6, 8, (6, 1)), (6, 100, (6, 10))],
-)
-def test_many_cores_do_not_slice_a_small_batch(monkeypatch, members, batch, shape):
-    monkeypatch.setattr(devices, "Mesh", lambda grid, _: grid)
-    cores = [SimpleNamespace(process_index=0, id=k) for k in range(64)]
-    assert devices.make_mesh(members, batch, cores).shape == shape
-
-
-@pytest.mark.parametrize(
     "change",
     [
         {"epochs": "0"},
@@ -205,3 +195,28 @@ def test_numpys_numbers_serve_and_zero_switches_an_optional_setting_off():
     assert replace(RECIPE, clip=1).override(given) == replace(
         RECIPE, layers=(2, 3), epochs=3, dropout=0.5
     )
+
+
+@pytest.mark.parametrize(
+    ("platform", "hosts", "members", "batch", "shape"),
+    [
+        ("cpu", [64], 1, 32, (1, 4)),
+        ("cpu", [64], 1, 7, (1, 1)),
+        ("cpu", [64], 6, 8, (6, 1)),
+        ("cpu", [64], 6, 100, (6, 10)),
+        ("cpu", [8, 2], 1, 100, (1, 4)),
+        ("gpu", [8], 1, 100, (1, 1)),
+        ("gpu", [8], 6, 8, (1, 1)),
+        ("gpu", [8], 1, 1024, (1, 4)),
+    ],
+)
+def test_many_devices_do_not_slice_a_small_batch(
+    monkeypatch, platform, hosts, members, batch, shape
+):
+    monkeypatch.setattr(mesh, "Mesh", lambda grid, _: grid)
+    found = [
+        SimpleNamespace(process_index=host, id=k, platform=platform)
+        for host, count in enumerate(hosts)
+        for k in range(count)
+    ]
+    assert mesh.make_mesh(members, batch, found).shape == shape

@@ -2,92 +2,18 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import jax
 import numpy as np
 from jax.sharding import PartitionSpec
 
-from .. import gearbox, rul
-from ..data.windows import window_rows
-from ..gearbox.waveform import window_loss
 from ..models.method import Figures
-from ..models.recipe import NetworkRecipe, Settings
-from ..rul.windowed import WindowLoss
-from ..training import Ensemble, Task
-from ..training.devices import MIN_ROWS, jit_sharded, make_mesh
-from ..training.trainer import STEPS_PER_CALL, Trainer
+from ..training.mesh import jit_sharded, make_mesh
+from .workloads import WORKLOADS, Workload
 
-EXAMPLES = 2048
-
-
-@dataclass(frozen=True)
-class Workload:
-    recipe: NetworkRecipe
-    length: int
-    inputs: int
-    outputs: int = 1  # one for the squared error, more for cross-entropy
-
-    def flops(self, training: bool) -> float:
-        """Of the LSTM's products in one step. The first layer's input needs no gradient."""
-        r, total, inputs = self.recipe, 0.0, self.inputs
-        for number, hidden in enumerate(r.layers):
-            width = 3 * (hidden + inputs) - inputs * (number == 0) if training else hidden + inputs
-            total += 2 * width * 4 * hidden * (1 + r.bidirectional)
-            inputs = hidden * (1 + r.bidirectional)
-        return total * r.batch * self.length * r.members
-
-    def steps(self) -> int:
-        """Enough to take a second or so, and to hide the cost of a call as an epoch does."""
-        rate = 3e11 if jax.default_backend() == "cpu" else 5e12
-        return int(np.clip(rate / (self.flops(True) + 2e6 * self.length), 4, STEPS_PER_CALL))
-
-    def ensemble(self) -> Ensemble:
-        return Ensemble.create(
-            self.recipe.architecture(self.inputs, self.outputs), self.recipe.members, 0
-        )
-
-    def rows(self) -> np.ndarray:
-        return np.random.default_rng(0).standard_normal(
-            (EXAMPLES + self.length, self.inputs), np.float32
-        )
-
-    def trainer(self, steps: int) -> Trainer:
-        rows, count = self.rows(), steps * self.recipe.batch
-        new_task = partial(Task, self.recipe.architecture(self.inputs, self.outputs), self.recipe)
-        if self.outputs == 1:
-            task = new_task(
-                WindowLoss(self.length),
-                (rows, rows[:, 0]),
-                lambda rng, _: self.length + rng.integers(EXAMPLES, size=count),
-            )
-        else:
-            x = rows[window_rows(self.length + np.arange(EXAMPLES), self.length).T]
-            task = new_task(
-                window_loss,
-                (x, np.arange(EXAMPLES, dtype=np.int32) % self.outputs),
-                lambda rng, _: rng.integers(EXAMPLES, size=count),
-            )
-        return Trainer(task, 0)
-
-    def reader(self, steps: int, ensemble: Ensemble) -> Callable[[], object]:
-        ends = self.length + np.arange(steps * self.recipe.batch) % EXAMPLES
-        return partial(
-            ensemble.read,
-            self.rows(),
-            partial(window_rows, length=self.length),
-            ends,
-            most=self.recipe.batch,
-        )
-
-
-WORKLOADS = {
-    "pca-blstm": Workload(rul.RECIPES["pca-blstm"], 50, 12),
-    "blstm-time": Workload(gearbox.RECIPES["blstm-time"], 1000, 1, 2),
-    "blstm-freq": Workload(gearbox.RECIPES["blstm-freq"], 50, 1, 2),
-    "history": Workload(rul.RECIPES["history"], 320, 11),
-}
+__all__ = ["WORKLOADS", "measure", "product_rate", "seconds"]
 
 
 def seconds(function: Callable[[], object]) -> float:
@@ -98,7 +24,7 @@ def seconds(function: Callable[[], object]) -> float:
 
 def product_rate() -> float:
     """FLOP/s of large matrix products on all devices at once, at the precision in force."""
-    mesh = make_mesh(1, MIN_ROWS * jax.device_count())
+    mesh = make_mesh(1, 2**16)
     spec, rates = PartitionSpec("batch"), []
     for size in (256, 512, 1024) if jax.default_backend() == "cpu" else (4096, 8192):
         count = max(4, int(2e10 / size**3))
@@ -142,17 +68,3 @@ def measure(workload: Workload, tuned: bool, rate: float, repeats: int = 3) -> F
         "infer_per_s": recipe.batch / infer,
         "infer_share": workload.flops(False) / infer / rate,
     }
-
-
-def variations(
-    name: str, batches: list[int], lengths: list[int], widths: list[int], settings: Settings
-) -> list[Workload]:
-    """A recipe's workload at each combination of the sizes given; an empty list keeps its own."""
-    base = WORKLOADS[name]
-    recipe = base.recipe.override(settings)
-    return [
-        replace(base, length=length, recipe=recipe.override({"batch": batch, "layers": layers}))
-        for batch in batches or [recipe.batch]
-        for length in lengths or [base.length]
-        for layers in [(width,) * len(recipe.layers) for width in widths] or [recipe.layers]
-    ]

@@ -13,7 +13,8 @@ from jaxtyping import Bool, Float, Int, PyTree
 
 from ..errors import SettingError
 from ..rnn import Architecture, Network, State
-from .devices import claim_cores, jit_sharded, make_mesh, over_members
+from .devices import claim_cores
+from .mesh import jit_sharded, make_mesh, over_members
 
 ROWS_PER_DEVICE = 2**13  # steps × sequences that suit a core's cache
 CPU_SHARE = (16, 32)  # the fewest and most sequences that a core reads at once

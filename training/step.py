@@ -13,8 +13,9 @@ from jax.sharding import PartitionSpec as P
 from jax.stages import Wrapped
 from jaxtyping import Array, Float, Int, PyTree, UInt32
 
-from .devices import jit_sharded, over_members
-from .task import Loss, rmsprop
+from .ensemble import skeleton
+from .mesh import count_slices, jit_sharded, make_mesh, over_members
+from .task import Loss, Task, rmsprop
 
 BY_MEMBER = P("member")
 BY_ROW = P("member", None, "batch")
@@ -83,6 +84,13 @@ class Stepper:
             return lax.psum(jnp.stack(sums).sum(axis=1), "batch")
 
         return over_members(member, self.mesh, params, batches)
+
+
+def stepper_for(task: Task, devices: list[jax.Device] | None = None) -> Stepper:
+    schedule = task.schedule
+    mesh = make_mesh(schedule.members, schedule.batch, devices)
+    graph, slices = skeleton(task.architecture)[0], count_slices(mesh, schedule.batch)
+    return Stepper(graph, task.loss, mesh, schedule.clip, schedule.weight_decay, slices)
 
 
 @cache

@@ -8,9 +8,9 @@ from jax.experimental.multihost_utils import process_allgather
 from jax.sharding import NamedSharding, PartitionSpec
 from jaxtyping import Float, PyTree
 
-from .devices import count_slices, make_mesh
 from .ensemble import Ensemble
-from .step import BY_MEMBER, BY_ROW, Batches, Stepper, compiled
+from .mesh import make_mesh, meet
+from .step import BY_MEMBER, BY_ROW, Batches, compiled, stepper_for
 from .task import Examples, Task, rmsprop
 
 STEPS_PER_CALL = 256  # Python notices Ctrl-C only between calls
@@ -23,12 +23,11 @@ class Trainer:
         schedule = task.schedule
         ensemble = Ensemble.create(task.architecture, schedule.members, seed)
         self.task, self.seed, self.members = task, seed, schedule.members
-        self.mesh = make_mesh(ensemble.members, schedule.batch, devices)
-        slices = count_slices(self.mesh, schedule.batch)
-        self.stepper = Stepper(
-            ensemble.graph, task.loss, self.mesh, schedule.clip, schedule.weight_decay, slices
-        )
+        self.stepper = stepper_for(task, devices)
+        self.mesh = self.stepper.mesh
         self.train, self._validate = compiled(self.stepper)
+        meet(make_mesh(1, 1))  # these devices have met before, so this waits for a slow host
+        meet(self.mesh)
         self.data = self.place(task.data, PartitionSpec())
         optimiser = rmsprop(schedule.clip, schedule.weight_decay)
         shapes = jax.eval_shape(jax.vmap(optimiser.init), ensemble.params)

@@ -1,0 +1,84 @@
+"""How a batch and an ensemble are divided among the devices."""
+
+from collections.abc import Callable
+from itertools import groupby
+
+import jax
+import numpy as np
+from jax import lax
+from jax.sharding import Mesh, NamedSharding
+from jax.sharding import PartitionSpec as P
+from jax.stages import Wrapped
+from jaxtyping import PyTree
+
+COMPILER_OPTIONS: dict[str, dict[str, str | bool | int]] = {
+    "cpu": {"xla_cpu_prefer_vector_width": 512},
+    "gpu": {
+        # By default XLA leaves loops out of CUDA graphs, and the host then launches each kernel.
+        "xla_gpu_enable_command_buffer": "FUSION,CUBLAS,CUBLASLT,CUSTOM_CALL,WHILE",
+        # Triton splits a step's small product into three kernels, where cuBLAS takes one.
+        "xla_gpu_enable_triton_gemm": False,
+    },
+}
+CPU_ROWS = 8  # of a batch for each core; with fewer, reading the weights costs more than the sums
+# An accelerator takes no longer for so many rows than for one, so a second would only add waiting.
+ACCELERATOR_ROWS = 256
+CACHED_ROWS = 64  # of a batch, whose activations stay in a core's cache
+
+
+def make_mesh(members: int, batch: int, devices: list[jax.Device] | None = None) -> Mesh:
+    """Members go to separate devices first, since they exchange nothing; then rows of the batch.
+
+    Each host gives as many devices as the smallest has.
+    """
+    devices = sorted(devices or jax.devices(), key=lambda d: (d.process_index, d.id))
+    by_host = [list(group) for _, group in groupby(devices, lambda d: d.process_index)]
+    hosts, local, rows = len(by_host), min(map(len, by_host)), CPU_ROWS
+    if devices[0].platform != "cpu":
+        rows = ACCELERATOR_ROWS
+        local = min(local, max(1, members * batch // (rows * hosts)))
+    slices = max(1, batch // (rows * hosts))
+    shapes = [(m, min(local // m, slices)) for m in range(1, local + 1) if members % m == 0]
+    m, b = max(shapes, key=lambda shape: (shape[0] * shape[1], shape[0]))
+    grid = np.array([host[: m * b] for host in by_host]).reshape(hosts, m, b)
+    return Mesh(grid.swapaxes(0, 1).reshape(m, hosts * b), ("member", "batch"))
+
+
+def count_slices(mesh: Mesh, batch: int) -> int:
+    """Into how many slices of about CACHED_ROWS a core cuts its share of the batch."""
+    rows = batch / mesh.shape["batch"]
+    return int(np.ceil(rows / CACHED_ROWS)) if _on_cpu(mesh) and rows > 2 * CACHED_ROWS else 1
+
+
+def jit_sharded(function: Callable, mesh: Mesh, in_specs: PyTree, out_specs: PyTree) -> Wrapped:
+    """Compile a function of one device's share of its arguments."""
+    options = COMPILER_OPTIONS.get(mesh.devices.flat[0].platform)
+    sharded = jax.shard_map(
+        function, mesh=mesh, in_specs=in_specs, out_specs=out_specs, check_vma=False
+    )
+    return jax.jit(sharded, out_shardings=NamedSharding(mesh, out_specs), compiler_options=options)
+
+
+def over_members(function: Callable, mesh: Mesh, *arguments: PyTree) -> PyTree:
+    """Map over the first axis: in turn on a CPU, to stay in its cache; at once elsewhere."""
+    if len(jax.tree.leaves(arguments)[0]) == 1:
+        result = function(*jax.tree.map(lambda a: a[0], arguments))
+        return jax.tree.map(lambda a: a[None], result)
+    if _on_cpu(mesh):
+        return jax.lax.map(lambda member: function(*member), arguments)
+    return jax.vmap(function)(*arguments)
+
+
+def _on_cpu(mesh: Mesh) -> bool:
+    return mesh.devices.flat[0].platform == "cpu"
+
+
+def meet(mesh: Mesh) -> None:
+    """Wait for the other hosts in a sum over each row of the mesh.
+
+    A group of devices connects at its first sum, and gives up on a peer after 30 seconds. Later
+    sums wait for as long as it takes, so make the first one while the hosts are in step.
+    """
+    if jax.process_count() > 1:
+        total = jit_sharded(lambda one: lax.psum(one, "batch"), mesh, P(), P())
+        jax.block_until_ready(total(np.ones(1, np.float32)))
