@@ -3,8 +3,10 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 # The constraints pin the versions that CI tests on Python 3.11; `make test PINS=` takes the newest.
 PINS ?= -c constraints.txt
+# The extra for NVIDIA's GPUs; `make gpu CUDA=cuda12` suits a driver before 580.
+CUDA ?= cuda
 
-.PHONY: demo test examples lint installs benchmark gpu
+.PHONY: demo test examples lint installs benchmark launches gpu
 
 demo: $(VENV)/.base
 	$(BIN)/wearcast demo
@@ -35,13 +37,17 @@ benchmark: $(VENV)/.dev
 	$(BIN)/pip install -q $(PINS) -e ".[peers]"
 	$(BIN)/python benchmarks/speed.py
 
-gpu: $(VENV)/.dev
-	$(BIN)/pip install -q -e ".[cuda,peers]"
-	$(BIN)/wearcast verify --device gpu
-	WEARCAST_TEST_PLATFORMS=cuda,cpu XLA_PYTHON_CLIENT_PREALLOCATE=false $(BIN)/pytest -m "not examples"
-	$(BIN)/wearcast bench --device gpu
-	$(BIN)/python benchmarks/speed.py --device gpu --no-pca
-	$(BIN)/python benchmarks/speed.py --device gpu --no-pca --members 6
+# This and `gpu` install some 5 GB, so they have an environment of their own.
+launches:
+	$(PYTHON) -m venv .venv-cuda
+	.venv-cuda/bin/pip install -q $(PINS) -e ".[$(CUDA)]"
+	.venv-cuda/bin/python benchmarks/launches.py
+
+gpu:
+	$(PYTHON) -m venv .venv-cuda
+	.venv-cuda/bin/pip install -q $(PINS) -e ".[$(CUDA),peers,dev]"
+	-.venv-cuda/bin/pip uninstall -qy onnxruntime && .venv-cuda/bin/pip install -q onnxruntime-gpu
+	PATH="$(CURDIR)/.venv-cuda/bin:$$PATH" benchmarks/gpu.sh
 
 $(VENV)/.base: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

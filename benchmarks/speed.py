@@ -1,10 +1,11 @@
 """wearcast beside PyTorch, Keras, Flax's own cell and ONNX Runtime; its PCA beside scikit-learn's.
 
-Each contestant has its own process, checks its output on shared weights, and runs in turn.
+Each contestant has its own process, checks its output and gradients, and runs in turn.
 
 python benchmarks/speed.py                                  the recipes' three shapes
 python benchmarks/speed.py --recipe pca-blstm --batch 7     another shape
 python benchmarks/speed.py --device gpu --members 6         against cuDNN, as an ensemble
+python benchmarks/speed.py --sweep 24                       training, at shapes drawn at random
 """
 
 import argparse
@@ -15,22 +16,28 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
 import jax
 import numpy as np
 import sklearn.decomposition
+from contestants import results_of
+from scipy.stats import gmean
 
 from wearcast.commands import printing
 from wearcast.features.graph import FLOAT, Graph
 from wearcast.models import export
 from wearcast.models.weights import weights_by_gate
 from wearcast.pca import PCA
-from wearcast.tools import bench
+from wearcast.tools import bench, workloads
+from wearcast.tools.workloads import INFERENCE_STEPS
 from wearcast.training import use_devices
 
 MALLOC = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "4000000000", "MALLOC_ARENA_MAX": "1"}
+ANY_BATCH = 256
+MAX_FLOPS = 1.5e11  # of a step in the sweep, which is about a second on two cores
 PEERS = (
     "wearcast",
     "wearcast, plain fit",
@@ -39,33 +46,45 @@ PEERS = (
     "PyTorch, malloc tuned",
     "PyTorch, malloc tuned, bfloat16",
     "Keras",
-    "Flax",
+    "Flax cell",
     "ONNX Runtime",
 )
 
 
-def write_case(workload, folder, device):
-    ensemble, recipe = workload.ensemble(), workload.recipe
-    x = np.random.default_rng(0).standard_normal(
-        (workload.length, recipe.batch, workload.inputs), np.float32
-    )
-    np.savez(folder / "arrays.npz", x=x, output=ensemble.network()(x), **weights_by_gate(ensemble))
-    case = {key: getattr(recipe, key) for key in ("layers", "dense", "dropout", "batch", "members")}
-    case |= {"length": workload.length, "inputs": workload.inputs, "outputs": workload.outputs}
-    (folder / "case.json").write_text(
-        json.dumps(case | {"steps": workload.steps() * (1 if device == "cpu" else 4)})
-    )
+def write_case(workload, folder, device, most):
+    """`most` is the largest batch that anyone may use for inference; 0 leaves inference out."""
+    reference = replace(workload, recipe=replace(workload.recipe, tuned=False)).ensemble()
+    recipe, architecture = workload.recipe, reference.architecture
+    shape = workload.length, recipe.batch, architecture.inputs
+    x = np.random.default_rng(0).standard_normal(shape, np.float32)
+    results = results_of(reference.network(), x, workload.every_step)
+    np.savez(folder / "arrays.npz", x=x, **results, **weights_by_gate(reference))
+    steps = workload.steps(1 if device == "cpu" else 20)  # this process sees only the CPU
+    case = asdict(architecture) | {
+        "recipe": recipe.name,
+        "batch": recipe.batch,
+        "members": recipe.members,
+    }
+    case |= {
+        "length": workload.length,
+        "every_step": workload.every_step,
+        "steps": steps,
+        "most": most,
+    }
+    case["sequences"] = INFERENCE_STEPS * steps * recipe.batch * bool(most)
+    (folder / "case.json").write_text(json.dumps(case))
     graph = Graph()
-    output = export.network(graph.input("x", list(x.shape), FLOAT), ensemble, 0, every_step=False)
-    graph.output("output", output, [recipe.batch, workload.outputs])
+    rows = graph.input("x", [shape[0], "batch", shape[2]], FLOAT)
+    axes = [shape[0]] * workload.every_step + ["batch", architecture.outputs]
+    graph.output("output", export.network(rows, reference, 0, workload.every_step), axes)
     (folder / "network.onnx").write_bytes(export.serialise(graph))
 
 
-def race(workload, peers, device, rounds):
+def race(workload, peers, device, rounds, most):
     """Each peer's results by round. A first round warms up and is dropped."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        write_case(workload, folder, device)
+        write_case(workload, folder, device, most)
         workers = {}
         for peer in peers:
             environment = (
@@ -86,7 +105,7 @@ def race(workload, peers, device, rounds):
             )
         for peer, worker in workers.items():
             if worker.stdout.readline().strip() != "ready":
-                sys.exit(f"{peer} did not start, or its output differs from wearcast's.")
+                sys.exit(f"{peer} did not start, or its results differ from the plain scan's.")
         results = {peer: [] for peer in peers}
         for _ in range(rounds + 1):
             for peer, worker in workers.items():
@@ -108,22 +127,24 @@ def rows_of(results):
                     f"{job}_range": f"{min(times):.4g} to {max(times):.4g}",
                     f"{job}_ratio": np.median(times) / np.median(ours),
                 }
-        table.append(row | {"peak_mb": round(rounds[-1]["peak_mb"])})
+        table.append(
+            row | {key: rounds[-1].get(key) for key in ("infer_batch", "threads", "peak_mb")}
+        )
     return table
 
 
 def pca_rows():
     table = []
     for shape in ((24_720, 25), (1_000_000, 25), (20_000, 500)):
-        X = np.random.default_rng(0).normal(size=shape)
+        X = np.random.default_rng(0).normal(100, 1, shape)
         fits = {
             "wearcast": partial(PCA.fit, X, 12),
             "scikit-learn": partial(sklearn.decomposition.PCA(12).fit, X),
         }
-        times = {
-            name: 1e3 * np.median([bench.seconds(fit) for _ in range(8)][1:])
-            for name, fit in fits.items()
-        }
+        times = {}
+        for name, fit in fits.items():
+            time.sleep(0.3)  # lets the last one's threads stop spinning
+            times[name] = 1e3 * np.median([bench.seconds(fit) for _ in range(16)][1:])
         table.append(
             {
                 "rows × columns": f"{shape[0]} × {shape[1]}",
@@ -134,6 +155,18 @@ def pca_rows():
     return table
 
 
+def swept(count, seed):
+    """`pca-blstm` at sizes that are spread evenly on a log scale."""
+    rng, found = np.random.default_rng(seed), []
+    while len(found) < count:
+        sizes = (
+            np.exp(rng.uniform(np.log([1, 5, 8]), np.log([1024, 5000, 512]))).round().astype(int)
+        )
+        (workload,) = workloads.variations("pca-blstm", *sizes[:, None].tolist(), {})
+        found += [workload] * (workload.flops(True) < MAX_FLOPS and sizes.prod() < 2e7)
+    return found
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -141,50 +174,46 @@ def main():
     parser.add_argument("--recipe", nargs="*", default=["pca-blstm", "blstm-time", "blstm-freq"])
     for size in ("batch", "length", "width"):
         parser.add_argument(f"--{size}", type=int, nargs="+", default=[])
-    parser.add_argument("--members", type=int, default=1)
+    parser.add_argument("--members", type=int)
+    parser.add_argument("--sweep", type=int, metavar="SHAPES")
+    parser.add_argument("--seed", type=int, default=0, help="of the sweep")
     parser.add_argument("--peers", nargs="+", choices=PEERS[1:], metavar="NAME")
     parser.add_argument("--device", choices=("cpu", "gpu"), default="cpu")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--no-pca", action="store_true")
     a = parser.parse_args()
     use_devices("cpu", cache=False)  # this process only prepares; the peers take the device
-    peers = [
-        "wearcast",
-        *(a.peers or (PEERS[1:] if a.device == "cpu" and a.members == 1 else ["PyTorch"])),
-    ]
+    usual = PEERS[1:] if a.device == "cpu" else ["PyTorch"]
+    peers = ["wearcast", *(a.peers or (["PyTorch, malloc tuned"] if a.sweep else usual))]
+    sizes = a.batch, a.length, a.width, {"members": a.members} if a.members else {}
+    chosen = (
+        swept(a.sweep, a.seed)
+        if a.sweep
+        else [w for name in a.recipe for w in workloads.variations(name, *sizes)]
+    )
 
-    tables, rate = [], bench.product_rate() if a.device == "cpu" else None
-    for name in a.recipe:
-        for workload in bench.variations(name, a.batch, a.length, a.width, {"members": a.members}):
-            tables.append(rows_of(race(workload, peers, a.device, a.rounds)))
-            title = (
-                f"{name}, {workload.recipe.batch} × {workload.length}, layers "
-                f"{workload.recipe.layers}"
-            )
-            if rate:
-                shares = [
-                    workload.flops(job == "train") / tables[-1][0][f"{job}_ms"] * 1e3 / rate
-                    for job in ("train", "infer")
-                ]
-                title += (
-                    f"; wearcast at {shares[0]:.0%} and {shares[1]:.0%} of {rate / 1e9:.0f} GFLOP/s"
-                )
-            printing.sections([(title, tables[-1])])
-            print(flush=True)
-    if tables:
-        means = [
-            {"peer": rows[0]["peer"]}
-            | {
-                key: np.exp(np.mean([np.log(row[key]) for row in rows]))
-                for key in rows[0]
-                if key.endswith("ratio")
-            }
-            for rows in zip(*tables, strict=True)
-        ]
+    tables, rate = [], bench.product_rate() if a.device == "cpu" and chosen else None
+    for workload in chosen:
+        recipe = workload.recipe
+        most = 0 if a.sweep else recipe.batch if a.batch else ANY_BATCH
+        tables.append(rows_of(race(workload, peers, a.device, a.rounds, most)))
+        title = f"{recipe.name}, {recipe.batch} × {workload.length}, layers {recipe.layers}"
+        for job in ("train", "infer") if rate else ():
+            if milliseconds := tables[-1][0].get(f"{job}_ms"):
+                share = workload.flops(job == "train") / milliseconds * 1e3 / rate
+                title += f"; {job} at {share:.0%} of {rate / 1e9:.0f} GFLOP/s"
+        printing.sections([(title, tables[-1])])
+        print(flush=True)
+    means = [
+        {"peer": rows[0]["peer"]}
+        | {key: gmean([row[key] for row in rows]) for key in rows[0] if key.endswith("ratio")}
+        for rows in zip(*tables, strict=True)
+    ]
+    if means:
         printing.sections(
             [(f"Geometric mean of the peer's time over wearcast's; JAX {jax.__version__}", means)]
         )
-    if not a.no_pca:
+    if not (a.no_pca or a.sweep):
         print()
         printing.sections([("PCA with 12 components, float64, milliseconds", pca_rows())])
 

@@ -1,16 +1,41 @@
 """The bench command."""
 
 from pathlib import Path
+from typing import TypedDict
 
-from ..errors import SettingError
+from ..errors import DataError, SettingError
+from ..report.text import Record
 from . import printing
 from .options import Devices, Json, Set, parse_settings
 
 MAX_CELLS = 2 * 10**9  # batch × length × units: the plain scan keeps some 50 bytes of each
 
 
+class Row(TypedDict):
+    recipe: str
+    batch: int
+    length: int
+    layers: list[int]
+    scan: str
+    train_per_s: float
+    infer_per_s: float
+    train_share: float
+    infer_share: float
+
+
+class Result(TypedDict):
+    """What the plot and the table need of a saved result."""
+
+    device: str
+    processor: str
+    precision: str
+    versions: dict[str, str]
+    product_gflops: float
+    rows: list[Row]
+
+
 def bench(
-    *,
+    *results: Path,
     recipe: str | None = None,
     batch: str | None = None,
     length: str | None = None,
@@ -24,7 +49,8 @@ def bench(
     """Time training and inference on this device.
 
     Args:
-        recipe: pca-blstm, blstm-time, blstm-freq or history, with commas.
+        results: Files of --json from other runs. It then times nothing, and sets them side by side.
+        recipe: pca-blstm, blstm-time, blstm-freq, history or spectrum, with commas.
         batch: Batch sizes to sweep, with commas.
         length: Sequence lengths to sweep.
         width: Units in each layer to sweep.
@@ -43,7 +69,10 @@ def bench(
     scans = _choose("scan", scan, ["plain", "tuned"])
     if plot:
         _choose("plot's ending", plot.suffix, [".png", ".svg", ".pdf"])
-    check_outputs([plot])
+    check_outputs([plot], results)
+    if results:
+        _show([_read(path) for path in results], plot, as_json)
+        return
     device = devices.use(cache=False)  # the compile time is one of the results
     chosen = [
         w
@@ -61,18 +90,40 @@ def bench(
             f"Timing {workload.recipe.name} at {workload.recipe.batch} × {workload.length}"
         )
         rows += [bench.measure(workload, name == "tuned", rate) for name in scans]
+    _show([bench.environment(device) | {"product_gflops": rate / 1e9, "rows": rows}], plot, as_json)
+
+
+def _read(path: Path) -> Record:
+    import msgspec
+
+    try:
+        content = path.read_bytes()
+        msgspec.json.decode(content, type=Result)
+    except (OSError, msgspec.DecodeError) as error:
+        raise DataError(f"{path} is no result of `wearcast bench --json`: {error}.") from error
+    return msgspec.json.decode(content)
+
+
+def _show(runs: list[Record], plot: Path | None, as_json: bool) -> None:
+    names = [
+        f"{run['device']} ({run['processor']}), {run['precision']}, JAX {run['versions'].get('jax')}"
+        for run in runs
+    ]
     if plot:
         from ..report import figures, speed_plots
 
-        figures.save(speed_plots.sweep(rows, device), plot)
+        figures.save(speed_plots.sweep([run["rows"] for run in runs], names), plot)
     if as_json:
-        printing.as_json({"device": device, "product_gflops": rate / 1e9, "rows": rows})
-    else:
-        title = (
-            f"{device}: matrix products run at {rate / 1e9:.0f} GFLOP/s. ms a batch; sequences "
-            "a second; share of that rate."
+        printing.as_json(runs[0] if len(runs) == 1 else {"runs": runs})
+        return
+    units = "ms a batch; sequences a second; share of that rate"
+    printing.sections(
+        (
+            f"{name}: matrix products run at {run['product_gflops']:.0f} GFLOP/s. {units}.",
+            run["rows"],
         )
-        printing.sections([(title, rows)])
+        for name, run in zip(names, runs, strict=True)
+    )
 
 
 def _sizes(option: str, text: str | None) -> list[int]:

@@ -1,6 +1,8 @@
+import json
 import shutil
 from pathlib import Path
 
+import jax
 import pandas as pd
 import pytest
 
@@ -178,6 +180,13 @@ def test_bench(wearcast):
             2 * 2 * 4 * 5 * 32 * (3 * 20 - 12)
         )
     assert Path("sweep.png").read_bytes().startswith(b"\x89PNG")
+
+    assert (result["precision"], result["versions"]["jax"]) == ("float32", jax.__version__)
+    Path("a.json").write_text(json.dumps(result))
+    Path("b.json").write_text(json.dumps(result | {"device": "1 × Other"}))
+    assert "1 × Other" in wearcast("bench", "a.json", "b.json", "--plot", "both.svg").out
+    assert Path("both.svg").read_text().count("tuned scan") == 2
+    assert "no result of" in wearcast("bench", "sweep.png", code=2).err
 
 
 def test_reproduce_rul_keeps_finished_rows(wearcast, real_data, monkeypatch):

@@ -1,9 +1,13 @@
 """Timing the training loop and inference, on the path that `fit` and `predict` take."""
 
+import platform
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from importlib.metadata import version
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -11,9 +15,11 @@ from jax.sharding import PartitionSpec
 
 from ..models.method import Figures
 from ..training.mesh import jit_sharded, make_mesh
-from .workloads import WORKLOADS, Workload
+from .workloads import INFERENCE_STEPS, WORKLOADS, Workload
 
-__all__ = ["WORKLOADS", "measure", "product_rate", "seconds"]
+SECONDS = 0.3  # of one timing, about
+
+__all__ = ["WORKLOADS", "environment", "measure", "product_rate", "seconds"]
 
 
 def seconds(function: Callable[[], object]) -> float:
@@ -40,15 +46,41 @@ def product_rate() -> float:
     return max(rates)
 
 
+def environment(description: str) -> Figures:
+    """What results from several machines must name, to be set side by side."""
+    device, precision = description.removeprefix("up to ").rsplit(", ", 1)
+    return {
+        "device": device,
+        "processor": _processor(),
+        "precision": precision,
+        "versions": {"python": platform.python_version()}
+        | {name: version(name) for name in ("wearcast", "jax", "jaxlib", "flax", "optax")},
+    }
+
+
+def _processor() -> str:
+    """JAX calls every CPU "cpu"."""
+    with suppress(OSError, StopIteration):
+        lines = Path("/proc/cpuinfo").read_text().splitlines()
+        return (
+            next(line for line in lines if line.startswith("model name")).split(":", 1)[1].strip()
+        )
+    return platform.processor() or platform.machine()
+
+
 def measure(workload: Workload, tuned: bool, rate: float, repeats: int = 3) -> Figures:
+    """`rate` is `product_rate`'s, of which the shares are taken."""
     workload = replace(workload, recipe=replace(workload.recipe, tuned=tuned))
-    recipe, steps, ensemble = workload.recipe, workload.steps(), workload.ensemble()
-    trainer, read = workload.trainer(steps), workload.reader(4 * steps, ensemble)
+    recipe, steps, ensemble = workload.recipe, workload.steps(SECONDS), workload.ensemble()
+    trainer, batches = workload.trainer(steps), INFERENCE_STEPS * steps
+    read = workload.reader(batches * recipe.batch, ensemble, recipe.batch)
     start = time.perf_counter()
     program = trainer.train.lower(trainer.state, *next(trainer.calls(0))).compile()
     compile_seconds, memory = time.perf_counter() - start, program.memory_analysis()
-    train = np.median([seconds(partial(trainer.epoch, 0)) for _ in range(repeats + 1)][1:]) / steps
-    infer = np.median([seconds(read) for _ in range(repeats + 1)][1:]) / (4 * steps)
+    train, infer = (
+        np.median([seconds(job) for _ in range(repeats + 1)][1:]) / count
+        for job, count in ((partial(trainer.epoch, 0), steps), (read, batches))
+    )
     assert memory is not None
     held = memory.temp_size_in_bytes + memory.argument_size_in_bytes + memory.output_size_in_bytes
     return {
@@ -58,6 +90,7 @@ def measure(workload: Workload, tuned: bool, rate: float, repeats: int = 3) -> F
         "layers": recipe.layers,
         "members": recipe.members,
         "scan": "tuned" if tuned else "plain",
+        "devices": trainer.mesh.size,
         "compile_s": compile_seconds,
         "peak_mb": held * trainer.mesh.size / 1e6,
         "train_ms": 1e3 * train,

@@ -57,14 +57,14 @@ class Workload:
     def trainer(self, steps: int) -> Trainer:
         return Trainer(self.task(steps * self.recipe.batch), 0)
 
-    def reader(self, batches: int, ensemble: Ensemble) -> Callable[[], object]:
-        """Inference on so many batches, none larger than the recipe's."""
-        ends = self.length + np.arange(batches * self.recipe.batch) % EXAMPLES
+    def reader(self, sequences: int, ensemble: Ensemble, most: int) -> Callable[[], object]:
+        """Inference on so many sequences, in batches of `most` at most."""
+        ends = self.length + np.arange(sequences) % EXAMPLES
         rows, windows = (
             self._rows(ensemble.architecture.inputs),
             partial(window_rows, length=self.length),
         )
-        return partial(ensemble.read, rows, windows, ends, most=self.recipe.batch)
+        return partial(ensemble.read, rows, windows, ends, most=most)
 
     @property
     def architecture(self) -> Architecture:
@@ -111,8 +111,8 @@ class History(Workload):
 
         return replace(task, draw=draw, validation=None)
 
-    def reader(self, batches: int, ensemble: Ensemble) -> Callable[[], object]:
-        lengths = np.full(batches * self.recipe.batch, self.length)
+    def reader(self, sequences: int, ensemble: Ensemble, most: int) -> Callable[[], object]:
+        lengths = np.full(sequences, self.length)
         x = np.resize(
             self._rows(ensemble.architecture.inputs),
             (1, lengths.sum(), ensemble.architecture.inputs),
