@@ -106,7 +106,8 @@ def _read(path: Path) -> Record:
 
 def _show(runs: list[Record], plot: Path | None, as_json: bool) -> None:
     names = [
-        f"{run['device']} ({run['processor']}), {run['precision']}, JAX {run['versions'].get('jax')}"
+        f"{run['device']} ({run['processor']}), {run['precision']}, "
+        f"JAX {run['versions'].get('jax')}"
         for run in runs
     ]
     if plot:

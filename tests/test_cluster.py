@@ -30,8 +30,8 @@ on() {{
 }}
 train() {{
   n=$1; shift
-  on $n {shlex.quote(sys.executable)} -c "import wearcast.training.cluster as c; c.WAIT = ${{WAIT:-120}}
-import wearcast.cli; wearcast.cli.main()" train fleet.csv --recipe lstm --set layers=6 \
+  on $n {shlex.quote(sys.executable)} -c "import wearcast.cli, wearcast.training.cluster as c
+c.WAIT = ${{WAIT:-120}}; wearcast.cli.main()" train fleet.csv --recipe lstm --set layers=6 \
     --set window=10 --set batch=32 --set patience=0 --device cpu --out model$n \
     --coordinator node0:9876 --processes 2 --process-id $n "$@" 2>log$n >/dev/null
 }}
