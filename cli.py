@@ -1,5 +1,7 @@
 """The `wearcast` program. It only gathers the commands, which import JAX when they run."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Callable
 
@@ -19,6 +21,8 @@ from wearcast.commands import (
     verify,
 )
 from wearcast.errors import WearcastError
+
+GARBAGE_THRESHOLD = 500_000  # new objects between two collections; Python's own is 700
 
 app = App(
     "wearcast",
@@ -46,6 +50,10 @@ for place, command in enumerate(COMMANDS):
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input gives one message and the exit code 2."""
+    # Importing JAX makes a million objects that all stay. Looking through them for garbage, as
+    # they come and again at the exit, would take a quarter of a short command's time.
+    gc.set_threshold(GARBAGE_THRESHOLD)
+    atexit.register(gc.freeze)
     try:
         app(arguments, exit_on_error=False, print_error=False)
     except (WearcastError, CycloptsError) as error:

@@ -17,7 +17,8 @@ from ..rul.planning.worklist import (
     SILENT,
     WATCH,
 )
-from .lives import as_text, count, outlook
+from . import sparklines
+from .lives import as_text, count, moments, outlook
 from .pages import render
 from .text import Record
 
@@ -43,7 +44,7 @@ def page(model: LifeMethod, ranking: Ranking, source: str) -> str:
         heading, kind = "Most at risk", "at risk"
     to_act = np.flatnonzero(running & at_risk & ~table["check"])
     remarks = [
-        f"{len(units) - most:,} more {what} are under Running, below."
+        f"And {len(units) - most:,} more {what}: see Running, below."
         for units, most, what in ((to_check, FEW_TO_CHECK, "to check"), (to_act, FEW, kind))
         if len(units) > most
     ]
@@ -134,21 +135,27 @@ def _record(held: Figures, unit: str) -> str:
     return f"{line}; age alone is off by {by_age:.3g}."
 
 
-def _plots(model: LifeMethod, ranking: Ranking, units: list[str]) -> list[tuple[str, str]]:
-    from . import figures, planning_plots
-
+def _plots(model: LifeMethod, ranking: Ranking, units: list[str]) -> list[Record]:
+    """For each unit, its estimate over time and a few of its sensors."""
     if not units:
         return []
-    fleet = ranking.fleet
+    fleet, title = ranking.fleet, f"Life left, in {model.schema.clock.unit}"
     fleet = fleet.lives(fleet.current[np.isin(fleet.units[fleet.current], units)])
     forecast = model.table(fleet, np.arange(len(fleet.time)), ranking.question)
     effects, plots = model.drivers(fleet), {}
     for k, name in enumerate(fleet.units):
-        sensors = _sensors(model, fleet.lives(np.array([k])), effects[k])
-        history = forecast[fleet.life == k]
-        figure = planning_plots.unit_history(history, sensors, model.cap, model.schema.clock.unit)
-        plots[name] = figures.data_url(figure)
-    return [(name, plots[name]) for name in units]
+        life, history = fleet.lives(np.array([k])), forecast[fleet.life == k]
+        rul, lower, upper = history[["rul", "lower", "upper"]].to_numpy(float).T
+        panels = [sparklines.estimate(title, life.time, rul, lower, upper, model.cap)] + [
+            sparklines.sensor(sensor, life.time, values.to_numpy())
+            for sensor, values in _sensors(model, life, effects[k]).items()
+        ]
+        plots[name] = {
+            "unit": name,
+            "panels": panels,
+            "ends": list(moments(history["time"].iloc[[0, -1]])),
+        }
+    return [plots[name] for name in units]
 
 
 def _sensors(model: LifeMethod, life: Fleet, effects: np.ndarray) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Plots for a planner: one unit's history, and a backtest."""
+"""The plot of a backtest."""
 
 import numpy as np
 import pandas as pd
@@ -6,36 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
-from .figures import BLUE, GREY, RED, legend, panels, strip, styled, thinned
-from .text import Record, visible
-
-SMOOTHED = 25  # a sensor's line is its running mean over this share of the rows, as 1 in so many
-
-
-@styled
-def unit_history(forecast: pd.DataFrame, sensors: pd.DataFrame, cap: float, unit: str) -> Figure:
-    """The estimate over time, and beside it each of a few sensors in its own unit."""
-    figure, axes = strip(1 + len(sensors.columns))
-    shown, time = thinned(len(forecast)), forecast["time"]
-    rows, marker = forecast.iloc[shown], "." if len(forecast) < 10 else ""
-    axes[0].fill_between(rows["time"], rows["lower"], rows["upper"], color=BLUE, alpha=0.18, lw=0)
-    axes[0].plot(rows["time"], rows["rul"], color=BLUE, marker=marker)
-    axes[0].set(title=f"Life left, in {unit}", ylim=(0, 1.05 * cap))
-    axes[0].set_yticks([0, cap / 2, cap], ["0", f"{cap / 2:g}", f"{cap:g}+"])
-    for panel, (name, values) in zip(axes[1:], sensors.items(), strict=True):
-        # Each step's extremes are kept, so that a single alarm is not thinned away.
-        for extreme in (np.fmin, np.fmax)[: 1 + (len(shown) < len(time))]:
-            panel.plot(rows["time"], extreme.reduceat(values.to_numpy(), shown), color=GREY, lw=0.5)
-        smooth = values.rolling(1 + len(values) // SMOOTHED, min_periods=1).mean()
-        panel.plot(rows["time"], smooth.iloc[shown], color=RED, marker=marker)
-        panel.set_title(visible(str(name))[:40])
-        panel.ticklabel_format(axis="y", useOffset=False, scilimits=(-4, 6))
-    for panel in axes:
-        if time.dtype.kind == "M":
-            dates_on(panel)
-        else:
-            panel.set_xlabel(unit)
-    return figure
+from .figures import BLUE, GREY, RED, legend, panels, styled, thinned
+from .text import Record
 
 
 @styled

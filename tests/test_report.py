@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
-from wearcast.report import figures, fleet_page, gates, life_scores
+from wearcast.report import figures, fleet_page, gates, life_scores, sparklines
 
 SCRIPT = "<script>document.title='run'</script>$\\x$"
 
@@ -56,7 +56,7 @@ def test_three_units_with_hostile_names(show, history, failed):
     assert page.locator("#act td.do").all_inner_texts() == ["replace"] * 3
     assert page.title() != "run" and (
         page.locator("script").count(),
-        page.locator("img").count(),
+        page.locator("figure").count(),
     ) == (1, 3)
     bar, interval = (page.locator(part).first.bounding_box() for part in (".bar", ".bar i"))
     assert interval["width"] / bar["width"] == pytest.approx(
@@ -65,7 +65,7 @@ def test_three_units_with_hostile_names(show, history, failed):
     assert "40 units that it did not train on" in page.inner_text("#record")
     assert not re.search(r"p_fail|\bcap\b|\brul\b", page.inner_text("body"), re.IGNORECASE)
     page.locator("#act a").last.click()
-    assert page.locator("img").last.is_visible() and page.pdf().startswith(b"%PDF")
+    assert page.locator("svg").last.is_visible() and page.pdf().startswith(b"%PDF")
 
 
 def test_silent_and_failed_units_are_folded_away_last(show, history, failed):
@@ -117,6 +117,16 @@ def test_a_sensor_is_plotted_in_its_own_unit(history, failed):
     usual = failed.query("unit == 'SIM-001' and load == 70")["speed"]
     assert speed.name.startswith("speed") and speed[usual.index].to_numpy() == pytest.approx(usual)
     assert np.ptp(speed) < 100  # the load alone moves it by 1,600
+    ticks = sparklines.sensor("speed", life.time, speed.to_numpy()).ticks
+    assert (float(ticks[0]), float(ticks[2])) == pytest.approx((speed.max(), speed.min()), abs=0.5)
+
+
+def test_one_alarm_in_a_long_history_is_drawn():
+    alarm = (np.arange(50_000) == 31_234).astype(float)
+    points = sparklines.sensor("alarm", np.arange(50_000.0), alarm).band.split()
+    assert len(points) < 500 and [point for point in points if point.endswith(",0.0")] == [
+        "125.0,0.0"
+    ]
 
 
 def test_a_recipe_without_chances_has_a_page_too(show, windowed, running):

@@ -1,7 +1,7 @@
 """One or more networks of one architecture, and inference with them."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from typing import Self
 
 import jax
@@ -37,6 +37,17 @@ class Ensemble:
 
     def __init__(self, architecture: Architecture, params: PyTree):
         self.architecture, self.params = architecture, params
+        self._on_devices: dict[Mesh, PyTree] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[Architecture, PyTree]]:
+        return type(self), (self.architecture, self.params)  # devices cannot be pickled
+
+    def _placed(self, mesh: Mesh) -> PyTree:
+        """The weights as a flat list on the devices. To copy them takes longer than to read a row."""
+        if mesh not in self._on_devices:
+            sharding = jax.NamedSharding(mesh, P("member"))
+            self._on_devices[mesh] = jax.device_put(jax.tree.leaves(self.params), sharding)
+        return self._on_devices[mesh]
 
     @classmethod
     def create(cls, architecture: Architecture, members: int, seed: int) -> Self:
@@ -50,7 +61,7 @@ class Ensemble:
     def graph(self) -> nnx.GraphDef:
         return skeleton(self.architecture)[0]
 
-    @property
+    @cached_property
     def members(self) -> int:
         return len(jax.tree.leaves(self.params)[0])
 
@@ -79,10 +90,10 @@ class Ensemble:
         share = np.clip(ROWS_PER_DEVICE // steps, *CPU_SHARE) if cached else LARGE_SHARE
         wanted = min(len(examples), int(share) * jax.local_device_count())
         batch = min(1 << (wanted - 1).bit_length(), most)
-        mesh = make_mesh(self.members, batch, jax.local_devices())
+        mesh = _local_mesh(self.members, batch)
         batch += -batch % mesh.shape["batch"]
         run = _reader(self.architecture, mesh, method)
-        params = jax.device_put(self.params, jax.NamedSharding(mesh, P("member")))
+        params = self._placed(mesh)
         rows = np.asarray(rows, np.float32)
         filled = np.pad(examples, (0, -len(examples) % batch), mode="edge").reshape(-1, batch)
         whole = len(filled) // BATCHES_PER_CALL * BATCHES_PER_CALL
@@ -118,12 +129,23 @@ class Ensemble:
         states: list[State],
     ) -> tuple[Float[np.ndarray, "members time batch outputs"], list[State]]:
         """Continue forward-only members from their states, with an output at each step."""
-        claim_cores()
-        mesh = make_mesh(self.members, 1, jax.local_devices())
-        states = jax.device_put(states, jax.NamedSharding(mesh, P("member")))
+        mesh = _local_mesh(self.members, 1)
+        if isinstance(states[0].h, np.ndarray):
+            states = jax.device_put(states, jax.NamedSharding(mesh, P("member")))
         x = np.broadcast_to(x, (self.members, *x.shape[1:]))
-        outputs, states = _streamer(self.architecture, mesh)(self.params, states, x, valid)
+        outputs, states = _streamer(self.architecture, mesh)(self._placed(mesh), states, x, valid)
         return np.asarray(outputs), states
+
+
+@cache
+def _local_mesh(members: int, batch: int) -> Mesh:
+    claim_cores()
+    return make_mesh(members, batch, jax.local_devices())
+
+
+def _merge(architecture: Architecture, leaves: list[jax.Array]) -> Network:
+    graph, shapes = skeleton(architecture)
+    return nnx.merge(graph, jax.tree.unflatten(jax.tree.structure(shapes), leaves))
 
 
 @cache
@@ -138,11 +160,11 @@ def _initialiser(architecture: Architecture) -> Callable:
 
 @cache
 def _reader(architecture: Architecture, mesh: Mesh, method: str) -> Callable:
-    graph, _ = skeleton(architecture)
-
     def read(params: PyTree, x: jax.Array) -> PyTree:
         def member(weights: PyTree) -> PyTree:
-            return jax.lax.map(lambda batch: getattr(nnx.merge(graph, weights), method)(batch), x)
+            return jax.lax.map(
+                lambda batch: getattr(_merge(architecture, weights), method)(batch), x
+            )
 
         return over_members(member, mesh, params)
 
@@ -153,11 +175,9 @@ def _reader(architecture: Architecture, mesh: Mesh, method: str) -> Callable:
 
 @cache
 def _streamer(architecture: Architecture, mesh: Mesh) -> Callable:
-    graph, _ = skeleton(architecture)
-
     def stream(params: PyTree, states: PyTree, x: jax.Array, valid: jax.Array) -> PyTree:
         def member(weights: PyTree, states: PyTree, x: jax.Array) -> PyTree:
-            return nnx.merge(graph, weights).every_step(x, valid, None, states)
+            return _merge(architecture, weights).every_step(x, valid, None, states)
 
         return over_members(member, mesh, params, states, x)
 
