@@ -14,7 +14,7 @@ from .files.format import Format, Options, given_options
 from .files.names import plain
 from .files.reading import LOOK, path_and_sheet, read_sheet
 from .files.sheet import Sheet
-from .fleet.columns import named
+from .fleet.columns import has_role, named
 from .fleet.dates import holds_dates, read_dates
 from .fleet.fleet import Fleet
 from .fleet.roles import Roles, side_files
@@ -30,6 +30,7 @@ OPTIONS: dict[Name, set[str]] = {
     "fleet": {field.name for field in fields(Roles)},
     "recordings": {"channels", "rate", "rpm", "orders"},
 }
+ROLES = ("unit", "time", "failed", "rul")
 SAMPLE_STEP = 0.01  # a time column that moves in smaller steps is in seconds, and counts samples
 
 
@@ -123,8 +124,12 @@ def _of_manifest(manifest: Manifest, options: Options, expected: Name | None) ->
     labelled = "label" in manifest.columns and not told
     measured = expected == "fleet" or (expected is None and not labelled)
     first = manifest.folder / sheet.text(column).iloc[0].replace("\\", "/")
-    outcomes = named(sheet, "failed", sheet.cells) + named(sheet, "rul", sheet.cells)
-    if (told or outcomes) and first.suffix.lower() not in ONLY_RECORDINGS and not first.is_file():
+    numbers = [
+        n for n in sheet.cells if n not in manifest.columns.values() and not sheet.is_text(n)
+    ]
+    readings = [n for n in numbers if not any(has_role(n, role) for role in ROLES)]
+    fleet = told or expected == "fleet" or any(named(sheet, role, sheet.cells) for role in ROLES)
+    if fleet and readings and first.suffix.lower() not in ONLY_RECORDINGS and not first.is_file():
         return None
     if measured and (manifest.is_over_time or options.keys() & {"unit", "time"}):
         return Kind("fleet", "it lists recordings by unit and time", measured=True)
@@ -155,15 +160,18 @@ def _signs(sheet: Sheet) -> tuple[Kind | None, Kind | None]:
     units = [n for n in named(sheet, "unit", columns) if sheet.cells[n].duplicated().any()]
     # A recording's `time` may count its samples.
     clocks = [n for n in times if plain(n) not in ("time", "times", "seconds") or sheet.is_text(n)]
-    if units and clocks:
-        return Kind("fleet", f"it has the columns {units[0]!r} and {clocks[0]!r}"), None
     outcomes = [*named(sheet, "failed", columns), *named(sheet, "rul", columns)]
+    if units and (other := clocks + outcomes):
+        return Kind("fleet", f"it has the columns {units[0]!r} and {other[0]!r}"), None
+    if slow := [name for name in times if holds_dates(sheet, name) and _step(sheet, name) >= 1]:
+        return Kind("fleet", f"the dates in {slow[0]!r} are seconds or more apart"), None
     if signs := units + clocks + outcomes + (times if len(sheet.cells) < LOOK else []):
         return None, Kind("fleet", f"it has the column {signs[0]!r}")
     if len(columns) > 2 and not sheet.named and not any(map(sheet.is_text, columns[:2])):
-        unit, cycle = (np.diff(sheet.parse(name)[0]) for name in columns[:2])
-        if unit.size and np.mean((unit == 0) & (cycle == 1)) > 0.8:
-            return None, Kind("fleet", "its first columns are a unit and a counter")
+        first, second = (np.diff(sheet.parse(name)[0]) for name in columns[:2])
+        counts = (first == 0) & (second == 1) | (first == 1) & (len(sheet.cells) < LOOK)
+        if counts.size and counts.mean() > 0.8:
+            return None, Kind("fleet", "it begins with a counter of cycles")
     return None, None
 
 

@@ -249,9 +249,8 @@ def test_names_that_look_alike_are_one():
     assert fleet.units.tolist() == ["Pump 1", "Pump 2", "Pump 3"]
 
 
-@pytest.mark.parametrize("rows", [4, 400])
-def test_points_that_may_mark_thousands(tmp_path, rows):
-    hours = np.arange(1002 - rows, 1002)
+@pytest.mark.parametrize("hours", [range(998, 1002), range(600, 1002), range(1000, 1400, 50)])
+def test_points_that_may_mark_thousands(tmp_path, hours):
     lines = [f"A;{h:,};{h % 7}".replace(",", ".") for h in hours]
     (tmp_path / "t.csv").write_text("\n".join(["unit;hours;s", *lines]))
     assert_array_equal(follow(tmp_path / "t.csv", "decimals or thousands").time, hours)

@@ -119,3 +119,13 @@ def test_a_final_status_stays_out_when_some_of_its_failures_are_yet_to_come():
 def test_a_leak_among_the_attributes_is_found_too():
     units = pd.DataFrame({"unit": WHOLE["unit"], "hours": LIFE * 8, "make": HONEST["a make"]})
     assert read_fleet(TABLE, attributes=units).features == ("temperature", "make")
+
+
+@pytest.mark.parametrize("per_year", [1, 12, 365.25])
+def test_a_final_life_that_lies_well_after_the_last_visit(per_year):
+    rng = np.random.default_rng(0)
+    visits, unit = rng.integers(3, 10, 60), np.arange(60)
+    table = pd.DataFrame({"unit": np.repeat(unit, visits), "failed": 1})
+    table["age"], table["a"] = table.groupby("unit").cumcount(), rng.normal(size=len(table))
+    table["x"] = per_year * (visits - 1 + rng.exponential(1.5, 60))[table["unit"]]
+    assert read_fleet(table).features == ("a",)

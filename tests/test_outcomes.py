@@ -232,3 +232,20 @@ def test_as_of_is_on_the_fleets_own_clock():
             read_fleet(table, as_of=wrong)
     with pytest.raises(DataError, match="its first is at 2024-01-02"):
         read_fleet(table, as_of="2023-01-01")
+
+
+def test_a_list_without_a_header_keeps_its_first_event(tmp_path):
+    table = plant()
+    listed(table, "failed").to_csv(tmp_path / "f.csv", header=False, index=False)
+    assert_same(
+        read_fleet(table.drop(columns="failed"), failures=tmp_path / "f.csv"), read_fleet(table)
+    )
+
+
+def test_a_flag_that_stays_on_is_a_limit():
+    table = pd.DataFrame({"unit": "A", "cycle": range(6), "a": 1, "failed": [0, 0, 1, 1, 0, 0]})
+    with pytest.raises(DataError, match=r"--ignore.*--fails-at 'failed>=1'"):
+        read_fleet(table)
+    fleet = read_fleet(table, ignore="failed", fails_at="failed>=1")
+    assert (fleet.time.tolist(), fleet.features) == ([0, 1, 2, 4, 5], ("a",))
+    assert read_fleet(table, schema=Schema.of(fleet.select(("a",)))).lengths.tolist() == [3, 2]

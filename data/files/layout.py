@@ -23,6 +23,7 @@ _NUMBER = re.compile(
     r"[+\-−]?(?:(?:\d+|\d{1,3}(?:[.,'\s]\d{3})+)(?:\.|[.,]\d+)?|[.,]\d+|inf)(?:e[+-]?\d+)?",
     re.IGNORECASE,
 )
+_DATE = re.compile(r"\d{1,4}([-./])\d\d?\1\d{1,4}\b")
 
 Rows = list[list[str]]
 
@@ -78,6 +79,13 @@ def unsure_mark(cells: pd.Series) -> str | None:
     return None
 
 
+def two_marks(cell: str) -> str:
+    return (
+        f"the {'comma' if ',' in cell else 'point'} in {cell!r} may mark decimals or thousands. "
+        "Pass --decimal , or --decimal . to name the decimal mark."
+    )
+
+
 def without_comments(lines: list[str]) -> list[str]:
     """Blank the comments above a table. The last one may be its header, and loses its mark."""
     ends = [k for k, line in enumerate(lines) if line.startswith("***End_of_Header")]  # LabVIEW's
@@ -126,6 +134,8 @@ def find_header(rows: Rows, missing: tuple[str, ...]) -> tuple[int | None, int]:
     if not candidates:
         return None, next((k for k in filled if numbers(k) and not names_columns(k)), 0)
     header = max(candidates, key=fill)
+    if not numeric and any(map(_DATE.match, rows[header])):  # a list of events has no numbers
+        return None, header
     below = next((k for k in filled if k > header), header)
     # A row of units, such as °C or 1/min, may stand below the names. It has no data of its own.
     has_data = any(

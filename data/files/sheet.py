@@ -109,11 +109,7 @@ class Sheet:
         text = text.str.replace("[ '’\xa0\u2009\u202f](\\d{3})", r"\1", regex=True)
         decimal = self.decimal or layout.find_decimal(text[:1000])
         if decimal is None and (unsure := layout.unsure_mark(text)):
-            raise DataError(
-                f"{self.source}, column {column!r}: the {'comma' if ',' in unsure else 'point'} "
-                f"in {unsure!r} may mark decimals or thousands. Pass --decimal , or --decimal . "
-                "to name the decimal mark."
-            )
+            raise DataError(f"{self.source}, column {column!r}: {layout.two_marks(unsure)}")
         mark = "." if decimal == "," else ","
         text = text.mask(text.str.fullmatch(layout.GROUPED[mark]), text.str.replace(mark, ""))
         values = pd.to_numeric(text.str.replace(decimal or ".", "."), errors="coerce")

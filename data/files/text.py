@@ -97,6 +97,8 @@ def _read(path: Path, format: Format, verbatim: Verbatim, most: int | None) -> S
         cells = parse(dtype=dict.fromkeys(as_text, "str"))
         if decimal in (None, separator) and (unsure := _may_hold_thousands(cells, decimal)):
             cells[unsure] = parse(dtype="str", usecols=unsure)  # `Sheet.parse` sees the points
+    if separator == ";" and decimal is None:
+        _refuse_grouped_counter(path, rows[first:], width)
     cells.index += first + 1
     sheet = tidy(str(path), cells, names, format, decimal)
     _refuse_short_rows(sheet, path, separator, width)
@@ -128,6 +130,15 @@ def _may_hold_thousands(cells: pd.DataFrame, decimal: str | None) -> list[int]:
             whole = values[values % 1 == 0]
             found += [j] if thousands and (decimal or whole.max(initial=0) >= 100) else []
     return found
+
+
+def _refuse_grouped_counter(path: Path, rows: layout.Rows, width: int) -> None:
+    """Where semicolons part the cells, hours that rise as 1.000, 1.050 may well be thousands."""
+    for cells in zip(*(row for row in rows if len(row) == width and any(row)), strict=True):
+        if all(re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", cell) for cell in cells):
+            steps = np.diff(np.array(cells, float))
+            if steps.size > 1 and (steps > 0).mean() > 0.8:
+                raise DataError(f"{path}: {layout.two_marks(cells[0])}")
 
 
 def _is_one_column(path: Path, lines: list[str], format: Format) -> bool:

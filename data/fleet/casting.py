@@ -150,7 +150,7 @@ def _is_dated(sheet: Sheet, name: str) -> bool:
 
 
 def _is_hour(sheet: Sheet, name: str) -> bool:
-    if not has_role(name, "hour") or plain(name) in ("h", "hr") or sheet.is_text(name):
+    if not has_role(name, "hour") or sheet.is_text(name):
         return False
     values = sheet.parse(name)[0]
     return "time" not in name.lower() and bool(((values >= 0) & (values <= 24)).all())

@@ -38,7 +38,8 @@ def read_time(sheet: Sheet, found: dict[str, str], expected: Clock | None) -> tu
         if part in found and sheet.is_text(found[part]):
             time = add_days(time, dates.read_time_of_day(sheet, found[part]))
         elif part in found:
-            time = add_days(time, sheet.numbers(found[part]) / per_day)
+            share = sheet.numbers(found[part]) / per_day
+            time = add_days(time, np.where((share >= 0) & (share <= 1), share, np.nan))
     if (gaps := np.flatnonzero(np.isnan(time))).size:
         raise DataError(
             f"{sheet.place(gaps[0], column)}: the time is missing or impossible. Fill it in, or "

@@ -29,7 +29,7 @@ PATTERNS = {
     "replaced": ("(is|was)?(replaced|replacement|overhaul|overhauled)(flag)?",),
     "start": (f"{_WHEN}t?(start|begin|from){_WHEN}",),
     "stop": (f"{_WHEN}t?(stop|end|to){_WHEN}",),
-    "hour": ("hour|hr|h|hh|hourofday|time|timeofday|clock|(uhr)?zeit|heure|hora",),
+    "hour": ("hour|hr|hh|hourofday|time|timeofday|clock|(uhr)?zeit|heure|hora",),
     "minute": ("minute|min|mm",),
     "year": ("year|yyyy",),
     "month": ("month",),

@@ -16,7 +16,7 @@ EPOCH_RANGE = (6e8, 4.1e9)  # 1989 to 2099
 EXCEL_RANGE = (25_569, 73_050)  # 1970 to 2099; Excel counts days from the end of 1899
 DIGITS = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _LIKE_A_DATE = re.compile(
-    r"\d{1,4}[./ -]+(\d\d?|[^\W\d]{3,9})[./ ,-]+\d{2,4}|\w{3,9} \d\d?,? \d{4}"
+    r"\d{1,4}[./ -]+(\d\d?|[^\W\d]{3,9})[./ ,-]+\d{2,4}|\w{3,9} \d\d?,? \d{4}|(19|20)\d\d-\d\d$"
 )
 _UTC = r"\s*\b(UTC|GMT)$"
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:[\d.]+)?( ?[AP]M)?", re.IGNORECASE)

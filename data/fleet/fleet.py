@@ -21,6 +21,7 @@ class Aside:
 
     reason: str  # completes "it …"
     leaks: bool = False  # it may give the answer away, so `keep` can overrule this
+    sure: bool = True  # False where chance could have made it look so
 
 
 IGNORED, EMPTY, TEXT = Aside("is ignored"), Aside("is empty"), Aside("holds text")

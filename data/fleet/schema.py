@@ -153,7 +153,9 @@ class Schema:
         quiet = [
             c for c in aside if aside[c] == EMPTY or (self.categories and aside[c] == ONE_VALUE)
         ]
-        choices = (usual, [c for c in fleet.columns if c in usual or c in quiet])
+        doubtful = [c for c in aside if not aside[c].sure and (self.categories or c not in text)]
+        extras: tuple[list[str], ...] = ([], quiet, doubtful, quiet + doubtful)
+        choices = ([c for c in fleet.columns if c in usual + extra] for extra in extras)
         columns = next((tuple(choice) for choice in choices if len(choice) == count), None)
         if columns is None:
             raise DataError(

@@ -16,12 +16,17 @@ from ...files.names import plain
 from ..dates import digits_format
 from ..fleet import Aside, Fleet
 
-FINAL_LIFE = Aside("gives each life's final length, or its end, on every row", leaks=True)
-FINAL_STATUS = Aside("says on every row whether the life will end in failure", leaks=True)
-UNIT_NAME = Aside("is another name for the unit", leaks=True)
+FINAL_LIFE = Aside(
+    "gives each life's final length, or its end, on every row", leaks=True, sure=False
+)
+FINAL_STATUS = Aside(
+    "says on every row whether the life will end in failure", leaks=True, sure=False
+)
+UNIT_NAME = Aside("is another name for the unit", leaks=True, sure=False)
 MOST_LIVES = 1000  # all pairs of them are compared
 OUT_OF_ORDER = 0.1  # of those pairs; a rank correlation of about 0.95
 CORRELATION = 0.95
+TIME_UNITS = (1, 7, 12, 24, 30.4, 60, 365.25, 1000, 3600)  # of one in another
 FEW_LEVELS = 8
 MIN_PIECE = 6  # lives with one value, to see where they begin and end
 CHANCE = 1 / 2000  # at most, that an unrelated column sorts the lives so well
@@ -35,9 +40,8 @@ PerLife = Float[np.ndarray, " lives"]
 def find_hindsight(fleet: Fleet) -> dict[str, Aside]:
     found = {}
     rows = slice(None, None, 1 + len(fleet.time) // 20_000)
-    middle = fleet.first + fleet.lengths // 2
     for name, values in zip(fleet.columns, fleet.readings.T, strict=True):
-        own = np.median([values[at] for at in (fleet.first, middle, fleet.last)], axis=0)
+        own = typical(fleet, values)
         if not _is_constant(values[rows], own[fleet.life[rows]]):
             continue
         words = fleet.categories.get(name)
@@ -48,6 +52,12 @@ def find_hindsight(fleet: Fleet) -> dict[str, Aside]:
         elif _tells_length(fleet, own, words is not None):
             found[name] = FINAL_LIFE
     return found
+
+
+def typical(fleet: Fleet, values: Float[np.ndarray, " rows"]) -> PerLife:
+    """The median of each life's first, middle and last value, which one slip cannot move."""
+    middle = fleet.first + fleet.lengths // 2
+    return np.median([values[at] for at in (fleet.first, middle, fleet.last)], axis=0)
 
 
 def _is_constant(values: np.ndarray, own: np.ndarray) -> bool:
@@ -97,7 +107,10 @@ def _tells_length(fleet: Fleet, own: PerLife, is_text: bool) -> bool:
                 values = pd.Series(length).groupby(own[lives]).transform("median").to_numpy()
             # A running unit's age follows from its year of make, which is no hindsight.
             early = max(abs(_agreement(values, known).sum()) for known in (start, births))
-            if abs(_agreement(values, length).sum()) > early and _sorts(values, length, is_text):
+            if abs(_agreement(values, length).sum()) > early and (
+                _sorts(values, length, is_text)
+                or (not is_text and _lies_just_beyond(values, length))
+            ):
                 return True
     return False
 
@@ -113,6 +126,15 @@ def _gives_end(values: PerLife, start: PerLife, end: PerLife) -> bool:
     r = np.corrcoef(ours, theirs)[0, 1]
     free = len(values) - 2 - (np.ptp(start) > 0)
     return bool(r > CORRELATION and free > 0 and max(1 - r * r, 0) ** (free / 2) < CHANCE)
+
+
+def _lies_just_beyond(values: PerLife, length: PerLife) -> bool:
+    """Between rare visits a life ends some while after its last row, but never before it."""
+    if len(np.unique(values)) <= FEW_LEVELS or np.mean(_agreement(values, length)) < 0.5:
+        return False
+    beyond = values / np.array([*TIME_UNITS, *(1 / k for k in TIME_UNITS)])[:, None] - length
+    low, usual = np.quantile(beyond, [0.03, 0.5], axis=1) / np.median(length)
+    return bool(((low >= 0) & (low < 0.05) & (usual < 0.5)).any())
 
 
 def _sorts(values: PerLife, length: PerLife, is_text: bool) -> bool:

@@ -11,8 +11,8 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from ..fleet import COUNTDOWN, ROW_COUNTER, Aside, Fleet
-from .hindsight import find_hindsight
-from .slips import is_label
+from .hindsight import find_hindsight, typical
+from .slips import SLIPS, is_label
 
 MIN_ROWS = 20  # fewer rows can agree by chance
 SAMPLE_ROWS = 30_000
@@ -22,8 +22,7 @@ Values = Float[np.ndarray, " rows"]
 
 def find_leaks(fleet: Fleet, file_row: Int[np.ndarray, " rows"]) -> dict[str, Aside]:
     """The leaking columns, each with its reason."""
-    within = fleet.position[1:] > 0
-    if within.sum() < MIN_ROWS:
+    if len(fleet.time) - len(fleet.lengths) < MIN_ROWS:
         return {}
     found = find_hindsight(fleet) | _functions(fleet)
     in_file = np.argsort(file_row)
@@ -33,8 +32,8 @@ def find_leaks(fleet: Fleet, file_row: Int[np.ndarray, " rows"]) -> dict[str, As
         if _counts_rows(fleet, values, in_file):
             found[name] = ROW_COUNTER
         # Remaining life under another name. It also shows the labels derived from it.
-        elif values.min() >= 0 and np.abs(np.diff(values + fleet.time)[within]).max() < 1e-6:
-            told = replace(fleet, left=values[fleet.last], known=np.ones(len(fleet.left), bool))
+        elif (left := _counts_down(fleet, values)) is not None:
+            told = replace(fleet, left=left, known=np.ones(len(left), bool))
             found = _functions(told) | found | {name: COUNTDOWN}
     return found
 
@@ -63,7 +62,7 @@ def _functions(fleet: Fleet) -> dict[str, Aside]:
                     is_label(key, v[order], life, name in part.categories)
                     for v in (values, *filled)
                 ):
-                    found[name] = Aside(f"is all but a function of {why}", leaks=True)
+                    found[name] = Aside(f"is all but a function of {why}", leaks=True, sure=False)
                 if name in found:
                     break
     return found
@@ -108,6 +107,16 @@ def _counts_rows(fleet: Fleet, values: Values, in_file: np.ndarray) -> bool:
     rising = len(fleet.lengths) > 1 and (np.diff(values[in_file]) > 0).all()
     dense = len(values) - 1 <= np.ptp(values) < 2 * len(values)
     return bool(rising or (dense and len(np.unique(values)) == len(values)))
+
+
+def _counts_down(fleet: Fleet, values: Values) -> Float[np.ndarray, " lives"] | None:
+    """What is left at each life's last row, if nearly all of its rows point to one end."""
+    end = typical(fleet, values + fleet.time)
+    rows = slice(None, None, 1 + len(values) // SAMPLE_ROWS)
+    same = np.abs((values + fleet.time)[rows] - end[fleet.life[rows]]) < 1e-6
+    left, later = end - fleet.time[fleet.last], fleet.lengths[fleet.life[rows]] > 3
+    counts = later.any() and same[later].mean() > 1 - SLIPS and np.median(left) >= 0
+    return np.nan_to_num(left).clip(min=0) if counts or (same.all() and left.min() >= 0) else None
 
 
 def _is_shared(time: Values, values: Values) -> bool:

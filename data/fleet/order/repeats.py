@@ -5,6 +5,8 @@ import pandas as pd
 from jaxtyping import Bool, Int
 
 from ....errors import DataError
+from ..clocks import DATES
+from ..dates import holds_dates
 from .periods import describe, suggest
 from .timeline import Timeline, count_restarts, has_repeats
 
@@ -66,6 +68,13 @@ def _explain(line: Timeline, clashes: np.ndarray) -> DataError:
             f"{place}: {line.clock.text(line.time[row])} stands twice, as when daylight saving "
             f"ends. Pass --every {describe(line.step, line.clock)} to average that hour, or "
             "export the times in UTC."
+        )
+    dated = [name for name in sheet.cells if line.clock != DATES and holds_dates(sheet, name)]
+    if dated and not has_repeats(line.unit, line.time, sheet.distinct(dated[0])[0][line.order]):
+        return DataError(
+            f"{place}: two rows have one unit and time, but differ in {dated[0]!r}. Pass --time "
+            f"{dated[0]!r} if that is the time, or --restarts if the counter starts again after a "
+            "repair."
         )
     unit, time = np.empty((2, len(line.order)))
     unit[line.order], time[line.order] = line.unit, line.time

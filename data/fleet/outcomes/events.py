@@ -74,6 +74,9 @@ def read_events(
         notes.append(f"{sheet.where(blank.argmax())}: rows without a time, as here, are no event.")
     if part and not parts:
         notes.append(f"{sheet.source} names no parts, so all of it counts for {part!r}.")
+    elif strict and parts and (not counted.any() if part else len(parts) > 1):
+        counts = f"None is of {part!r}" if part else "All count; --part picks one"
+        notes.append(f"{sheet.source} has events of {listing(parts, 8)}. {counts}.")
 
     codes, written = sheet.distinct(unit_column)
     unit = find_units(list(written), line.names)[codes]
@@ -156,8 +159,8 @@ def _choose(
             counted &= flags.read_flags(sheet, name, np.arange(len(counted)), None).any
     columns = [name for name in columns if not _is_flag(sheet, name)]
     words = {name: sheet.text(name).map(loose) for name in columns}
-    holding = [name for name in columns if part and (words[name] == loose(part)).any()]
-    choices = holding or [name for name in columns if _PART.search(plain(name))]
+    by_name = [name for name in columns if _PART.search(plain(name))]
+    choices = [n for n in by_name + columns if part and (words[n] == loose(part)).any()] or by_name
     if not choices:
         return counted, ()
     if part:

@@ -158,7 +158,8 @@ def _refuse_succession(line: Timeline, flagged: np.ndarray, column: str) -> None
     if twice.size:
         raise DataError(
             f"{line.sheet.place(line.order[twice[0] + 1], column)}: failures on two rows in "
-            "succession. Flag only the row of failure, or pass the column to --ignore."
+            "succession. Flag only the row of failure, or pass the column to --ignore. If it "
+            f"stays at 1 while a unit is down, also pass --fails-at '{column}>=1'."
         )
 
 
