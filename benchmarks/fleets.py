@@ -132,5 +132,6 @@ if __name__ == "__main__":
     ]
     title = "Brier scores, and more of history"
     if plain:
-        title += f". Over the best baseline, geometric mean: {gmean([r['over best'] for r in results]):.3f}"
+        mean = gmean([result["over best"] for result in results])
+        title += f". Over the best baseline, geometric mean: {mean:.3f}"
     printing.sections([(title, results)])

@@ -14,7 +14,7 @@ from .regimes import Regimes
 from .scaling import ROUNDING, Table
 
 MOSTLY = 0.5  # share of the rows at one value, from which a column is a counter or an alarm
-SELDOM = 0.8  # and from which leaving that value is an event
+SELDOM = 0.8, 0.97  # and from which leaving it is an event: for a number, and for a word
 STILL = 0.98  # share of the rows equal to the one before, from which it describes the unit
 LASTING = 0.5  # correlation with the row before, from which a setting may set the pace of wear
 SMALL_COUNT = 0.1  # the quantile of a counter's distances from rest that counts as 1
@@ -73,7 +73,9 @@ class Direct:
             positions, rest, unit, low, high, texts.astype(int), codes * 1.0, gain, gain < 0
         )
         y = np.nan_to_num(plain.transform(x))
-        alarms = (np.mean(y == 0, axis=0) > SELDOM) & (y[later] != y[later - 1]).any(axis=0)
+        alarms = (np.mean(y == 0, axis=0) > np.repeat(SELDOM, [len(numbers), len(codes)])) & (
+            y[later] != y[later - 1]
+        ).any(axis=0)
         return replace(plain, gain=gain * np.where(alarms, ALARM_SIZE, SIZE), alarms=alarms)
 
     @property

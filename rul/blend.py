@@ -11,7 +11,9 @@ from .censoring import Outcomes
 from .metrics import Times
 
 HORIZONS = np.array([1, 2, 4, 8, 12, 16, 22, 28]) / 32  # in caps; decisions fall at the near ones
-CONFIDENCE = 0.9  # more would throw real gains away on a few dozen units
+# To leave age alone takes a gain of this share, at this confidence. More would throw away real
+# gains on a few dozen units, which costs far more than a needless blend.
+LEAST_GAIN, CONFIDENCE = 0.03, 0.8
 BOOTSTRAPS = 200
 LEAST_WEIGHT = 0.1  # a source with less does not pay for its time and size, and is left out
 # Every choice of three weights, in twentieths.
@@ -41,11 +43,11 @@ def unit_scores(
     return scores
 
 
-def is_gain(gains: Float[np.ndarray, " units"]) -> bool:
+def is_gain(gains: Float[np.ndarray, " units"], confidence: float = 0.9) -> bool:
     """By a one-sided t-test over the units, since the rows of one unit err together."""
     n = len(gains)
     return n > 1 and bool(
-        gains.mean() > special.stdtrit(n - 1, CONFIDENCE) * gains.std(ddof=1) / n**0.5
+        gains.mean() > special.stdtrit(n - 1, confidence) * gains.std(ddof=1) / n**0.5
     )
 
 
@@ -58,7 +60,8 @@ def choose_weights(scores: Float[np.ndarray, "units 3 3"], with_forest: bool = T
     losses = np.einsum("ca,uab,cb->uc", choices, scores, choices, optimize=True)
     units = np.arange(len(losses))
     chosen_by_others = (losses.sum(axis=0) - losses).argmin(axis=1)
-    if not is_gain(scores[:, 2, 2] - losses[units, chosen_by_others]):
+    gains = scores[:, 2, 2] - losses[units, chosen_by_others]
+    if not is_gain(gains, CONFIDENCE) or gains.sum() < LEAST_GAIN * scores[:, 2, 2].sum():
         return AGE_ALONE
     draws = np.random.default_rng(0).poisson(size=(BOOTSTRAPS, len(units)))
     weights = choices[(draws @ losses).argmin(axis=1)].mean(axis=0)

@@ -78,9 +78,9 @@ class Grid:
         return self.cap - (1.0 - passed) @ np.diff(self.times)[:, None]
 
     def summary(self, curves: Either, level: float, at_cap: float) -> dict[str, Either]:
-        """rul, and an interval that holds `level` of the capped life. On a `Value`, this is its own ONNX form.
+        """rul, and an interval that holds `level` of the capped life.
 
-        An estimate of `at_cap` caps or more becomes the cap.
+        An estimate of `at_cap` caps or more becomes the cap. On a `Value`, this is its ONNX form.
         """
         mean = self.mean(curves).clip(0.0, self.cap)
         rul = where(mean < at_cap * self.cap, mean, self.cap)

@@ -4,10 +4,12 @@ scikit-learn grows them. They are stored and walked as plain arrays, so nothing 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from jaxtyping import Float, Int, UInt8
+from scipy import sparse
 
 from ..features.graph import DOUBLE, INT32, Value
 from .censoring import ROUNDING, Outcomes
@@ -88,8 +90,17 @@ class Forest:
             node, before = self.children.take(2 * node + above), node
             if (node == before).all():
                 break
-        roots = self.curves.take(self.leaf.take(node), axis=0).astype(np.uint16)
-        return (roots * roots).sum(axis=0, dtype=np.uint32) * (CHANCES[1] / len(self.roots))
+        leaves, trees = self.leaf.take(node.T).ravel(), len(self.roots)
+        shares = (
+            np.full(len(leaves), 1 / trees, np.float32),
+            leaves,
+            trees * np.arange(len(start) + 1),
+        )
+        return sparse.csr_array(shares, (len(start), len(self.curves))) @ self._chances
+
+    @cached_property
+    def _chances(self) -> Float[np.ndarray, "leaves times"]:
+        return CHANCES.astype(np.float32)[self.curves]
 
     def onnx(self, x: Value) -> Value:
         """`failed_by` on (time, batch, features)."""

@@ -40,11 +40,11 @@ from .objective import history_task
 from .packing import in_parts, read_histories
 from .planning.drivers import with_one_first_row
 from .recipe import HistoryRecipe
-from .signs import Sign
+from .signs import Sign, fit_signs
 from .stacking import Held, Member
 from .streaming import Streaming
 
-WIDTH_STEP = 4  # fleets of about one width then share a compiled program
+WIDTH_STEPS = 4, 8  # fleets of about one width then share a compiled program
 CURVE_ROWS = 1024  # whose curves stay in a core's cache
 ONLY_AGE = (
     "On held-out units the readings were no better than age alone, so the answers come from age."
@@ -91,7 +91,8 @@ class History(Streaming[HistoryRecipe]):
 
         whole = fit(data)
         own = [fit(data.lives(fold != k)) if k in fold else whole for k in range(recipe.members)]
-        width = round_up(max(1, *(features.width for features in own)), WIDTH_STEP)
+        width = max(1, *(features.width for features in own))
+        width = round_up(width, WIDTH_STEPS[width > WIDTH_STEPS[0]])
         failures = len(np.unique(data.unit_index[data.known]))
         return cls.of(
             data,
@@ -131,7 +132,7 @@ class History(Streaming[HistoryRecipe]):
         weights, calibration = stacking.fit_blend(sources, held, bool(grown), held.member >= 0)
         members = grown[0] if grown and weights.forest else self.members
         blended = stacking.cross_fitted(sources, held, bool(grown))
-        signs, blended = stacking.fit_signs(data, self.features, held, blended)
+        signs, blended = fit_signs(data, self.features, held, blended)
         model = replace(
             model, members=members, age=age, weights=weights, calibration=calibration, signs=signs
         )

@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from ..data.fleet.fleet import Fleet
 from ..data.splits import Folds
-from ..data.windows import packed_sequences
+from ..data.windows import packed_sequences, round_up
 from ..features.baseline import CONTEXT
 from ..features.components import NOISE
 from ..features.wear import WearFeatures
@@ -28,7 +28,8 @@ from .packing import Draw, packed_length
 from .recipe import HistoryRecipe, epoch_rows
 
 PARTIAL_ROWS = 40_000  # of whole histories, that a member's excerpts are cut from
-SIZE_STEPS = 2  # sizes of the data in each doubling; fleets of one size share a compiled program
+# The data is padded to a multiple of these, so that refits share a compiled program.
+SIZES = 2**17, 2**20
 
 
 class Labelled(NamedTuple):
@@ -117,7 +118,8 @@ def history_task(
     for member, own in enumerate(features):
         held = np.flatnonzero(fold == member)
         sequences = packed_sequences(start + fleet.first[held], fleet.lengths[held], time)
-        validation.append(rng.permutation(sequences)[: count // 2])
+        some = rng.permutation(sequences)[: count // 2]
+        validation.append(np.pad(some, [(0, count // 2 - len(some)), (0, 0)], constant_values=-1))
         copies = [fleet, *partial_copies(fleet.lives(fold != member), PARTIAL_ROWS, rng)]
         for k, copy in enumerate(copies):
             lives = {"member": member, "partial": k > 0, "unit": copy.units}
@@ -125,15 +127,16 @@ def history_task(
             tables.append(table if k else table[fold != member])
             parts.append(_label(copy, own, outcomes, grid.cap, start))
             start += len(copy.time)
-    size = int(2 ** (np.ceil(SIZE_STEPS * np.log2(start)) / SIZE_STEPS)) + 1
-    spare = Labelled(*(np.zeros((size - start, *a.shape[1:]), a.dtype) for a in parts[0]))
-    labelled = Labelled(*map(np.concatenate, zip(*parts, spare, strict=True)))
+    size = round_up(start, SIZES[start > SIZES[0]])
+    labelled = Labelled(*(np.zeros((size, *a.shape[1:]), a.dtype) for a in parts[0]))
+    for whole, pieces in zip(labelled, zip(*parts, strict=True), strict=True):
+        np.concatenate(pieces, out=whole[:start])
     strengths = Strengths(
         _noisiness(parts[0].x, fleet, features[0]),
         np.min([_steady(own) for own in features], axis=0),
         # Where few fail, the capped life is mostly chance, and the likelihood says more.
         np.float32(recipe.squared_error * fleet.known.mean() ** 2),  # type: ignore[arg-type]
-        np.float32(recipe.sparsity / len(fleet.units)),  # type: ignore[arg-type]
+        np.float32(recipe.sparsity / len(fleet.units) ** 0.5),  # type: ignore[arg-type]
         np.float32(grid.resolution / 2 / grid.cap),  # type: ignore[arg-type]
     )
     return Task(

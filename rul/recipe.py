@@ -15,6 +15,7 @@ BASELINE_SHARE = 0.25  # of the usual life's rows, in which little has worn yet
 LARGE_FLEET, SMALL_LAYER, LARGE_LAYER = 8000, 32, 64  # such rows, and the LSTM below and above
 EPOCH_PASSES = 3.2  # over such rows
 EPOCH_ROWS = 16_000, 160_000  # small fleets need enough steps, and large ones no more
+EPOCH_STEP = 8000  # fleets of about one size then share a compiled program
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +31,7 @@ class HistoryRecipe(LifeRecipe):
     partial: Annotated[float, Meta(ge=0, le=0.9)] = 0.25  # share of rows from excerpts and gaps
     horizon: Annotated[float, Meta(ge=1, le=100)] = 1.2  # caps; past it, a life counts as censored
     squared_error: Annotated[float, Meta(ge=0, le=1e4)] = 100.0  # eq. 11's weight in the loss
-    sparsity: Annotated[float, Meta(ge=0, le=1e4)] = 8.0  # the group lasso's, times the lives
+    sparsity: Annotated[float, Meta(ge=0, le=1e4)] = 1.3  # the group lasso's weight, times √lives
     trees: Annotated[int, Meta(ge=0, le=128)] = 24  # for each member; 0 for no forest
 
     def sized(self, fleet: Fleet, cap: float) -> Self:
@@ -59,7 +60,8 @@ RECIPES["history"] = HistoryRecipe(
 
 
 def epoch_rows(fleet: Fleet, cap: float) -> float:
-    return float(np.clip(EPOCH_PASSES * _telling_rows(fleet, cap), *EPOCH_ROWS))
+    rows = EPOCH_PASSES * _telling_rows(fleet, cap) // EPOCH_STEP * EPOCH_STEP
+    return float(np.clip(rows, *EPOCH_ROWS))
 
 
 def _telling_rows(fleet: Fleet, cap: float) -> int:

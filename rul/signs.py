@@ -5,19 +5,25 @@ would tie it to the ages at which it was seen. So it sets a floor under the curv
 """
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Self
 
 import numpy as np
 from jaxtyping import Float
 
+from ..data.fleet.fleet import Fleet
 from ..features.graph import DOUBLE, Value
 from ..features.scaling import Table
+from ..features.wear import WearFeatures
+from .blend import is_gain
 from .censoring import Outcomes
 from .curves import Curves, Grid
 from .forest import kaplan_meier
+from .stacking import Held
 
 SOON = 0.25  # caps
 SURE = 0.8  # the share of a sign's rows that must fail so soon, down to its weakest reading
+BULK = 3.0  # deviations; a sensor that stays within them has no sign to find
 MIN_LIVES = 3  # that showed it and failed
 GAP, IN_GAP = 0.5, 0.2  # deviations on each side of a jump's threshold, and the share of rows there
 
@@ -71,3 +77,34 @@ class Sign:
         """`floors`, for z with 0 where a reading is missing."""
         shows = z[..., self.column : self.column + 1] * self.side > self.threshold
         return shows.to(DOUBLE) * (self.floor @ matrix)
+
+
+def fit_signs(
+    fleet: Fleet, features: WearFeatures, held: Held, curves: Curves
+) -> tuple[tuple[Sign, ...], Curves]:
+    """The signs that come true on held-out units, and the held-out `curves` with their floors.
+
+    One that is no alarm and no jump must also help: gradual wear is better left to the blend.
+    """
+    z, matrix = features.scale(fleet.readings[held.rows]), held.grid.interpolation(held.times)
+    alarms = np.zeros(z.shape[1], bool)
+    if features.direct:
+        alarms[len(features.regimes.sensors) :] = features.direct.alarms
+    part, outcomes, soon = held.part, held.outcomes, SOON * held.grid.cap
+    others = {k: (z[part != k], outcomes[part != k]) for k in np.unique(part)}
+    signs: list[Sign] = []
+    for column, side in product(range(z.shape[1]), (1.0, -1.0)):
+        stands_out = side * z[:, column] > (0 if alarms[column] else BULK)
+        if not stands_out.any() or not (sign := Sign.fit(z, column, side, outcomes, held.grid)):
+            continue
+        floors = np.zeros_like(curves)
+        for k, (readings, known) in others.items():
+            if own := Sign.fit(readings, column, side, known, held.grid, MIN_LIVES - 1):
+                floors[part == k] = own.floors(z[part == k], matrix)
+        weights = outcomes.weights(soon) * floors.any(axis=1)
+        came_true = weights @ (outcomes.happened(soon) - SURE) > 0
+        scores = held.scores(curves, raised := np.maximum(curves, floors))
+        sudden = alarms[column] or sign.is_jump(z)
+        if came_true and (sudden or is_gain(scores[:, 0, 0] - scores[:, 1, 1])):
+            signs, curves = [*signs, sign], raised
+    return tuple(signs), curves

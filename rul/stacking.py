@@ -5,7 +5,6 @@ Every choice here rests on rows whose unit the member had left out.
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import NamedTuple, Self
 
 import joblib
@@ -23,7 +22,6 @@ from .censoring import Outcomes
 from .curves import Curves, Grid
 from .excerpts import excerpt
 from .forest import TREE_ROWS, Forest
-from .signs import MIN_LIVES, Sign
 
 HELD_ROWS = 20_000  # more rows of the same units settle nothing further
 SHARPNESS, TIMETABLE = (1, 4, 16), 8  # of age's kernel; and the failures that can show a timetable
@@ -34,7 +32,6 @@ LATE_SHARE = (
 )
 PROBE_TREES = 6  # for each member and size of leaf
 PROGRESS, HOPELESS = 0.9, 1.1  # of a Brier score: worth another try; and too far behind to help
-JUMP = 3.0  # on the scale of a sensor's bulk; one that stays within it has no sign to find
 UNJUDGED = Weights(0.5, 0.0, 0.5)  # with too few failures to tell which is better
 
 
@@ -212,34 +209,3 @@ def cross_fitted(sources: Float[np.ndarray, "3 n times"], held: Held, with_fores
         weights, calibration = fit_blend(sources, held, with_forest, part != k)
         curves[part == k] = calibration.transform(np.tensordot(weights, sources[:, part == k], 1))
     return curves
-
-
-def fit_signs(
-    fleet: Fleet, features: WearFeatures, held: Held, curves: Curves
-) -> tuple[tuple[Sign, ...], Curves]:
-    """The signs to keep, and the held-out `curves` with their floors.
-
-    An alarm or a jump stays unless it does harm. Any other must help, since wear that shows
-    gradually is better left to the blend.
-    """
-    z, matrix = features.scale(fleet.readings[held.rows]), held.grid.interpolation(held.times)
-    alarms = np.append(
-        np.zeros(len(features.regimes.sensors), bool),
-        features.direct.alarms if features.direct else [],
-    )
-    signs: list[Sign] = []
-    part = held.part
-    others = {k: (z[part != k], held.outcomes[part != k]) for k in np.unique(part)}
-    for column, side in product(range(z.shape[1]), (1.0, -1.0)):
-        shows = side * z[:, column] > (0 if alarms[column] else JUMP)
-        if not shows.any() or not (sign := Sign.fit(z, column, side, held.outcomes, held.grid)):
-            continue
-        raised = curves.copy()
-        for k, (readings, outcomes) in others.items():
-            if own := Sign.fit(readings, column, side, outcomes, held.grid, MIN_LIVES - 1):
-                raised[part == k] = np.maximum(curves[part == k], own.floors(z[part == k], matrix))
-        scores = held.scores(curves, raised)
-        gains = scores[:, 0, 0] - scores[:, 1, 1]
-        if is_gain(gains) or ((alarms[column] or sign.is_jump(z)) and not is_gain(-gains)):
-            signs, curves = [*signs, sign], raised
-    return tuple(signs), curves

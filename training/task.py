@@ -39,7 +39,7 @@ class Schedule:
     patience: Annotated[int, Meta(ge=1, le=10**5)] | None = None  # idle epochs before stopping
 
     def best_epoch(self, validation: Float[np.ndarray, " epochs"]) -> int:
-        """That of the lowest validation loss, from 0. With `anneal`, later ones have a head start."""
+        """That of the lowest validation loss. With `anneal`, later ones have a head start."""
         done = np.arange(len(validation)) / self.epochs
         return int(np.argmin(validation * (1 - HEAD_START * done * self.anneal)))
 
