@@ -183,7 +183,7 @@ def _nearest(
     return distances.argmin(axis=0), np.sqrt(distances.min(axis=0))
 
 
-def _find_centres(s: Table) -> Table:
+def _find_centres(s: Table) -> Centres:
     """The best separated clustering of the settings, or one regime if none is clear."""
     best, best_score = np.zeros((1, s.shape[1])), SEPARATION
     if not s.any():
