@@ -249,3 +249,14 @@ def test_a_flag_that_stays_on_is_a_limit():
     fleet = read_fleet(table, ignore="failed", fails_at="failed>=1")
     assert (fleet.time.tolist(), fleet.features) == ([0, 1, 2, 4, 5], ("a",))
     assert read_fleet(table, schema=Schema.of(fleet.select(("a",)))).lengths.tolist() == [3, 2]
+
+
+def test_the_command_takes_the_lists_and_no_output_replaces_one(wearcast):
+    table = plant()
+    table.drop(columns=["failed", "replaced"]).to_csv("r.csv", index=False)
+    listed(table, "failed").to_csv("f.csv", index=False)
+    listed(table, "replaced").to_csv("p.csv", index=False)
+    lists = ("--failures", "f.csv", "--replacements", "p.csv")
+    facts = wearcast("inspect", "r.csv", *lists, "--json").json
+    assert [facts["failures"], facts["replacements"]] == list(table[["failed", "replaced"]].sum())
+    assert "also an input" in wearcast("train", "r.csv", *lists, "--out", "f.csv", code=2).err

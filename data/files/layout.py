@@ -12,6 +12,7 @@ from ...errors import DataError
 from .names import clean, fold
 
 SAMPLE_LINES = 200  # that a layout is found from
+ENOUGH_VOTES = 50  # for a decimal mark
 SPACES = r"\s+"
 BOOLEANS = {"true": "1", "false": "0"}
 MISSING = ("", "na", "n/a", "#n/a", "nan", "<na>", "nat", "null", "none")
@@ -67,6 +68,8 @@ def find_decimal(cells: Iterable[str]) -> str | None:
         marks = [character for character in cell if character in ".,"]
         if marks and marks.count(marks[-1]) == 1 and not re.fullmatch(GROUPED[marks[-1]], cell):
             votes[marks[-1]] += 1
+            if votes[marks[-1]] == ENOUGH_VOTES:
+                break
     return votes.most_common(1)[0][0] if votes else None
 
 

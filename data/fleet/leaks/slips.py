@@ -34,40 +34,50 @@ def is_label(
     levels, counts = np.unique(values, return_counts=True)
     common = levels[counts >= 0.7 * lives]  # a label's level is found in nearly every life
     if is_text:
-        return any(_is_step(key, values == level, lives) for level in common)
+        return any(_step(key, values == level, life)[0] for level in common)
     if len(common) < 2 or len(levels) > 2 * FEW_LEVELS:
         return False
     # Counts of an alarm also start at a step, but are then anything. A label has few odd values.
     if counts[counts < 0.7 * lives].sum() > 0.3 * (len(values) - counts.max()):
         return False
-    return bool(np.mean([_is_step(key, values >= level, lives) for level in common[1:]]) > 0.6)
+    sharp, astray = zip(*(_step(key, values >= level, life) for level in common[1:]), strict=True)
+    return bool(np.mean(sharp) > 0.6 and np.any(astray, axis=0).mean() <= SLIPS)
 
 
-def _is_step(key: Float[np.ndarray, " rows"], on: Bool[np.ndarray, " rows"], lives: int) -> bool:
-    """Is `on` true on one side of some key and false on the other, right up to that key?"""
+def _step(
+    key: Float[np.ndarray, " rows"], on: Bool[np.ndarray, " rows"], life: Int[np.ndarray, " rows"]
+) -> tuple[bool, Bool[np.ndarray, " rows"]]:
+    """Is `on` true right up to some key and false beyond it, or the reverse? And where not?"""
     cuts = np.flatnonzero(np.diff(key)) + 1
     if not cuts.size:
-        return False
+        return False, on
     # The rows that are wrong if it is on before the cut; the others are wrong if it is off there.
     before = np.cumsum(on)[cuts - 1]
     wrong = (cuts - before) + (on.sum() - before)
     if wrong.min() > len(on) - wrong.max():
         on, wrong = ~on, len(on) - wrong
     cut, slips = cuts[wrong.argmin()], wrong.min()
+    astray = on != (np.arange(len(on)) < cut)
     if slips > SLIPS * len(on) or slips > 0.6 * min(on.sum(), (~on).sum()):
-        return False
-    # About one row of each life on either side, and all that share a key with those.
+        return False, astray
+    lives = len(np.intersect1d(life[:cut], life[cut:]))  # that pass the step
     reach = max(lives, MANY_LIVES)
-    low = np.searchsorted(key, key[max(cut - reach, 0)], "left")
-    high = np.searchsorted(key, key[min(cut + reach, len(key)) - 1], "right")
-    beside = np.count_nonzero(~on[low:cut]) + np.count_nonzero(on[cut:high])
-    # Slips fall anywhere, while a sensor's rows are out of order at its step above all.
-    return bool(
-        min(cut, len(on) - cut) >= 0.7 * lives
-        and beside <= SLIPS_AT_STEP * (high - low)
-        and beside <= (high - low > 24) + 3 * slips / len(on) * (high - low)
-        and (slips > beside == 0 or lives >= MANY_LIVES)
+
+    def around(rows: int) -> np.ndarray:
+        """So many on either side of the cut, and all that share a key with those."""
+        ends = key[max(cut - rows, 0)], key[min(cut + rows, len(key)) - 1]
+        return astray[np.searchsorted(key, ends[0]) : np.searchsorted(key, ends[1], "right")]
+
+    # Slips fall anywhere, while a sensor's rows are out of order near its step above all.
+    beside, near = around(reach), around(3 * reach)
+    elsewhere = (slips - near.sum()) / max(len(on) - len(near), 1)
+    sharp = (
+        lives >= MIN_LIVES
+        and beside.mean() <= SLIPS_AT_STEP
+        and near.sum() <= 2 + 3 * elsewhere * len(near)
+        and (slips > beside.sum() == 0 or lives >= MANY_LIVES)
     )
+    return bool(sharp), astray
 
 
 def _moves_one_way(values: Float[np.ndarray, " rows"], life: Int[np.ndarray, " rows"]) -> bool:
