@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from ..data.vibration.selection import require_labels
 from ..errors import DataError
 from ..models.method import Figures
 from . import metrics
-from .labelled import require_labels
 from .metrics import Probabilities
 from .validation import Temperature
 from .verdicts import Diagnosis
@@ -21,7 +21,8 @@ def compare(
     """
     require_labels([each.recording for each in diagnoses])
     index, parts = {name.casefold(): k for k, name in enumerate(classes)}, []
-    for number, (recording, survey, verdict, _, _) in enumerate(diagnoses):
+    for number, each in enumerate(diagnoses):
+        recording, survey, verdict = each.recording, each.survey, each.label
         if (true := index.get(str(recording.label).casefold())) is None:
             raise DataError(
                 f"{recording.path} has the class {recording.label!r}; the model knows "

@@ -3,20 +3,24 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
-from ..data.vibration.recordings import Recording, same_rate
+from ..data.vibration.framing import Framing, common_rate, usable_length, with_channels
+from ..data.vibration.recordings import Recording
+from ..data.vibration.resampling import length_at
+from ..data.vibration.selection import Selection, healthy_class, require_labels
 from ..data.vibration.signals import Signal
-from ..errors import DataError, SettingError
-from .framing import Features, Framing
-from .survey import Extract, Survey, blank_features, survey
+from ..data.vibration.survey import Block, Survey, measure, survey
+from ..errors import DataError
+from .familiarity import PerRecording
 
 MAX_VALUES = 10**8  # of features kept for training; past it, windows are spaced out
-USABLE_LENGTH = 256  # samples: a shorter recording is refused, and does not set the window
-HEALTHY = ("healthy", "normal", "good", "ok", "baseline")
 
+Features = Float[np.ndarray, "windows steps channels"]  # a step is a sample or a bin
+Extract = Callable[[Block], Features]
 # From the rate and the shortest length: the framing, the hop between windows, and their features.
 Plan = Callable[[float | None, int], tuple[Framing, int, Extract]]
 
@@ -24,14 +28,13 @@ Plan = Callable[[float | None, int], tuple[Framing, int, Extract]]
 @dataclass(frozen=True)
 class Labelled:
     recordings: list[Recording]
+    signals: list[Signal]
     surveys: list[Survey]
     classes: tuple[str, ...]
-    label: Int[np.ndarray, " recordings"]
-    group: Int[np.ndarray, " recordings"]
+    label: PerRecording
     healthy: str | None
     framing: Framing
     picked: tuple[str, ...]
-    channels: tuple[str, ...]
     notes: tuple[str, ...]
 
     @cached_property
@@ -43,73 +46,69 @@ class Labelled:
         """Each window's recording."""
         return np.repeat(np.arange(len(self.surveys)), [len(each.values) for each in self.surveys])
 
+    @cached_property
+    def original(self) -> PerRecording:
+        """Each recording's own number or, if it is there twice, that of its first copy."""
+        seen: dict[bytes, int] = {}
+        return np.array([seen.setdefault(s.outlines.tobytes(), k) for k, s in enumerate(self.surveys)])
 
-def read_labelled(
-    recordings: list[Recording], picked: tuple[str, ...], healthy: str | None, plan: Plan
-) -> Labelled:
-    """Read each recording once. `picked` are the channels that the user named."""
+    @cached_property
+    def group(self) -> PerRecording:
+        """From 0. A copy joins the group of its original."""
+        names = [r.group or str(k) for k, r in enumerate(self.recordings)]
+        group = np.unique(names, return_inverse=True)[1]
+        for copy, original in enumerate(self.original):
+            group[group == group[copy]] = group[original]
+        return np.unique(group, return_inverse=True)[1]
+
+
+def read_labelled(selection: Selection, healthy: str | None, plan: Plan) -> Labelled:
+    """Read each recording once. One that is too short or silent is left out, with a note."""
+    recordings, picked = selection.items, selection.channels
     classes, label = _classes(recordings)
-    if healthy is not None and healthy not in classes:
-        raise SettingError(f"--healthy is {healthy!r}, but the classes are: {', '.join(classes)}.")
-    healthy = healthy or next((name for name in classes if name.lower() in HEALTHY), None)
+    healthy = healthy_class(classes, healthy)
     signals = [recording.open(picked) for recording in recordings]
-    names, (rate, notes) = signals[0].names, _common_rate(signals)
-    lengths = [int(s.length * (rate / s.rate if rate and s.rate else 1)) for s in signals]
-    framing, hop, extract = plan(
-        rate, min(lengths) if min(lengths) >= USABLE_LENGTH else max(lengths)
-    )
-    hop = max(hop, sum(lengths) * blank_features(framing, len(names), extract).size // MAX_VALUES)
-    surveys = [survey(with_channels(signal, names), framing, hop, extract) for signal in signals]
-    for signal, found in zip(signals, surveys, strict=True):
-        if not len(found.values):
+    signals = [with_channels(signal, signals[0].names) for signal in signals]
+    rate, notes = common_rate(signals)
+    lengths = np.array([length_at(signal, rate) for signal in signals])
+    shortest = usable_length(*(lengths[label == k].tolist() for k in range(len(classes))))
+    framing, hop, extract = plan(rate, shortest)
+    if framing.window == shortest < lengths.max():
+        notes.append(
+            f"{signals[lengths.tolist().index(shortest)].source} has only {shortest} samples, so "
+            "every window is that short."
+        )
+    size = extract(blank(framing, len(signals[0].names))).size
+    hop = max(hop, int(lengths.sum()) * size // MAX_VALUES)
+    surveys = [survey(signal, framing, hop, extract) for signal in signals]
+    heard = np.array([len(each.starts) > 0 for each in surveys])
+    for signal, found, k in zip(signals, surveys, label, strict=True):
+        if not heard[label == k].any():
             raise DataError(
-                f"{signal.source} is {found.problem}. Remove it, or use --channels or "
-                "--set window=N."
+                f"{signal.source} is {found.problem}, and no other recording of {classes[k]!r} can "
+                "be used. Remove the class, or use --channels or --set window=N."
             )
+        notes += [f"{signal.source}: {note}." for note in found.notes]
         if found.problem:
-            notes.append(f"{signal.source} is {found.problem}.")
-    group = _groups(recordings, surveys)
+            left_out = "" if len(found.starts) else " It is left out."
+            notes.append(f"{signal.source} is {found.problem}.{left_out}")
     return Labelled(
-        recordings, surveys, classes, label, group, healthy, framing, picked, names, tuple(notes)
+        list(compress(recordings, heard)),
+        list(compress(signals, heard)),
+        list(compress(surveys, heard)),
+        classes,
+        label[heard],
+        healthy,
+        framing,
+        picked,
+        tuple(notes),
     )
 
 
-def _common_rate(signals: list[Signal]) -> tuple[float | None, list[str]]:
-    """The lowest: beyond the band that all share, the rate could become the diagnosis."""
-    rates = [signal.rate for signal in signals if signal.rate]
-    if rates and len(rates) < len(signals):
-        unrated = next(signal.source for signal in signals if not signal.rate)
-        raise DataError(
-            f"{unrated} states no sample rate, but others do. Give it with --rate or in a manifest."
-        )
-    rate = min(rates, default=None)
-    if rate and not same_rate(max(rates), rate):
-        return rate, [
-            f"The rates differ, so all recordings are resampled to the lowest, {rate:g} Hz."
-        ]
-    return rate, []
-
-
-def with_channels(signal: Signal, names: tuple[str, ...], by_name: bool = True) -> Signal:
-    wanted, present = ({name.casefold() for name in side if name} for side in (names, signal.names))
-    if by_name and wanted & present and len(wanted) == len(names):
-        return signal.pick(names)
-    if len(signal.names) != len(names):
-        raise DataError(
-            f"{signal.source} has {len(signal.names)} channels, where {len(names)} are needed. "
-            "Pick them with --channels."
-        )
-    return signal
-
-
-def _groups(recordings: list[Recording], surveys: list[Survey]) -> Int[np.ndarray, " recordings"]:
-    """Each recording's group, from 0. One that is there twice joins the group of its copy."""
-    _, group = np.unique([r.group or str(k) for k, r in enumerate(recordings)], return_inverse=True)
-    seen: dict[bytes, int] = {}
-    for k, each in enumerate(surveys):
-        twin = seen.setdefault(each.outlines.tobytes(), k)
-        group[group == group[k]] = group[twin]
-    return np.unique(group, return_inverse=True)[1]
+def blank(framing: Framing, channels: int) -> Block:
+    """One window of no meaning, whose features show their shape."""
+    ramp = np.arange(framing.window, dtype=np.float32)
+    return measure(np.tile(ramp, (1, channels, 1)), framing.segment)
 
 
 def _classes(recordings: list[Recording]) -> tuple[tuple[str, ...], np.ndarray]:
@@ -118,7 +117,8 @@ def _classes(recordings: list[Recording]) -> tuple[tuple[str, ...], np.ndarray]:
     classes = tuple(map(str, names))
     if len(classes) < 2:
         raise DataError(
-            f"All recordings are of the class {classes[0]!r}. Training needs two or more classes."
+            f"All recordings are of the class {classes[0]!r}. Naming faults needs two or more "
+            "classes; to learn from normal running alone, train with --recipe health."
         )
     if len({name.casefold() for name in classes}) < len(classes):
         raise DataError(
@@ -126,11 +126,3 @@ def _classes(recordings: list[Recording]) -> tuple[tuple[str, ...], np.ndarray]:
             "rename one."
         )
     return classes, label
-
-
-def require_labels(recordings: list[Recording]) -> None:
-    if unlabelled := [r.path for r in recordings if r.label is None]:
-        raise DataError(
-            f"{unlabelled[0]} has no class. Put each class in a subfolder of its each, or list the "
-            "recordings in a manifest with the columns path and label."
-        )

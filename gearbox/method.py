@@ -13,10 +13,14 @@ from jaxtyping import Array, Float
 from msgspec import Meta
 
 from ..data.splits import Folds, hold_out
-from ..data.vibration.recordings import Recording, find_with_channels, same_rate
+from ..data.vibration.framing import MAX_WINDOW, Framing, open_alike
+from ..data.vibration.recordings import Recording
+from ..data.vibration.selection import Selection, select
 from ..data.vibration.signals import Signal
+from ..data.vibration.spectra import Spectra, outline
+from ..data.vibration.survey import Block, Survey, survey
 from ..data.windows import window_rows
-from ..errors import DataError, TrainingError
+from ..errors import TrainingError
 from ..features.scaling import Scaler
 from ..models.method import Figures, Method
 from ..models.recipe import NetworkRecipe
@@ -25,17 +29,15 @@ from ..rnn.noise import Seeds
 from ..training import Task
 from ..training.sealed import digest
 from ..training.task import Losses
-from . import evaluation, validation
-from .framing import MAX_WINDOW, Features, Framing
-from .labelled import Labelled, read_labelled, with_channels
-from .survey import Extract, Familiarity, Survey, blank_features, outline, survey
+from . import calibration, evaluation, verdicts
+from .familiarity import Familiarity
+from .judge import Judge, Safeguards
+from .labelled import Extract, Features, Labelled, blank, read_labelled
 from .validation import Temperature
-from .verdicts import Diagnosis, Recordings, Verdicts
+from .verdicts import Verdicts
 
 COLLAPSE_SAMPLE = 7  # without held-out windows, one in so many shows whether the answers differ
 CONSTANT = 1e-5  # the range of a collapsed network's logits
-NO_BETTER = 0.02  # of accuracy over naming the largest class
-DISSENT = 0.25  # share of the windows for another class, from which a verdict gets a note
 
 Sequences = Float[np.ndarray, "windows time inputs"]
 
@@ -45,6 +47,8 @@ class GearRecipe(NetworkRecipe):
     # In samples. None takes about a quarter of a second.
     window: Annotated[int, Meta(ge=1, le=MAX_WINDOW)] | None = 1000
     folds: Annotated[int, Meta(ge=0, le=64)] = 0  # members that each leave out some recordings
+    # The factor on a healthy level that another sensor, mounting or load may explain.
+    gain: Annotated[float, Meta(ge=1, le=1e12)] = 3.0
 
 
 R = TypeVar("R", bound=GearRecipe)
@@ -59,7 +63,7 @@ def cross_entropy(network: Network, x: Array, label: Array, seeds: Seeds | None)
 
 
 @dataclass(frozen=True, kw_only=True)
-class DiagnosisMethod(Method[R, Labelled, Recordings, None]):
+class DiagnosisMethod(Method[R, Labelled, Selection, None]):
     """A method adds `frame`, `extractor`, `offset` and `task`, and may add `sequences`."""
 
     TASK = "gearbox"
@@ -74,6 +78,7 @@ class DiagnosisMethod(Method[R, Labelled, Recordings, None]):
     class_spectra: Float[np.ndarray, "classes channels bins"]
     window_temperature: Temperature = Temperature()
     recording_temperature: Temperature = Temperature()
+    safeguards: Safeguards | None = None  # a model of format 1 has none
 
     @classmethod
     @abstractmethod
@@ -94,6 +99,10 @@ class DiagnosisMethod(Method[R, Labelled, Recordings, None]):
         """What the network reads."""
         return self.scaler.transform(x).astype(np.float32)
 
+    def log_spectra(self, data: Labelled) -> list[Spectra]:
+        """Those of each recording's windows, if the method takes a second opinion."""
+        return []
+
     # Training.
 
     @classmethod
@@ -104,14 +113,14 @@ class DiagnosisMethod(Method[R, Labelled, Recordings, None]):
         labels: Sequence[object] | None = None,
         groups: Sequence[object] | None = None,
         healthy: object = None,
-        **options: object,
+        **options: Any,
     ) -> Labelled:
         def plan(rate: float | None, shortest: int) -> tuple[Framing, int, Extract]:
             framing, hop = cls.frame(recipe, rate, shortest)
             return framing, hop, cls.extractor(recipe, framing)
 
-        recordings, picked = find_with_channels(source, "train", labels, groups, **options)
-        return read_labelled(recordings, picked, None if healthy is None else str(healthy), plan)
+        selection = select(source, "train", labels, groups, **options)
+        return read_labelled(selection, None if healthy is None else str(healthy), plan)
 
     @classmethod
     def split(cls, data: Labelled, recipe: R, rng: np.random.Generator) -> Folds:
@@ -132,10 +141,10 @@ class DiagnosisMethod(Method[R, Labelled, Recordings, None]):
             classes=data.classes,
             healthy=data.healthy,
             picked=data.picked,
-            channels=data.channels,
+            channels=data.signals[0].names,
             framing=data.framing,
             scaler=Scaler(offset, gain),
-            familiarity=Familiarity.fit(outlines, data.group, data.label),
+            familiarity=Familiarity.fit(outlines, data.original, data.label),
             class_spectra=np.array(by_class, np.float32),
         )
 
@@ -148,66 +157,28 @@ class DiagnosisMethod(Method[R, Labelled, Recordings, None]):
                 "Training collapsed: the network gives every window one answer. Try another "
                 "learning_rate."
             )
-        unchecked = [name for k, name in enumerate(self.classes) if k not in data.label[held]]
-        groups = sorted({data.recordings[k].group or "" for k in held})
-        protocol = validation.describe(
-            groups, data.recordings[0].group is not None, len(held), unchecked
-        )
-        figures: Figures = {"recordings": len(held), "protocol": protocol}
-        if not held.size:
-            return replace(self, held_out=figures)
-        owner = data.owner[rows]
-        logits, label = logits[fold[owner], np.arange(len(rows))], data.label[owner]
-        by_recording = np.array([logits[owner == k].mean(axis=0) for k in held])
-        figures["accuracy"] = float(np.mean(logits.argmax(axis=1) == label))
-        figures["recording_accuracy"] = float(
-            np.mean(by_recording.argmax(axis=1) == data.label[held])
-        )
-        useless = figures["accuracy"] < np.bincount(label).max() / len(rows) + NO_BETTER
-        warning = (
-            "Warning: on held-out recordings the model is no better than naming the largest class."
-        )
-        return replace(
-            self,
-            window_temperature=Temperature.fit(logits, label, len(held)),
-            recording_temperature=Temperature.fit(by_recording, data.label[held], len(held)),
-            held_out=figures,
-            notes=(*self.notes, warning) if useless and not unchecked else self.notes,
-        )
+        # Each held-out window is answered by the member that never saw it.
+        logits = logits[fold[data.owner[rows]], np.arange(len(rows))]
+        found = calibration.calibrate(data, fold, rows, logits, self.log_spectra(data), self.recipe.gain)
+        return replace(self, **found._asdict())
 
     # Prediction.
 
     def read(
         self, source: object, labels: Sequence[object] | None = None, **options: Any
-    ) -> Recordings:
-        return Recordings(*find_with_channels(source, "test", labels, **options))
+    ) -> Selection:
+        return select(source, "test", labels, **options)
 
     def open(self, recording: Recording, channels: tuple[str, ...] = ()) -> Signal:
         """The recording with the model's channels, if its rate can serve."""
-        signal = recording.open(channels or self.picked)
-        signal, rate = with_channels(signal, self.channels, by_name=not channels), self.framing.rate
-        if rate and not signal.rate:
-            raise DataError(
-                f"{signal.source} states no sample rate, and the model's is {rate:g} Hz. Pass "
-                "--rate."
-            )
-        if rate and signal.rate and signal.rate < rate and not same_rate(signal.rate, rate):
-            raise DataError(
-                f"{signal.source} has a rate of {signal.rate:g} Hz, so it lacks part of the "
-                f"band that the model reads at {rate:g} Hz. Record faster, or train with such "
-                "a recording among the others."
-            )
-        return signal
+        return open_alike(recording, self.framing.rate, self.channels, self.picked, channels)
+
+    def inputs(self, block: Block) -> Sequences:
+        return self.sequences(self.extractor(self.recipe, self.framing)(block))
 
     def survey(self, signal: Signal, consume: Callable[[Sequences], np.ndarray]) -> Survey:
         """`consume` the network's input for each window, without overlap."""
-        extract = self.extractor(self.recipe, self.framing)
-        return survey(
-            signal,
-            self.framing,
-            self.framing.window,
-            lambda *w: consume(self.sequences(extract(*w))),
-        )
+        return survey(signal, self.framing, consume=lambda block: consume(self.inputs(block)))
 
     def run(self, x: Sequences, method: str = "__call__") -> Float[np.ndarray, "members windows _"]:
         """Each member's logits, or with `method="represent"` its last LSTM layer's output."""
@@ -217,49 +188,45 @@ class DiagnosisMethod(Method[R, Labelled, Recordings, None]):
             x.reshape(-1, inputs), lambda last: window_rows(last, steps), ends, method
         )
 
-    def diagnose(self, recording: Recording, channels: tuple[str, ...] = ()) -> Diagnosis:
-        signal = self.open(recording, channels)
-        found = self.survey(signal, lambda x: self.run(x).mean(axis=0, dtype=float))
-        if problem := found.problem or self.familiarity.problem(found.outlines):
-            return Diagnosis(recording, found, None, np.full(len(self.classes), np.nan), problem)
-        p = self.recording_temperature.probabilities(found.values.mean(axis=0, keepdims=True))[0]
-        notes = [] if self.recording_temperature.recordings else ["probability not calibrated"]
-        if signal.rate and not self.framing.rate:
-            notes.append(
-                f"training's rate is unknown: this holds only if it was {signal.rate:g} Hz too"
-            )
-        if (others := np.mean(found.values.argmax(axis=1) != p.argmax())) >= DISSENT:
-            notes.append(f"{others:.0%} of the windows point to another class")
-        return Diagnosis(recording, found, self.classes[p.argmax()], p, "; ".join(notes))
+    def logits(self, block: Block) -> Float[np.ndarray, "windows classes"]:
+        """The members' mean, pooled with any second opinion."""
+        logits = self.run(self.inputs(block)).mean(axis=0, dtype=float)
+        second = self.safeguards and self.safeguards.discriminant
+        return (logits + second.logits(second.detail(block.log))) / 2 if second else logits
 
-    def predict(self, data: Recordings) -> Verdicts:
+    @property
+    def judge(self) -> Judge:
+        return Judge(
+            self.classes,
+            self.classes.index(self.healthy) if self.healthy else None,
+            self.framing,
+            self.familiarity,
+            outline(self.class_spectra),
+            self.recording_temperature,
+            self.safeguards,
+            lambda signal: survey(signal, self.framing, consume=self.logits),
+        )
+
+    def predict(self, data: Selection) -> Verdicts:
         """A row for each recording. One that cannot be judged has a note and no label."""
-        diagnoses = [self.diagnose(recording, data.channels) for recording in data.items]
-        p = np.array([each.probabilities for each in diagnoses])
-        columns = {
-            "path": [each.recording.path for each in diagnoses],
-            "label": pd.Series([each.label for each in diagnoses], dtype=object),
-            "probability": p.max(axis=1),
-            "note": [each.note for each in diagnoses],
-        }
-        if self.healthy:
-            columns["p_fault"] = 1 - p[:, self.classes.index(self.healthy)]
-        return Verdicts(pd.DataFrame(columns), diagnoses)
+        judge = self.judge
+        found = [judge.diagnose(r, self.open(r, data.channels), data.orders) for r in data.items]
+        return Verdicts(verdicts.table(found, judge.healthy, bool(data.orders)), found, data)
 
     # Scoring.
 
-    def read_outcomes(self, source: object, **options: Any) -> Recordings:
+    def read_outcomes(self, source: object, **options: Any) -> Selection:
         return self.read(source, **options)
 
-    def protocol(self, data: Recordings) -> None:
+    def protocol(self, data: Selection) -> None:
         """Every window counts, so there is nothing to settle."""
 
-    def compare(self, data: Recordings, protocol: None) -> pd.DataFrame:
+    def compare(self, data: Selection, protocol: None) -> pd.DataFrame:
         return evaluation.compare(
             self.predict(data).diagnoses, self.classes, self.window_temperature
         )
 
-    def summarise(self, rows: pd.DataFrame, data: Recordings, protocol: None) -> Figures:
+    def summarise(self, rows: pd.DataFrame, data: Selection, protocol: None) -> Figures:
         return {
             "protocol": f"windows of {self.framing.window} samples, without overlap",
             **evaluation.summarise(rows, self.classes),
@@ -281,8 +248,8 @@ class DiagnosisMethod(Method[R, Labelled, Recordings, None]):
         shape, architecture = (len(self.classes), len(self.channels)), self.ensemble.architecture
         if self.class_spectra.shape[:2] != shape or self.healthy not in (None, *self.classes):
             raise ValueError("its classes or channels do not agree")
-        extract = self.extractor(self.recipe, self.framing)
-        x = self.sequences(blank_features(self.framing, len(self.channels), extract))
+        block = blank(self.framing, len(self.channels))
+        x = self.inputs(block)
         if (x.shape[2], len(self.classes)) != (architecture.inputs, architecture.outputs):
             raise ValueError("its features do not fit its network")
-        self.familiarity.problem(outline(self.class_spectra))
+        self.judge.check(block)

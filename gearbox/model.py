@@ -24,7 +24,8 @@ class FaultClassifier(ClassifierMixin, Estimator[DiagnosisMethod]):
     """Names the fault in each recording.
 
     `data` is "spectraquest", a file, a folder, a manifest (also as a DataFrame), an array, or a
-    list of files, arrays or DataFrames. `options` are channels, rate and those of a text format.
+    list of files, arrays or DataFrames. `options` are channels, rate, rpm, orders and those of a
+    text format.
     """
 
     TASK = DiagnosisMethod.TASK
@@ -89,7 +90,7 @@ class FaultClassifier(ClassifierMixin, Estimator[DiagnosisMethod]):
     def _windows(
         self, data: object, consume: Callable[[Sequences], np.ndarray], options: dict[str, Any]
     ) -> np.ndarray:
-        recordings, channels = self.model.read(data, **options)
+        recordings, channels, _ = self.model.read(data, **options)
         values = []
         for recording in recordings:
             found = self.model.survey(self.model.open(recording, channels), consume)

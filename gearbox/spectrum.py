@@ -10,19 +10,19 @@ from jaxtyping import Array, Int
 from msgspec import Meta
 
 from ..data.splits import Folds
+from ..data.vibration.framing import Framing
+from ..data.vibration.spectra import Spectra
 from ..rnn import Network
 from ..rnn.noise import INPUT_STREAM, Seeds, approximate_normal, bits
 from ..training import Task
 from ..training.task import Losses
-from .framing import Features, Framing
-from .labelled import Labelled
+from .labelled import Extract, Features, Labelled
 from .method import RECIPES, DiagnosisMethod, GearRecipe, Sequences, cross_entropy
-from .survey import Extract
 
 EPOCH_WINDOWS = 2048  # drawn in each epoch, however many there are
 VALIDATION_WINDOWS = 512  # for each member; they only draw the curve
 ENVELOPE = 1 / 16  # of the bins: broader features are resonances, which speed does not move
-WAVES = (1, 2, 3)  # half-periods over the band: the slope and the bows that load gives
+WAVES = (1, 2, 3)  # half-periods over the band: a slope and two bows
 
 A = TypeVar("A", np.ndarray, Array)
 
@@ -32,10 +32,11 @@ class SpectrumRecipe(GearRecipe):
     method: str = "spectrum"
     segment: Annotated[int, Meta(ge=64, le=2**16)] = 2048  # Welch's, if the window has room
     bands: Annotated[int, Meta(ge=1, le=1024)] = 7  # the steps of the LSTM
+    second_opinion: bool = True  # of discriminant.py
     # How much training changes each spectrum:
-    stretch: Annotated[float, Meta(ge=0, le=1)] = 0.15  # moves its lines, as speed does
-    drift: Annotated[float, Meta(ge=0, le=10)] = 0.7  # adds two recordings' difference
-    tilt: Annotated[float, Meta(ge=0, le=10)] = 0.6  # slopes and bows it, as load does
+    stretch: Annotated[float, Meta(ge=0, le=1)] = 0.05  # moves its lines, as speed does
+    drift: Annotated[float, Meta(ge=0, le=10)] = 2.0  # adds two windows' difference
+    tilt: Annotated[float, Meta(ge=0, le=10)] = 0.0  # slopes and bows it
     noise: Annotated[float, Meta(ge=0, le=10)] = 0.3
 
 
@@ -115,7 +116,7 @@ class Spectrum(DiagnosisMethod[SpectrumRecipe]):
 
     @classmethod
     def extractor(cls, recipe: SpectrumRecipe, framing: Framing) -> Extract:
-        return lambda _, log: np.ascontiguousarray(log.swapaxes(1, 2), np.float32)
+        return lambda block: np.ascontiguousarray(block.log.swapaxes(1, 2), np.float32)
 
     @classmethod
     def offset(cls, x: Features) -> np.ndarray:
@@ -123,6 +124,9 @@ class Spectrum(DiagnosisMethod[SpectrumRecipe]):
 
     def sequences(self, x: Features) -> Sequences:
         return in_bands(super().sequences(x), self.recipe.bands, self.mark)
+
+    def log_spectra(self, data: Labelled) -> list[Spectra]:
+        return [each.values.swapaxes(1, 2) for each in data.surveys if self.recipe.second_opinion]
 
     def task(self, data: Labelled, fold: Folds, rng: np.random.Generator) -> Task:
         from scipy.ndimage import gaussian_filter1d

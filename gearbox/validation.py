@@ -11,7 +11,8 @@ from scipy.special import log_softmax, softmax
 from .metrics import Labels, Probabilities
 
 MIN_RECORDINGS = 4  # on fewer, a temperature would be chance
-TEMPERATURES = np.geomspace(0.25, 100, 121)
+TEMPERATURES = (0.25, 100)  # the least and the most
+STANDARD_ERRORS = 2  # by which accuracy must exceed chance
 
 
 @dataclass(frozen=True)
@@ -23,21 +24,35 @@ class Temperature:
 
     @classmethod
     def fit(cls, logits: Float[np.ndarray, "n classes"], label: Labels, recordings: int) -> Self:
+        from scipy.optimize import minimize_scalar
+
         if recordings < MIN_RECORDINGS:
             return cls()
-        losses = [
-            -log_softmax(logits / t, axis=1)[np.arange(len(label)), label].mean()
-            for t in TEMPERATURES
-        ]
-        best = TEMPERATURES[np.argmin(losses)]
-        # If none was wrong, nothing says how sharp is too sharp: leave the logits alone.
-        return cls(float(best) if (logits.argmax(axis=1) != label).any() else 1.0, recordings)
+        if (logits.argmax(axis=1) == label).all():  # then nothing says how sharp is too sharp
+            return cls(1.0, recordings)
+
+        def loss(log_temperature: float) -> float:
+            log_p = log_softmax(logits / np.exp(log_temperature), axis=1)
+            return -log_p[np.arange(len(label)), label].mean()
+
+        best = minimize_scalar(loss, bounds=np.log(TEMPERATURES))
+        return cls(float(np.exp(best.x)), recordings)
 
     def probabilities(self, logits: Float[np.ndarray, "n classes"]) -> Probabilities:
         """n recordings cannot show an error rate below 1 in n + 2: Laplace's rule."""
         classes = logits.shape[1]
         doubt = classes / (classes - 1) / (self.recordings + 2) if self.recordings else 0
         return (1 - doubt) * softmax(logits / self.value, axis=1) + doubt / classes
+
+
+def beats_chance(right: np.ndarray, label: Labels, classes: int, independent: int) -> bool:
+    """Is the mean share of each class that is `right` clearly above 1 in `classes`?
+
+    Recordings of one class in one group are too alike to count as more than one trial.
+    """
+    accuracy = np.mean([right[label == k].mean() for k in np.unique(label)])
+    error = np.sqrt(accuracy * (1 - accuracy) / independent)
+    return bool(accuracy - STANDARD_ERRORS * error > 1 / classes)
 
 
 def describe(groups: list[str], by_group: bool, recordings: int, unchecked: list[str]) -> str:

@@ -8,17 +8,16 @@ from jaxtyping import Array, Int
 from msgspec import Meta
 
 from ..data.splits import Folds
-from ..data.vibration.resampling import Windows
+from ..data.vibration.framing import Framing
+from ..data.vibration.survey import Block
 from ..data.vibration.spectra import amplitudes
 from ..errors import SettingError
 from ..rnn import Network
 from ..rnn.noise import Seeds
 from ..training import Task
 from ..training.task import Losses
-from .framing import Features, Framing
-from .labelled import Labelled
+from .labelled import Extract, Features, Labelled
 from .method import RECIPES, DiagnosisMethod, GearRecipe, cross_entropy
-from .survey import Extract, LogSpectra
 
 SEGMENT = 1024  # of the spectrum for the report and for familiarity; the network does not read it
 
@@ -78,8 +77,9 @@ class Waveform(DiagnosisMethod[WaveformRecipe]):
                 )
             band = (recipe.low_hz * window / rate, min(recipe.high_hz * window / rate, window // 2))
 
-        def extract(windows: Windows, _: LogSpectra) -> Features:
-            x = windows[:, :1] if bins is None else amplitudes(windows[:, :1], bins, band)
+        def extract(block: Block) -> Features:
+            first = block.windows[:, :1]
+            x = first if bins is None else amplitudes(first, bins, band)
             return np.ascontiguousarray(x.swapaxes(1, 2), np.float32)
 
         return extract

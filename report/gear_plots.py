@@ -6,47 +6,23 @@ from matplotlib.figure import Figure
 
 from ..gearbox import metrics
 from ..gearbox.method import DiagnosisMethod
-from ..gearbox.survey import Survey
-from .figures import GREY, legend, panels, strip, styled
+from ..data.vibration.survey import Survey
+from .figures import GREY, legend, panels, styled
 from .text import Record, visible
 
-DECIBELS = 10 / np.log(10)
+CLASSES_SHOWN = 3  # of a recording: the likeliest
 
 
-@styled
-def recording(model: DiagnosisMethod, survey: Survey, judged: bool) -> Figure:
-    """Each class's probability over time, and the first channel's spectrum against each class's."""
-    figure, (left, right) = strip()
-    framing, names = model.framing, [visible(name) for name in model.classes]
-    if judged:
-        parts = np.array_split(np.arange(len(survey.starts)), min(len(survey.starts), 300))
-        p = model.window_temperature.probabilities(survey.values)
-        time = np.array([survey.starts[part].mean() + framing.window / 2 for part in parts])
-        left.plot(
-            time / (framing.rate or 1),
-            [p[part].mean(axis=0) for part in parts],
-            marker="." if len(parts) < 30 else "",
-        )
-        left.set(
-            title="The verdict over time",
-            xlabel="seconds" if framing.rate else "samples",
-            ylabel="probability",
-            ylim=(-0.03, 1.03),
-        )
-    else:
-        left.set_axis_off()
-        left.text(0.5, 0.5, "No verdict", ha="center", color=GREY)
-    frequency = np.arange(1, survey.spectrum.shape[1] + 1) / framing.segment * (framing.rate or 1)
-    right.plot(frequency, DECIBELS * model.class_spectra[:, 0].T, lw=0.7, alpha=0.8)
-    right.plot(frequency, DECIBELS * survey.spectrum[0], color="black", lw=1)
-    right.set(
-        title="Spectrum of channel 1, against each class's",
-        xlabel="Hz" if framing.rate else "cycles a sample",
-        ylabel="dB from its mean",
-    )
-    legend(right, [*names, "this one"], loc="upper left", bbox_to_anchor=(1, 1.1), labelspacing=0.2)
-    figure.subplots_adjust(right=0.87)
-    return figure
+def over_time(axes: Axes, model: DiagnosisMethod, survey: Survey) -> None:
+    """The probability of the likeliest classes in each window."""
+    framing, count = model.framing, len(survey.starts)
+    parts = np.array_split(np.arange(count), min(count, 300))
+    p = model.window_temperature.probabilities(survey.values)
+    time = [framing.time(survey.starts[part].mean() + framing.window / 2) for part in parts]
+    shown = np.argsort(-p.mean(axis=0))[:CLASSES_SHOWN]
+    axes.plot(time, [p[part].mean(axis=0)[shown] for part in parts], marker="." * (count < 30))
+    axes.set(title="Each window's probabilities", xlabel=framing.time_unit, ylim=(-0.03, 1.03))
+    legend(axes, [visible(model.classes[k])[:20] for k in shown], loc="center left")
 
 
 @styled

@@ -54,6 +54,12 @@ class Framing:
         """In seconds or, without a rate, in samples."""
         return sample / (self.rate or 1)
 
+    def between(self, first: int, last: int) -> str:
+        """A part of a recording, for a note."""
+        if not self.rate:
+            return f"from sample {first} to {last}"
+        return f"from {self.time(first):.1f} s to {self.time(last):.1f} s"
+
     @property
     def time_unit(self) -> str:
         return "seconds" if self.rate else "samples"

@@ -45,12 +45,6 @@ def outline(log: Spectra) -> Outlines:
     return np.add.reduceat(log, edges[:-1], axis=-1) / np.diff(edges).astype(np.float32)
 
 
-def log_spectrum(windows: Windows, segment: int) -> Spectra:
-    centred = windows - windows.mean(axis=-1, keepdims=True)
-    centred /= np.abs(centred).max(axis=-1, keepdims=True) + np.float32(1e-30)
-    return log_shape(power_spectrum(centred, segment))
-
-
 def amplitudes(
     windows: Windows, count: int, band: tuple[float, ...] = ()
 ) -> Float[np.ndarray, "windows channels count"]:

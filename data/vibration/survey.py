@@ -52,6 +52,10 @@ class Survey(NamedTuple):
     problem: str  # why it cannot be judged; empty for a sound recording
     notes: tuple[str, ...]  # what else is wrong with its file
 
+    def span(self, windows: slice, window: int) -> tuple[int, int]:
+        """The first sample of those windows, and that after their last."""
+        return int(self.starts[windows][0]), int(self.starts[windows][-1]) + window
+
 
 def survey(
     signal: Signal,

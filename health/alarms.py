@@ -1,0 +1,130 @@
+"""From distances to what a user reads: the score, the alarm, since when, and the sensors behind it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float, Int
+
+from ..data.fleet.fleet import Fleet
+from ..features.scaling import Table
+from .normal import Normal
+
+DRIVERS = 3  # sensors that are named
+MINOR = 0.5  # of the first driver's part in T, below which a sensor is not worth naming
+
+Rows = Int[np.ndarray, " n"]
+
+
+@dataclass(frozen=True)
+class Alarms:
+    """A model's answer at every row of a fleet."""
+
+    fleet: Fleet
+    normal: Normal
+    limits: Float[np.ndarray, " views"]
+
+    @cached_property
+    def seen(self) -> list[Table]:
+        return self.normal.seen(self.fleet)
+
+    @cached_property
+    def by_view(self) -> Float[np.ndarray, "rows views"]:
+        return self.normal.distances(self.fleet, self.seen) / self.limits
+
+    @cached_property
+    def missing(self) -> Bool[np.ndarray, "rows sensors"]:
+        return np.isnan(self.normal.scaled(self.fleet))
+
+    @cached_property
+    def moved(self) -> Bool[np.ndarray, "rows steady"]:
+        return self.normal.steady.moved(self.fleet.readings)
+
+    @cached_property
+    def score(self) -> Float[np.ndarray, " rows"]:
+        """1 is the alarm limit. A row without a reading has none, so it is never taken for safe."""
+        score = np.maximum(self.by_view.max(axis=1), self.moved.any(axis=1))
+        return np.where(self.missing.all(axis=1), np.nan, score)
+
+    @cached_property
+    def alarm(self) -> Bool[np.ndarray, " rows"]:
+        return self.score >= 1
+
+    @cached_property
+    def onset(self) -> Int[np.ndarray, " rows"]:
+        """For a row in alarm, the first of the unbroken run. A row without a score breaks none."""
+        row, fleet = np.arange(len(self.score)), self.fleet
+        after_calm = np.maximum.accumulate(np.where(self.score < 1, row + 1, fleet.first[fleet.life]))
+        in_alarm = np.append(np.flatnonzero(self.alarm), 0)
+        return in_alarm[np.searchsorted(in_alarm[:-1], after_calm)]
+
+    def terms(self, rows: Rows) -> Float[np.ndarray, "n sensors"]:
+        """Each sensor's signed part in the score, in the view that is furthest out."""
+        view, terms = self.by_view[rows].argmax(axis=1), np.empty((len(rows), self.seen[0].shape[1]))
+        for k, (chart, x) in enumerate(zip(self.normal.charts, self.seen, strict=True)):
+            terms[view == k] = chart.terms(x[rows[view == k]])
+        return terms
+
+    def drivers(self, rows: Rows) -> list[str]:
+        """Such as "vibration high, pressure low"; empty without an alarm."""
+        columns, normal = np.array(self.fleet.columns, object), self.normal
+        sensors, steady = columns[normal.regimes.sensors], columns[normal.steady.columns]
+        named, raised = [""] * len(rows), np.flatnonzero(self.alarm[rows])
+        for k, row, terms in zip(raised, rows[raised], self.terms(rows[raised]), strict=True):
+            words = [f"{name} has moved" for name in steady[self.moved[row]]]
+            size = np.abs(terms) * (self.by_view[row].max() >= 1)
+            words += [
+                f"{sensors[j]} {'high' if terms[j] > 0 else 'low'}"
+                for j in np.argsort(-size)[:DRIVERS]
+                if size[j] > MINOR * size.max()
+            ]
+            named[k] = ", ".join(words[:DRIVERS])
+        return named
+
+    def notes(self, rows: Rows) -> list[str]:
+        """What is odd about each of these rows, or about its unit."""
+        fleet, regimes = self.fleet, self.normal.regimes
+        sensors = np.array(fleet.columns, object)[regimes.sensors]
+        flags = {
+            "the table says it failed at its last row": (
+                fleet.ends_in_failure[fleet.life[rows]] & (rows == fleet.last[fleet.life[rows]])
+            ),
+            "its settings are outside training's, which alone may raise the score": (
+                regimes.assign(fleet.readings[rows])[2]
+            ),
+            "its first rows were unlike the fleet's normal, so it may never have been sound": (
+                self._odd_start()[rows]
+            ),
+        }
+        notes: list[list[str]] = [[] for _ in rows]
+        for text, flagged in flags.items():
+            for k in np.flatnonzero(flagged):
+                notes[k].append(text)
+        for k in np.flatnonzero(self.missing[rows].any(axis=1)):
+            absent = list(sensors[self.missing[rows[k]]])
+            listed = ", ".join(absent[:DRIVERS]) + ", …" * (len(absent) > DRIVERS)
+            notes[k].append("no score without readings" if len(absent) == len(sensors) else f"missing: {listed}")
+        return ["; ".join(note) for note in notes]
+
+    def _odd_start(self) -> Bool[np.ndarray, " rows"]:
+        """Rows after a baseline that was mostly in alarm. Their own view takes it for normal."""
+        fleet, baseline = self.fleet, self.normal.views.baseline if self.normal.views else np.inf
+        early = fleet.position < baseline
+        odd = np.bincount(fleet.life, early & (self.by_view[:, 0] >= 1)) > baseline / 2
+        return odd[fleet.life] & ~early
+
+    def table(self, rows: Rows) -> pd.DataFrame:
+        fleet, show = self.fleet, self.fleet.origin.clock.show
+        time, since = np.split(show(fleet.time[np.r_[rows, self.onset[rows]]]), 2)
+        return pd.DataFrame(
+            {
+                "unit": fleet.units[fleet.life[rows]],
+                "time": time,
+                "score": self.score[rows],
+                "alarm": self.alarm[rows],
+                "since": pd.Series(since).where(self.alarm[rows]),
+                "drivers": self.drivers(rows),
+                "note": self.notes(rows),
+            }
+        )

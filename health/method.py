@@ -1,0 +1,223 @@
+"""The method `health`: learn normal running, and raise an alarm when a unit has left it."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Self
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+from msgspec import Meta
+
+from ..data.fleet.reading import read_fleet, with_truth
+from ..data.fleet.rows import one_life
+from ..data.fleet.schema import Schema
+from ..data.kinds import format_of, kind_of
+from ..data.splits import Folds
+from ..data.vibration.reference import Reference
+from ..data.vibration.selection import select
+from ..data.vibration.survey import STRETCH
+from ..errors import DataError, SettingError
+from ..features.graph import Graph
+from ..models.method import Figures, Method
+from ..models.recipe import Recipe
+from ..training import Task
+from ..training.sealed import digest
+from . import evaluation, limits, reading, tables
+from .alarms import Alarms
+from .normal import Normal
+from .reading import Watched
+from .tables import Watchlist
+from .views import Rows, Views
+
+MIN_ROWS = 6  # so that each fold has one, and leaves enough for a spread
+
+
+@dataclass(frozen=True, kw_only=True)
+class HealthRecipe(Recipe):
+    method: str = "health"
+    false_alarms: Annotated[float, Meta(gt=0, le=0.5)] = 0.01  # the share of normal rows in alarm
+    baseline: Rows | None = 30  # a unit's first rows, its own normal; None keeps to the fleet's
+    span: Rows = 20  # the latest rows, whose mean shows a slow drift
+    normal: Annotated[float, Meta(gt=0, le=1)] = 0.3  # the share of a life that ends in failure
+    floor: Annotated[float, Meta(gt=0, le=1000)] = 0.5  # added to each component's variance
+
+
+RECIPES = {"health": HealthRecipe("health")}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Health(Method[HealthRecipe, Watched, Watched, None]):
+    NAME = TASK = "health"
+
+    recipe: HealthRecipe
+    schema: Schema
+    normal: Normal
+    limits: Float[np.ndarray, " views"]
+    # Only from recordings that stand alone:
+    stretch: Annotated[int, Meta(ge=1)] | None = None  # the windows in a row
+    healthy: str | None = None
+    reference: Reference | None = None
+
+    # Training.
+
+    @classmethod
+    def read_training(
+        cls, source: Any, recipe: HealthRecipe, healthy: object = None, **options: Any
+    ) -> Watched:
+        if kind_of(source, options).name == "recordings":
+            named = None if healthy is None else str(healthy)
+            data = reading.normal_recordings(select(source, "train", **options), named, STRETCH)
+        elif healthy is not None:
+            raise SettingError("--healthy names a class of recordings, and a fleet has none.")
+        else:
+            fleet = read_fleet(source, "train", None, **options).numeric()
+            data = Watched(reading.normal_rows(fleet.select(fleet.features), recipe.normal))
+        if len(data.fleet.time) < MIN_ROWS:
+            rows = "stretches of about a second" if data.selection else "rows"
+            raise DataError(
+                f"Normal running is seen in only {len(data.fleet.time)} {rows}. Give {MIN_ROWS} or "
+                "more; the limit is sound from some hundreds."
+            )
+        return data
+
+    @classmethod
+    def split(cls, data: Watched, recipe: HealthRecipe, rng: np.random.Generator) -> Folds:
+        return limits.split(data.fleet, data.group, rng)
+
+    @classmethod
+    def fit_features(cls, data: Watched, fold: Folds, recipe: HealthRecipe) -> Self:
+        fleet, reference, views = data.fleet, None, None
+        if data.selection and (gauge := data.gauge):
+            levels = [surveyed.levels for surveyed in data.surveys]
+            items = data.selection.items
+            reference = Reference.fit(lambda k: gauge.open(items[k]), levels, gauge.framing)
+        elif recipe.baseline and np.median(fleet.lengths) > 1:
+            # Held-out rows cannot set a limit for a longer history than they have.
+            views = Views(*(min(n, int(fleet.lengths.max())) for n in (recipe.baseline, recipe.span)))
+        normal = Normal.fit(fleet, np.ones(len(fold), bool), views, recipe.floor)
+        return cls(
+            recipe=recipe,
+            data_hash=digest(list(fleet.columns), [fleet.lengths, fleet.readings]),
+            notes=(*fleet.origin.notes, *fleet.origin.left_out),
+            schema=Schema.of(fleet),
+            normal=normal,
+            limits=np.ones(len(normal.charts)),
+            stretch=STRETCH if data.selection else None,
+            healthy=data.healthy,
+            reference=reference,
+        )
+
+    def calibrate(self, data: Watched, fold: Folds, task: Task | None) -> Self:
+        """Fit again without each fold, and set the limit by that fold's distances."""
+        fleet, rate = data.fleet, self.recipe.false_alarms
+        distances, known = np.empty((len(fold), len(self.limits))), np.empty(len(fold), bool)
+        for held in (fold == k for k in np.unique(fold)):
+            normal = Normal.fit(fleet, ~held, self.normal.views, self.recipe.floor)
+            distances[held] = normal.distances(fleet, normal.seen(fleet))[held]
+            known[held] = ~normal.regimes.assign(fleet.readings[held])[2]
+        by_time = data.group.max() + 1 < limits.MIN_UNITS
+        if data.selection and not by_time:  # a recording is scored by its worst stretch
+            distances, what = np.maximum.reduceat(distances, fleet.first), "recordings"
+        else:  # a regime that only the held-out units ran in is no stranger to the whole model
+            distances, what = distances[known if known.mean() > 0.5 else ...], "rows"
+        found, notes = limits.fit_limits(distances, rate), list(self.notes)
+        if limits.is_scant(len(distances), rate):
+            notes.append(
+                f"{len(distances)} held-out {what} cannot show false alarms as rare as {rate:.1%}: "
+                f"they may come as often as 1 in {len(distances) + 1}."
+            )
+        held_out = (
+            "spans of time in turn, so the limit has not been tried on another unit"
+            if by_time
+            else f"whole {'recordings or groups' if data.selection else 'units'} in turn"
+        )
+        figures = {
+            "protocol": f"The alarm limit is set for {100 * rate:g}% false alarms. Held out {held_out}.",
+            what: len(distances),
+            "false_alarms": float(np.mean((distances >= found).any(axis=1))),
+        }
+        return replace(self, limits=found, held_out=figures, notes=tuple(notes))
+
+    # Prediction.
+
+    def read(self, source: Any, **options: Any) -> Watched:
+        schema, gauge = self.schema, self.schema.gauge
+        kind = kind_of(source, options, None if gauge else "fleet")
+        if gauge and not kind.measured:  # one recording in a text file looks like any table
+            kind = kind_of(source, options, "recordings") if self.stretch else kind
+        if gauge and kind.name == "recordings":
+            data = reading.measure(select(source, "test", **options), gauge, schema.columns, self.stretch)
+            return replace(data, healthy=self.healthy)
+        if kind.name == "recordings":
+            raise DataError(f"{kind.told(source)}, but the model was trained on a table.")
+        return Watched(read_fleet(source, "test", schema, **options))
+
+    def reading_notes(self, data: Watched) -> tuple[str, ...]:
+        return data.fleet.origin.notes
+
+    def predict(self, data: Watched, every_cycle: bool = False) -> Watchlist:
+        """A row for each unit, the worst first, or for each recording.
+
+        With `every_cycle`, a row for each of the fleet's, or for each stretch of a recording.
+        """
+        fleet, alarms = data.fleet, Alarms(data.fleet, self.normal, self.limits)
+        if every_cycle:
+            rows = np.arange(len(fleet.time))
+            table = alarms.table(rows).rename(columns={"unit": "path"} if data.selection else {})
+        elif data.selection:
+            table = tables.of_recordings(data, alarms, rows := tables.worst_rows(alarms))
+        else:
+            table = alarms.table(rows := tables.worst_first(alarms, fleet.last[fleet.current]))
+        return Watchlist(table, data, alarms, rows, every_cycle)
+
+    # Scoring.
+
+    def read_outcomes(
+        self, source: Any, truth: str | Sequence[float] | None = None, **options: Any
+    ) -> Watched:
+        data = self.read(source, **options)
+        if truth is None:
+            return data
+        return replace(data, fleet=with_truth(data.fleet, truth, replace(format_of(options), sheet=None)))
+
+    def protocol(self, data: Watched) -> None:
+        """The recipe says which rows count as normal, so there is nothing to settle."""
+
+    def compare(self, data: Watched, protocol: None) -> pd.DataFrame:
+        alarms = Alarms(data.fleet, self.normal, self.limits)
+        return evaluation.compare(data, alarms, self.recipe.normal, self.healthy)
+
+    def summarise(self, rows: pd.DataFrame, data: Watched, protocol: None) -> Figures:
+        return evaluation.summarise(rows, self.recipe.normal)
+
+    # What the model holds.
+
+    def describe(self) -> Figures:
+        return super().describe() | {
+            "time_unit": self.schema.clock.unit,
+            "columns": self.schema.columns,
+            "regimes": len(self.normal.regimes.centres),
+        }
+
+    def check(self) -> None:
+        schema, time = self.schema, np.arange(1.0, 3)
+        life = one_life(schema, time, time, np.stack([schema.low, schema.high]))
+        if len(self.limits) != len(self.normal.charts) or not (self.limits > 0).all():
+            raise ValueError("its limits do not fit its charts")
+        Alarms(life, self.normal, self.limits).table(np.arange(2))
+
+    def to_onnx(self, graph: Graph, level: float) -> None:
+        """The input is that of a life model, so one program can feed both. The age is not used."""
+        if self.schema.gauge:
+            raise SettingError("Only a model of a table can be exported; this one reads recordings.")
+        columns = ["age", *self.schema.columns]
+        graph.metadata |= {"columns": json.dumps(columns), "time_unit": self.schema.clock.unit}
+        rows = graph.input("rows", ["batch", "time", len(columns)])
+        readings = rows.op("Transpose", perm=[1, 0, 2]).cut(2, 1)
+        distances, sensors = self.normal.onnx(readings)
+        scores = [distance / limit for distance, limit in zip(distances, self.limits, strict=True)]
+        scores += [self.normal.steady.onnx(readings)] if self.normal.steady.columns.size else []
+        score = (sensors < 0.5).where(np.nan, graph.op("Max", *scores))
+        graph.output("score", score.take(2, 0).op("Transpose"), ["batch", "time"])

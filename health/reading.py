@@ -1,0 +1,125 @@
+"""What `health` reads: a fleet's table, recordings over time, or recordings that stand alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Int
+
+from ..data.fleet.fleet import Clock, Fleet, Origin
+from ..data.vibration.envelope import Orders
+from ..data.vibration.indicators import Gauge
+from ..data.vibration.selection import Selection, healthy_class
+from ..data.vibration.survey import Survey, stretches
+from ..errors import DataError
+from ..features.regimes import MIN_ROWS
+
+SPEED = "rpm"
+
+
+@dataclass(frozen=True)
+class Watched:
+    """Recordings that stand alone make a fleet too: each is a unit, and its stretches the rows."""
+
+    fleet: Fleet
+    selection: Selection | None = None  # the recordings, if they stand alone
+    surveys: Sequence[Survey] = ()
+    gauge: Gauge | None = None
+    healthy: str | None = None  # their class of normal running
+
+    @property
+    def group(self) -> Int[np.ndarray, " lives"]:
+        """What is held out whole."""
+        if not self.selection:
+            return self.fleet.unit_index
+        return pd.factorize(np.array([r.group or r.path for r in self.selection.items]))[0]
+
+    @property
+    def orders(self) -> Orders:
+        given = self.selection.orders if self.selection else {}
+        return given or (self.gauge.orders if self.gauge else {})
+
+
+def normal_rows(fleet: Fleet, share: float) -> Fleet:
+    """All of a fleet without failures. With them, the first `share` of each life.
+
+    A unit that still runs may be about to fail, so it is taken to last no longer than is usual.
+    """
+    if not fleet.known.any():
+        return fleet
+    usual = np.median(fleet.lifetimes[fleet.known])
+    life = np.where(fleet.known, fleet.lifetimes, np.maximum(fleet.lifetimes, usual))
+    early = fleet.age <= share * life[fleet.life]
+    if not early.any():
+        raise DataError(
+            f"{fleet.origin.source} has no row from the first {share:.0%} of a life, so none is "
+            "sure to show normal running. Add earlier rows, or raise the share with --set normal=0.6."
+        )
+    rows = fleet.rows(early)
+    note = (
+        f"{fleet.origin.source} has failures, so only the first {share:.0%} of each life is taken "
+        f"for normal: {early.sum():,} of {len(early):,} rows."
+    )
+    return replace(rows, origin=replace(rows.origin, notes=(*rows.origin.notes, note)))
+
+
+def normal_recordings(selection: Selection, healthy: str | None, stretch: int) -> Watched:
+    """Those of the healthy class, or all if there is at most one class."""
+    classes = sorted({r.label for r in selection.items if r.label is not None})
+    healthy, notes = healthy_class(classes, healthy), []
+    if len(classes) > 1:
+        if healthy is None:
+            raise DataError(
+                f"The recordings have the classes {', '.join(classes[:8])}, and health learns from "
+                "normal running alone. Name that class with --healthy or, if all are normal, give "
+                "a manifest with the columns path and group."
+            )
+        selection = selection._replace(items=[r for r in selection.items if r.label == healthy])
+        notes.append(f"Only the {len(selection.items)} recordings of {healthy!r} are used.")
+    gauge, told = Gauge.choose(selection.items, selection.channels, selection.orders)
+    surveys = [gauge.survey(r) for r in selection.items]
+    pairs = list(zip(selection.items, surveys, strict=True))
+    told += [f"{r.path} is {s.problem}. It is left out." for r, s in pairs if s.problem]
+    told += [f"{r.path}: {note}." for r, s in pairs for note in s.notes]
+    if not (sound := [(r, s) for r, s in pairs if not s.problem]):
+        raise DataError(f"No recording can be used: {pairs[0][0].path} is {pairs[0][1].problem}.")
+    selection, surveys = selection._replace(items=[r for r, _ in sound]), [s for _, s in sound]
+    # A few recordings cannot tell what the speed explains from what is chance.
+    by_speed = len(sound) >= MIN_ROWS and all(r.rpm for r in selection.items)
+    columns = (SPEED,) * by_speed + gauge.columns
+    fleet = _as_fleet(selection, surveys, gauge, columns, stretch, notes=(*notes, *told))
+    return Watched(fleet, selection, surveys, gauge, healthy or next(iter(classes), None))
+
+
+def measure(
+    selection: Selection, gauge: Gauge, columns: tuple[str, ...], stretch: int | None
+) -> Watched:
+    """With a model's `columns`; those that are neither indicators nor the speed are missing."""
+    surveys = [gauge.survey(r, selection.channels) for r in selection.items]
+    return Watched(_as_fleet(selection, surveys, gauge, columns, stretch), selection, surveys, gauge)
+
+
+def _as_fleet(
+    selection: Selection,
+    surveys: Sequence[Survey],
+    gauge: Gauge,
+    columns: tuple[str, ...],
+    stretch: int | None,
+    **told: Any,
+) -> Fleet:
+    rows, time, lengths = [], [], []
+    for recording, surveyed in zip(selection.items, surveys, strict=True):
+        count = len(surveyed.starts)
+        parts = stretches(count, stretch or max(count, 1))
+        rows += [[recording.rpm or np.nan, *gauge.row(surveyed, part)] for part in parts]
+        time += [gauge.framing.time(surveyed.starts[part.start]) if count else 0 for part in parts]
+        lengths.append(len(parts))
+    table = pd.DataFrame(rows, columns=[SPEED, *gauge.columns]).reindex(columns=columns)
+    clock = Clock("counter", gauge.framing.time_unit)
+    settings = (SPEED,) * (SPEED in columns)
+    origin = Origin("the recordings", clock=clock, settings=settings, gauge=gauge, **told)
+    paths, none = np.array([r.path for r in selection.items], object), np.zeros(len(lengths))
+    starts, readings = np.array(time, float), table.to_numpy(float)
+    return Fleet(paths, np.array(lengths), none, none > 0, starts, starts, readings, columns, origin)
