@@ -1,7 +1,8 @@
-"""The accuracy of the recipe `spectrum` on both real sets in WEARCAST_DATA.
+"""The recipe `spectrum` at unseen speeds, loads, faults and bearings, on the sets in WEARCAST_DATA.
 
-python benchmarks/diagnosis.py test         SpectraQuest, and PHM 2009 with each speed left out
+python benchmarks/diagnosis.py test         all of them: 60 trainings
 python benchmarks/diagnosis.py validate --set KEY=VALUE     inner folds only, to choose settings
+python benchmarks/diagnosis.py orders       the envelope's named orders on CWRU, without training
 """
 
 from dataclasses import asdict, replace
@@ -14,90 +15,124 @@ from experiments import main
 
 from wearcast.data.named.archives import data_folder
 from wearcast.data.vibration.recordings import find_recordings
-from wearcast.gearbox import FaultClassifier, baselines, metrics
-from wearcast.gearbox.survey import survey
+from wearcast.data.vibration.survey import survey
+from wearcast.gearbox import FaultClassifier, baselines, evaluation, metrics
+from wearcast.report.recording_facts import of_recordings
 
 SEEDS = (0, 1, 2)
 SPEEDS = ("30hz", "35hz", "40hz", "45hz", "50hz")
+SIZES = ("007", "014", "021")
+BEARING = {"inner": 5.415, "outer": 3.585, "ball": 4.714}
+SURE = 0.9
 
 
 @cache
-def phm():
-    return find_recordings(data_folder() / "phm2009" / "manifest.csv")
+def recordings(name):
+    return find_recordings(data_folder() / name / "manifest.csv")
 
 
-@cache
-def spectraquest(part):
-    return find_recordings("spectraquest", part)
+def leave_out(items, held):
+    return [r for r in items if not held(r)], [r for r in items if held(r)]
+
+
+def cases():
+    """By the table's line and the part left out: training, test, and the healthy class."""
+    phm, cwru = recordings("phm2009"), recordings("cwru")
+    for speed in SPEEDS:
+        yield "unseen speed", speed, *leave_out(phm, lambda r, s=speed: r.group == s), "spur1"
+    yield "unseen load", "low", phm, recordings("phm2009-low"), "spur1"
+    for fault in sorted({r.label for r in phm} - {"spur1"}):
+        yield "unseen fault", fault, *leave_out(phm, lambda r, f=fault: r.label == f), "spur1"
+    for size in SIZES:
+        train, test = leave_out(cwru, lambda r, s=size: r.group.endswith(s))
+        yield "unseen bearing, groups", size, train, test, None
+        yield "unseen bearing, no groups", size, [replace(r, group=None) for r in train], test, None
+    yield "SpectraQuest", "loads", *(find_recordings("spectraquest", s) for s in ("train", "test")), None
 
 
 def regression(model, train, test):
-    """Logistic regression on the very spectra that the network reads."""
-    fitted, framing = model.fitted_, model.fitted_.framing
+    """Logistic regression on the very spectra that the network reads: its verdicts and windows."""
 
-    def table(recordings, hop):
-        x = [survey(fitted.open(r), framing, hop, lambda _, log: log).values for r in recordings]
-        labels = [fitted.classes.index(r.label) for r in recordings]
-        return np.concatenate(x), np.repeat(labels, list(map(len, x)))
+    def spectra(items, hop):
+        return [survey(model.open(r), model.framing, hop, lambda b: b.log).values for r in items]
 
-    x, true = table(test, framing.window)
-    scores = baselines.class_scores(
-        baselines.logistic_regression(), *table(train, framing.window // 2), x
+    x, asked = spectra(train, model.framing.window // 2), spectra(test, None)
+    labels = np.repeat([model.classes.index(r.label) for r in train], list(map(len, x)))
+    p = baselines.class_scores(
+        baselines.logistic_regression(), np.concatenate(x), labels, np.concatenate(asked)
     )
-    return metrics.summary(true, scores)
+    parts = np.split(p, np.cumsum(list(map(len, asked)))[:-1])
+    mean = np.array([part.mean(axis=0) for part in parts])
+    return np.take(model.classes, mean.argmax(axis=1)), mean.max(axis=1), p
 
 
-def foreign(model, others):
-    """The other set's recordings, passed off as this machine's: its channel count, and its rate."""
-    count, rate = len(model.fitted_.channels), model.fitted_.framing.rate
-    signals = [r.open() for r in others]
-    arrays = [s.read(0, s.length)[:, np.arange(count) % len(s.names)] for s in signals]
-    return [replace(r, source=x, rate=rate) for r, x in zip(others, arrays, strict=True)]
-
-
-def trial(model, train, test, others, run):
-    own = model.fit(train, run=run).evaluate(test).figures
-    plain = regression(model, train, test)
-    shape = (20, 4 * model.fitted_.framing.window, len(model.fitted_.channels))
-    noise = model.predict(
-        np.random.default_rng(0).normal(size=shape), rate=model.fitted_.framing.rate
-    )
-    return {key: own[key] for key in ("accuracy", "brier", "recording_accuracy")} | {
-        "regression": plain["accuracy"],
-        "regression_brier": plain["brier"],
-        "familiar_refused": own["no_verdict"] / own["recordings"],
-        "noise_caught": noise["label"].isna().mean(),
-        "other_set_caught": model.predict(foreign(model, others))["label"].isna().mean(),
+def count(test, healthy, label, probability):
+    truth, label = np.array([r.label for r in test]), pd.Series(label, dtype=object)
+    wrong = label.notna() & (label != truth)
+    return {
+        "right": int((label == truth).sum()),
+        "wrong": int(wrong.sum()),
+        "wrong and sure": int((wrong & (probability >= SURE)).sum()),
+        "no label": int(label.isna().sum()),
+        "faults called healthy": int((wrong & (label == healthy)).sum()),
     }
 
 
+def trial(estimator, train, test, healthy, run):
+    model = estimator.fit(train, healthy=healthy, run=run).model
+    verdicts = model.predict(model.read(test))
+    table, healthy = verdicts.table, model.healthy
+    found = {"spectrum": count(test, healthy, table["label"], table["probability"])}
+    found["notes"] = table["note"][table["label"].isna()].tolist()
+    if estimator.seed == SEEDS[0]:  # the regression has no seed
+        *plain, plain_windows = regression(model, train, test)
+        found["regression"] = count(test, healthy, *plain)
+    if test[0].label in model.classes:
+        rows = evaluation.compare(verdicts.diagnoses, model.classes, model.window_temperature)
+        true, p = evaluation.windows(rows)
+        found["spectrum"] |= _windows(true, p)
+        if "regression" in found:
+            found["regression"] |= _windows(true, plain_windows)
+    return found
+
+
+def _windows(true, p):
+    return {key: value for key, value in metrics.summary(true, p).items() if key in ("accuracy", "brier")}
+
+
 def test(ledger, settings):
-    splits = {"SpectraQuest": (spectraquest("train"), spectraquest("test"), phm())}
-    for speed in SPEEDS:
-        train, held = ([r for r in phm() if (r.group == speed) == out] for out in (False, True))
-        splits[f"PHM-{speed}"] = (train, held, spectraquest("all"))
-    table = []
-    for name, split in splits.items():
-        models = [FaultClassifier(seed=seed, **settings) for seed in SEEDS]
-        runs = [
-            ledger.row(
-                f"diagnosis-{name}-seed{m.seed}", asdict(m.resolve()), partial(trial, m, *split)
+    rows = []
+    for seed in SEEDS:
+        for line, part, *case in cases():
+            model, name = FaultClassifier(seed=seed, **settings), "".join(filter(str.isalnum, line))
+            found = ledger.row(
+                f"diagnosis-{name}-{part}-seed{seed}", asdict(model.resolve()), partial(trial, model, *case)
             )
-            for m in models
-        ]
-        table.append({"test": name} | pd.DataFrame(runs).mean().to_dict())
-    table.append({"test": "PHM, mean"} | pd.DataFrame(table[1:]).mean(numeric_only=True).to_dict())
-    return [(f"Share of windows, mean of seeds {SEEDS}", table)]
+            rows += [
+                {"test": line, "by": f"{by}, seed {seed}" if by == "spectrum" else by} | found[by]
+                for by in ("spectrum", "regression")
+                if by in found
+            ]
+    table = pd.DataFrame(rows)
+    how = {key: "mean" if key in ("accuracy", "brier") else "sum" for key in table.columns[2:]}
+    summed = table.groupby(["test", "by"]).agg(how).reset_index()
+    return [("Recordings, summed; accuracy and Brier score of the windows", summed.to_dict("records"))]
+
+
+def orders(ledger, settings):
+    files = of_recordings(recordings("cwru"), orders=BEARING)["files"]
+    named = pd.crosstab([file["label"] for file in files], [file["orders"] or "none" for file in files])
+    return [("CWRU: the orders that stand out", named.rename_axis("fault").reset_index().to_dict("records"))]
 
 
 def validate(ledger, settings):
     """Train on three speeds; of the other two, each is an inner fold when the other is left out."""
-    model = FaultClassifier(**settings)
+    model, phm = FaultClassifier(**settings), recordings("phm2009")
 
     def compute(pair, run):
-        model.fit([r for r in phm() if r.group not in pair], run=run)
+        model.fit([r for r in phm if r.group not in pair], run=run)
         return {
-            speed: model.evaluate([r for r in phm() if r.group == speed]).figures["accuracy"]
+            speed: model.evaluate([r for r in phm if r.group == speed]).figures["accuracy"]
             for speed in pair
         }
 
@@ -107,11 +142,11 @@ def validate(ledger, settings):
         for outer, other in (pair, pair[::-1]):
             inner[outer].append(row[other])
     table = [
-        {"left out, and unseen here": speed, "inner accuracy": np.mean(own)}
-        for speed, own in inner.items()
+        {"left out, and unseen here": speed, "inner accuracy": np.mean(accuracies)}
+        for speed, accuracies in inner.items()
     ]
     return [("PHM 2009: inner folds of the training speeds", table)]
 
 
 if __name__ == "__main__":
-    main(__doc__, test, validate)
+    main(__doc__, test, validate, orders)

@@ -23,7 +23,7 @@ def inspect(
     """
     from ..data.fleet.reading import read_fleet
     from ..data.kinds import kind_of
-    from ..report import inspection, recording_inspection
+    from ..report import inspection, recording_facts
 
     if _is_safetensors(Path(target)):
         from .jobs import load, show_model
@@ -31,7 +31,7 @@ def inspect(
         show_model(load(Path(target)), as_json)
         return
     if kind_of(target, reading.given()).name == "recordings":
-        facts = recording_inspection.of_recordings(target, **reading.given())
+        facts = recording_facts.of_recordings(target, **reading.given())
     else:
         facts = inspection.of_fleet(read_fleet(target, **reading.given()))
     if as_json:

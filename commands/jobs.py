@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from .. import gearbox, rul
+from .. import gearbox, health, rul
 from ..data.kinds import Name, kind_of
 from ..errors import DataError, SettingError
 from ..models import model_file
 from ..models.method import Method
 from ..models.recipe import Recipe, Settings, choose_recipe
-from ..report import fleet_page, life_scores, lives, recordings, tables
+from ..report import alarms, fleet_page, life_scores, lives, recordings, tables
 from ..report.view import View
 from . import printing
 from .reading import Reading
@@ -36,6 +36,7 @@ LIVES = View(
 JOBS = {
     "rul": Job(rul.RECIPES, (TABLE,), LIVES),
     "gearbox": Job(gearbox.RECIPES, (RECORDINGS,), recordings.VIEW),
+    "health": Job(health.RECIPES, (TABLE, RECORDINGS), alarms.VIEW),
 }
 
 

@@ -109,7 +109,7 @@ def _second_opinion(
         return None, logits
     # The discriminant's logits are far larger, and each opinion is to have an equal say.
     weight = float(logits.std(axis=1).mean() / max(second.std(axis=1).mean(), 1e-30))
-    return replace(whole, weight=weight), (logits + weight * second) / 2
+    return replace(whole, weight=weight), logits + weight * second
 
 
 def _strangeness_limit(data: Labelled, details: list[Points], peers: PerRecording) -> float:

@@ -24,7 +24,7 @@ BROAD_SHARE = 0.1  # of the broad shape that is kept, so that a fault that shows
 DIRECTIONS = 96  # of variation within classes; in the others, bins are taken as independent
 SHRINKAGE = 0.3  # of each bin's variance, added since windows of one recording are so alike
 FIT_WINDOWS = 2048  # more change little
-MIN_SHARE = 0.1  # the least limit on `strangeness`
+MIN_SHARE = 0.11  # the least limit on `strangeness`
 MIN_MOVE = 0.25  # of the way to the nearest other class; a smaller move is no other fault
 
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -84,7 +84,7 @@ class Discriminant:
         return among / float(residual @ residual) if among > self.min_move**2 * nearest else 0.0
 
     @cached_property
-    def _class_axes(self) -> Float[np.ndarray, "classes-1 features"]:
+    def _class_axes(self) -> Float[np.ndarray, "axes features"]:
         return np.linalg.qr((self.centres[1:] - self.centres[0]).T)[0].T
 
 

@@ -13,7 +13,10 @@ from ..data.vibration.spectra import Outlines
 from ..data.vibration.survey import STRETCH, Survey, stretches
 from .familiarity import LEAST_DISTANCE, PerRecording, sample, usual_distance
 
-MARGIN = 4 / 3  # on what healthy recordings reach. Narrow, since a missed fault costs the most
+# On the distance that n healthy recordings keep: 1 + 2 / n, since a few show less of their spread,
+# but within these bounds. They are narrow, since a missed fault costs the most.
+MARGINS = (1.25, 1.5)
+KURTOSIS_MARGIN = 4 / 3  # that of Gaussian noise may then go from 3 to 4, where analysts take note
 SCATTER = 3.0  # standard errors of a few windows' mean outline, which is no sign of a fault
 DECIBELS = 10 / np.log(10)  # in a unit of log power
 
@@ -50,8 +53,9 @@ class HealthyRange:
         means = np.array([surveys[k].outlines.mean(axis=0) for k in kept])
         scatter = float(np.sqrt(np.median([surveys[k].outlines.var(axis=0).mean() for k in kept])))
         usual = usual_distance(means.reshape(len(kept), -1), peers[kept], 0 * kept) or scatter
-        distance, (rms, _, kurtosis) = max(MARGIN * usual, LEAST_DISTANCE), reference.high
-        return cls(means, distance, SCATTER * scatter, gain * rms, MARGIN * kurtosis, reference)
+        margin = float(np.clip(1 + 2 / len(np.unique(peers)), *MARGINS))
+        distance, (rms, _, kurtosis) = max(margin * usual, LEAST_DISTANCE), reference.high
+        return cls(means, distance, SCATTER * scatter, gain * rms, KURTOSIS_MARGIN * kurtosis, reference)
 
     def departure(self, surveyed: Survey) -> Departure:
         """The worst of the whole recording and each stretch of it."""

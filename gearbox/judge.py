@@ -128,7 +128,7 @@ class Judge:
     def _objection(self, second: Discriminant, found: Survey, pooled: np.ndarray) -> str:
         detail = second.detail(found.spectrum[None])
         linear = second.logits(detail)
-        by_network, by_detail = int((2 * pooled - linear).argmax()), int(linear.argmax())
+        by_network, by_detail = int((pooled - linear).argmax()), int(linear.argmax())
         if by_network != by_detail:
             one, other = self.classes[by_network], self.classes[by_detail]
             return f"the opinions differ: {one} by the network, {other} by the discriminant"

@@ -189,10 +189,10 @@ class DiagnosisMethod(Method[R, Labelled, Selection, None]):
         )
 
     def logits(self, block: Block) -> Float[np.ndarray, "windows classes"]:
-        """The members' mean, pooled with any second opinion."""
+        """The members' mean, plus any second opinion's: independent evidence adds up."""
         logits = self.run(self.inputs(block)).mean(axis=0, dtype=float)
         second = self.safeguards and self.safeguards.discriminant
-        return (logits + second.logits(second.detail(block.log))) / 2 if second else logits
+        return logits + second.logits(second.detail(block.log)) if second else logits
 
     @property
     def judge(self) -> Judge:

@@ -34,8 +34,8 @@ class SpectrumRecipe(GearRecipe):
     bands: Annotated[int, Meta(ge=1, le=1024)] = 7  # the steps of the LSTM
     second_opinion: bool = True  # of discriminant.py
     # How much training changes each spectrum:
-    stretch: Annotated[float, Meta(ge=0, le=1)] = 0.05  # moves its lines, as speed does
-    drift: Annotated[float, Meta(ge=0, le=10)] = 2.0  # adds two windows' difference
+    stretch: Annotated[float, Meta(ge=0, le=1)] = 0.15  # moves its lines, as speed does
+    drift: Annotated[float, Meta(ge=0, le=10)] = 1.2  # adds two windows' difference
     tilt: Annotated[float, Meta(ge=0, le=10)] = 0.0  # slopes and bows it
     noise: Annotated[float, Meta(ge=0, le=10)] = 0.3
 

@@ -7,13 +7,17 @@ from ..data.fleet.fleet import Fleet
 from ..data.splits import Folds, hold_out
 from .normal import Distances
 
-FOLDS = 5  # each model then has most of the data, and fitting five stays quick
+FOLDS = 10  # each model then has nearly all of the data, as the final one has
 MIN_UNITS = 3  # with fewer, a model would be fitted on one; so spans of time are held out instead
+# How often the fleet, sudden and gradual views may alarm, against each other. The first and the
+# last do so for many rows on end, so their limits rest on few units, and are set more warily.
+SHARES = (0.25, 1.0, 0.5)
+TINY = 1e-9  # keeps a limit above 0
 SCANT_MARGIN = 1.25  # over the largest held-out distance, where too few were seen to show the rate
 
 
 def split(fleet: Fleet, group: Int[np.ndarray, " lives"], rng: np.random.Generator) -> Folds:
-    """Each row's fold: whole groups of units or, if they are few, fifths of each life."""
+    """Each row's fold: whole groups of units or, if they are few, tenths of each life."""
     if group.max() + 1 < MIN_UNITS:
         return FOLDS * fleet.position // fleet.lengths[fleet.life]
     # With fewer groups than folds, each is a fold of its own.
@@ -27,8 +31,10 @@ def is_scant(count: int, rate: float) -> bool:
 
 
 def fit_limits(held_out: Distances, rate: float) -> Float[np.ndarray, " views"]:
-    """Each view's limit. They alarm equally often, and together at the `rate`."""
-    share = min((1 - rate) * (1 + 1 / len(held_out)), 1)
-    each = np.maximum(np.quantile(held_out, share, axis=0), 1e-9)
-    together = np.quantile((held_out / each).max(axis=1), share, method="higher")
-    return each * max(together, 1) * (SCANT_MARGIN if is_scant(len(held_out), rate) else 1)
+    """Each view's limit, so that together they alarm at the `rate`."""
+    if is_scant(len(held_out), rate):
+        return SCANT_MARGIN * np.maximum(held_out.max(axis=0), TINY)
+    shares = np.array(SHARES[: held_out.shape[1]])
+    quantiles = 1 - rate * shares / shares.max()
+    each = np.maximum(list(map(np.quantile, held_out.T, quantiles)), TINY)
+    return each * max(np.quantile((held_out / each[None]).max(axis=1), 1 - rate), 1)

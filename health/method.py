@@ -10,6 +10,7 @@ import pandas as pd
 from jaxtyping import Float
 from msgspec import Meta
 
+from ..data.fleet.fleet import Fleet
 from ..data.fleet.reading import read_fleet, with_truth
 from ..data.fleet.rows import one_life
 from ..data.fleet.schema import Schema
@@ -39,9 +40,9 @@ class HealthRecipe(Recipe):
     method: str = "health"
     false_alarms: Annotated[float, Meta(gt=0, le=0.5)] = 0.01  # the share of normal rows in alarm
     baseline: Rows | None = 30  # a unit's first rows, its own normal; None keeps to the fleet's
-    span: Rows = 20  # the latest rows, whose mean shows a slow drift
+    span: Rows = 30  # the latest rows, whose mean shows a slow drift
     normal: Annotated[float, Meta(gt=0, le=1)] = 0.3  # the share of a life that ends in failure
-    floor: Annotated[float, Meta(gt=0, le=1000)] = 0.5  # added to each component's variance
+    floor: Annotated[float, Meta(gt=0, le=1000)] = 1.0  # added to each component's variance
 
 
 RECIPES = {"health": HealthRecipe("health")}
@@ -144,9 +145,10 @@ class Health(Method[HealthRecipe, Watched, Watched, None]):
 
     def read(self, source: Any, **options: Any) -> Watched:
         schema, gauge = self.schema, self.schema.gauge
-        kind = kind_of(source, options, None if gauge else "fleet")
-        if gauge and not kind.measured:  # one recording in a text file looks like any table
-            kind = kind_of(source, options, "recordings") if self.stretch else kind
+        # One recording in a text file looks like any table, so the model decides in doubt.
+        kind = kind_of(source, options, "fleet")
+        if gauge and not (kind.measured or isinstance(source, Fleet)):
+            kind = kind_of(source, options, "recordings")
         if gauge and kind.name == "recordings":
             data = reading.measure(select(source, "test", **options), gauge, schema.columns, self.stretch)
             return replace(data, healthy=self.healthy)

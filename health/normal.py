@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Bool, Float, Int
 from msgspec import Meta
 
@@ -12,12 +13,14 @@ from ..data.fleet.fleet import Fleet
 from ..errors import DataError
 from ..features.graph import DOUBLE, Value
 from ..features.regimes import Regimes
-from ..features.scaling import Table
+from ..features.scaling import Table, inverse_spread
 from .chart import Chart
 from .views import Views
 
 FAR = 1e9  # deviations: as good as no limit, and still finite
 SETTLED_MARGIN = 1.5  # on the fleet view's limit for a unit with a baseline: it may just differ
+GLITCH = 30.0  # deviations: a logger's code for "no reading" must not widen normal by more
+REGIME_UNITS = 10  # from which a regime's spread is its own, and not that of a few units in it
 STEADY_SHARE = 0.02  # of its level, by which a column that never moved may do so unremarked
 
 Distances = Float[np.ndarray, "rows views"]
@@ -70,10 +73,9 @@ class Normal:
                 "looks like. Give more rows, or check --settings and --ignore."
             )
         others = np.setdiff1d(np.arange(len(fleet.columns)), [*settings, *regimes.sensors])
-        blank = cls(regimes, Steady.fit(readings, others), views, ())
+        blank = cls(_pooled(regimes, fleet, chosen), Steady.fit(readings, others), views, ())
         seen = blank.seen(fleet)
-        # A few spikes, such as a logger's code for "no reading", must not widen normal.
-        charts = [Chart.fit(_without_spikes(rows[chosen]), floor) for rows in seen]
+        charts = [Chart.fit(rows[chosen].clip(-GLITCH, GLITCH), floor) for rows in seen]
         return replace(blank, charts=tuple(charts))
 
     @cached_property
@@ -107,6 +109,11 @@ class Normal:
         return [fleet / (settled * (self.settled_margin - 1) + 1.0), *own], present.sum()
 
 
-def _without_spikes(x: Table, most: float = 10.0) -> Table:
-    """z has a deviation near 1, so nothing normal lies `most` from 0."""
-    return x.clip(-most, most)
+def _pooled(regimes: Regimes, fleet: Fleet, chosen: RowMask) -> Regimes:
+    """With one spread for all regimes, if some has too few units to tell its own from theirs."""
+    regime = regimes.assign(fleet.readings[chosen])[0]
+    units = pd.Series(fleet.life[chosen]).groupby(regime).nunique()
+    if units.min() >= min(REGIME_UNITS, len(np.unique(fleet.life[chosen]))):
+        return regimes
+    spread = np.sqrt((inverse_spread(regimes.gain, 0 * regimes.gain) ** 2).mean(axis=0))
+    return replace(regimes, gain=np.tile(1 / spread, (len(regimes.gain), 1)))

@@ -9,7 +9,6 @@ import pandas as pd
 
 from ..data.files.format import Options
 from ..data.fleet.rows import Reading, Row, RowReader, one_life
-from ..data.vibration.recordings import Recording
 from ..data.vibration.selection import select
 from ..data.vibration.trends import OPTIONS
 from ..errors import DataError

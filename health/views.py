@@ -15,7 +15,6 @@ from msgspec import Meta
 from ..features.graph import DOUBLE, Value
 from ..features.scaling import Table
 
-NAMES = ("fleet", "sudden", "gradual")
 SPIKE = 6.0  # deviations at which a reading is cut before it enters a mean, which it would own
 
 Rows = Annotated[int, Meta(ge=1, le=10_000)]

@@ -117,7 +117,7 @@ def test_it_diagnoses_an_unseen_speed_at_any_gain(classifier):
     recordings = [
         gain * simulate.gearbox(fault, 24.5, seed=99) + gain
         for fault in FAULTS
-        for gain in (1, 1000)
+        for gain in (1, 0.001)
     ]
     table = classifier.predict(recordings, rate=RATE)
     assert list(table["label"]) == list(np.repeat(FAULTS, 2))

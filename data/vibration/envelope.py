@@ -15,12 +15,14 @@ from ..files.format import split_list
 from .spectra import USABLE, hann
 
 HARMONICS = 3  # higher ones smear, since a bearing slips
-SLIP = 0.01  # by which a bearing's true rate may differ from its nominal order
+SLIP = 0.02  # by which a rate may differ from its nominal one: bearings and motors both slip
 SIDEBANDS = 4  # on each side of a line, from a flaw that turns through the load with the shaft
 WHITENING_BINS = 64  # several lines of a train of impacts, which must keep their proportions
 FLOOR_BINS = 31  # of a running median: many more than a line and its sidebands take
 CHANCE = 1e-4  # that noise alone lifts one bin so far that it counts as a line
 MIN_HEIGHT = 2.5  # times the floor, however long the recording: a real floor is not pure noise
+
+_MULTIPLES = np.arange(1, HARMONICS + 1)
 
 Orders = Mapping[str, float]  # named multiples of the shaft's speed
 OrdersGiven = Orders | str | list[str] | tuple[str, ...] | None
@@ -66,7 +68,7 @@ def envelope_spectrum(x: Float[np.ndarray, "*batch samples"]) -> Float[np.ndarra
 def near_harmonics(order_in_bins: float, bins: int) -> list[slice]:
     """The bins in which to look for each harmonic that lies within the spectrum."""
     found = []
-    for centre in order_in_bins * np.arange(1, HARMONICS + 1):
+    for centre in order_in_bins * _MULTIPLES:
         reach = max(SLIP * centre, 1)
         first, last = int(np.ceil(centre - reach)), int(centre + reach)
         if first > 1 and last < bins:  # the taper spreads the mean over bins 0 and 1
@@ -100,18 +102,29 @@ def standing_out(
         spectrum: As a multiple of its floor.
         turn: The shaft's speed in bins.
     """
-    spectrum, found = spectrum.copy(), {}
-    left = {name: near_harmonics(order * turn, len(spectrum)) for name, order in orders.items()}
+    spectrum, left, found = np.append(spectrum, 0), dict(orders), {}
+    spectrum[:2] = 0  # the taper spreads the mean over these
     while left:
-        heights = {
-            name: sorted([0, 0, *(spectrum[bins].max() for bins in places)])[-2]
-            for name, places in left.items()
-        }
-        best = max(heights, key=heights.__getitem__)
-        if heights[best] < height:
+        combs = {name: _best_comb(spectrum, order * turn) for name, order in left.items()}
+        best = max(combs, key=lambda name: combs[name][0])
+        if combs[best][0] < height:
             break
-        found[best] = float(heights[best])
-        lines = [bins.start + spectrum[bins].argmax() for bins in left.pop(best)]
-        sidebands = np.add.outer(lines, np.round(turn * np.arange(-SIDEBANDS, SIDEBANDS + 1)))
-        spectrum[np.add.outer(sidebands.astype(int), [-1, 0, 1]).clip(0, len(spectrum) - 1)] = 0
+        found[best], fundamental = combs[best]
+        sides = fundamental / left.pop(best) * np.arange(-SIDEBANDS, SIDEBANDS + 1)
+        lines = fundamental * np.arange(1, 2 * HARMONICS + 1)  # up to a higher order's third
+        spectrum[_around(np.add.outer(lines, sides), len(spectrum))] = 0
     return found
+
+
+def _best_comb(spectrum: Float[np.ndarray, " bins"], nominal: float) -> tuple[float, float]:
+    """The height of the second highest harmonic, and the fundamental near `nominal` that has it."""
+    fundamentals = nominal + np.linspace(-1, 1, 2 * int(SLIP * nominal * HARMONICS) + 3) * SLIP * nominal
+    heights = spectrum[_around(np.outer(fundamentals, _MULTIPLES), len(spectrum))].max(axis=-1)
+    second = np.sort(heights, axis=1)[:, -2]
+    best = np.flatnonzero(second == second.max())
+    return float(second.max()), float(fundamentals[best[len(best) // 2]])
+
+
+def _around(places: np.ndarray, bins: int) -> np.ndarray:
+    """The three bins over which the taper spreads a line; past the end, the last."""
+    return np.add.outer(np.round(places).astype(int), [-1, 0, 1]).clip(0, bins - 1)

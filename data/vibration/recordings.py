@@ -102,22 +102,6 @@ def with_defaults(
     return [replace(r, rate=r.rate or rate, rpm=r.rpm or rpm, format=format) for r in found]
 
 
-def find_with_channels(
-    data: Any, part: str, labels: Any = None, groups: Any = None, **options: Any
-) -> tuple[list[Recording], tuple[str, ...]]:
-    """`options` are `channels`, `rate` and the fields of `Format`."""
-    channels, rate = split_list(options.pop("channels", None)), options.pop("rate", None)
-    return find_recordings(data, part, labels, groups, rate, Format.of(options)), channels
-
-
-def holds_recordings(data: str, format: Format) -> bool:
-    """Is this a set of recordings rather than a fleet's table?"""
-    path = Path(data)
-    if spectraquest.is_name(data) or path.is_dir() or path.suffix.lower() in ONLY_RECORDINGS:
-        return True
-    return find_manifest(data, format) is not None
-
-
 def _items(data: Any) -> Any:
     if isinstance(data, str | Path | pd.DataFrame | pd.Series | Recording):
         return [data]
