@@ -47,7 +47,12 @@ def cases():
         train, test = leave_out(cwru, lambda r, s=size: r.group.endswith(s))
         yield "unseen bearing, groups", size, train, test, None
         yield "unseen bearing, no groups", size, [replace(r, group=None) for r in train], test, None
-    yield "SpectraQuest", "loads", *(find_recordings("spectraquest", s) for s in ("train", "test")), None
+    yield (
+        "SpectraQuest",
+        "loads",
+        *(find_recordings("spectraquest", s) for s in ("train", "test")),
+        None,
+    )
 
 
 def regression(model, train, test):
@@ -97,7 +102,11 @@ def trial(estimator, train, test, healthy, run):
 
 
 def _windows(true, p):
-    return {key: value for key, value in metrics.summary(true, p).items() if key in ("accuracy", "brier")}
+    return {
+        key: value
+        for key, value in metrics.summary(true, p).items()
+        if key in ("accuracy", "brier")
+    }
 
 
 def test(ledger, settings):
@@ -106,7 +115,9 @@ def test(ledger, settings):
         for line, part, *case in cases():
             model, name = FaultClassifier(seed=seed, **settings), "".join(filter(str.isalnum, line))
             found = ledger.row(
-                f"diagnosis-{name}-{part}-seed{seed}", asdict(model.resolve()), partial(trial, model, *case)
+                f"diagnosis-{name}-{part}-seed{seed}",
+                asdict(model.resolve()),
+                partial(trial, model, *case),
             )
             rows += [
                 {"test": line, "by": f"{by}, seed {seed}" if by == "spectrum" else by} | found[by]
@@ -116,13 +127,22 @@ def test(ledger, settings):
     table = pd.DataFrame(rows)
     how = {key: "mean" if key in ("accuracy", "brier") else "sum" for key in table.columns[2:]}
     summed = table.groupby(["test", "by"]).agg(how).reset_index()
-    return [("Recordings, summed; accuracy and Brier score of the windows", summed.to_dict("records"))]
+    return [
+        ("Recordings, summed; accuracy and Brier score of the windows", summed.to_dict("records"))
+    ]
 
 
 def orders(ledger, settings):
     files = of_recordings(recordings("cwru"), orders=BEARING)["files"]
-    named = pd.crosstab([file["label"] for file in files], [file["orders"] or "none" for file in files])
-    return [("CWRU: the orders that stand out", named.rename_axis("fault").reset_index().to_dict("records"))]
+    named = pd.crosstab(
+        [file["label"] for file in files], [file["orders"] or "none" for file in files]
+    )
+    return [
+        (
+            "CWRU: the orders that stand out",
+            named.rename_axis("fault").reset_index().to_dict("records"),
+        )
+    ]
 
 
 def validate(ledger, settings):

@@ -54,11 +54,20 @@ def test(ledger, settings):
         for name, fleet in fleets.items():
             for half in (1, 0):  # engines 1, 3, … train first
                 held = np.arange(len(fleet.units)) % 2 == half
-                rows.append({"data": name, "trained on": ("even", "odd")[half]} | held_out(model, fleet, [held]))
-        rows.append({"data": "FEMTO", "trained on": "the others"} | held_out(model, bearings, np.eye(12, dtype=bool)))
+                rows.append(
+                    {"data": name, "trained on": ("even", "odd")[half]}
+                    | held_out(model, fleet, [held])
+                )
+        rows.append(
+            {"data": "FEMTO", "trained on": "the others"}
+            | held_out(model, bearings, np.eye(12, dtype=bool))
+        )
     table = pd.DataFrame(rows).groupby(["data", "trained on"])
     worst = table.min().assign(false_alarms=table["false_alarms"].max()).reset_index()
-    spur = [{"data": name} | gears(HealthMonitor(**settings), name) for name in ("phm2009", "phm2009-low")]
+    spur = [
+        {"data": name} | gears(HealthMonitor(**settings), name)
+        for name in ("phm2009", "phm2009-low")
+    ]
     return [
         (f"Fleets: the worst of seeds {SEEDS}", worst.to_dict("records")),
         ("Spur gears: the mean over the ten choices of three speeds", spur),

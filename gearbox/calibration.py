@@ -96,7 +96,11 @@ def _second_opinion(
     data: Labelled, details: list[Points], fold: Folds, rows: Rows, logits: Logits
 ) -> tuple[Discriminant | None, Logits]:
     """The discriminant if it helps, and the logits pooled with its held-out ones."""
-    whole, x, owner = Discriminant.fit(details, data.label), np.concatenate(details), data.owner[rows]
+    whole, x, owner = (
+        Discriminant.fit(details, data.label),
+        np.concatenate(details),
+        data.owner[rows],
+    )
     second = np.empty_like(logits)
     for k in np.unique(fold[owner]):
         model = _without(data, details, fold == k) if k >= 0 else whole

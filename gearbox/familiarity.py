@@ -68,7 +68,7 @@ def distances(a: Float[np.ndarray, "a bands"], b: Float[np.ndarray, "b bands"]) 
 
 
 def usual_distance(means: Flat, peers: np.ndarray, label: np.ndarray) -> float | None:
-    """That of a recording from the nearest of its class but not its peers; None if there is none."""
+    """From a recording to the nearest of its class that is no peer; None if there is none."""
     allowed = np.equal.outer(label, label) & np.not_equal.outer(peers, peers)
     nearest = np.where(allowed, distances(means, means), np.inf).min(axis=1)
     return float(np.quantile(nearest[allowed.any(axis=1)], USUAL)) if allowed.any() else None

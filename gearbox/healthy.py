@@ -55,7 +55,9 @@ class HealthyRange:
         usual = usual_distance(means.reshape(len(kept), -1), peers[kept], 0 * kept) or scatter
         margin = float(np.clip(1 + 2 / len(np.unique(peers)), *MARGINS))
         distance, (rms, _, kurtosis) = max(margin * usual, LEAST_DISTANCE), reference.high
-        return cls(means, distance, SCATTER * scatter, gain * rms, KURTOSIS_MARGIN * kurtosis, reference)
+        return cls(
+            means, distance, SCATTER * scatter, gain * rms, KURTOSIS_MARGIN * kurtosis, reference
+        )
 
     def departure(self, surveyed: Survey) -> Departure:
         """The worst of the whole recording and each stretch of it."""
@@ -64,7 +66,9 @@ class HealthyRange:
         found = [self._departure(surveyed, part) for part in parts]
         worst = max(found, key=lambda departure: departure.excess)
         beyond = [departure.windows for departure in found[1:] if departure.excess > 1]
-        return worst._replace(windows=slice(beyond[0].start, beyond[-1].stop) if beyond else parts[0])
+        return worst._replace(
+            windows=slice(beyond[0].start, beyond[-1].stop) if beyond else parts[0]
+        )
 
     def _departure(self, surveyed: Survey, part: slice) -> Departure:
         differences: Outlines = surveyed.outlines[part].mean(axis=0, keepdims=True) - self.outlines

@@ -105,7 +105,10 @@ class Judge:
             return self._refusal(problem)
         logits = found.values.mean(axis=0, keepdims=True)
         p = self.temperature.probabilities(logits)[0]
-        label, notes = int(p.argmax()), ["probability not calibrated"] * (not self.temperature.recordings)
+        label, notes = (
+            int(p.argmax()),
+            ["probability not calibrated"] * (not self.temperature.recordings),
+        )
         if (others := np.mean(found.values.argmax(axis=1) != label)) >= DISSENT:
             notes.append(f"{others:.0%} of the windows point to another class")
         if not (guard := self.safeguards):
@@ -180,7 +183,9 @@ class Judge:
         if not (guard := self.safeguards):
             return
         classes = guard.reference_classes
-        if len(classes) != len(self.familiarity.references) or {*classes} != {*range(len(self.classes))}:
+        if len(classes) != len(self.familiarity.references) or {*classes} != {
+            *range(len(self.classes))
+        }:
             raise ValueError("its references do not fit its classes")
         if guard.discriminant:
             self._objection(guard.discriminant, found, np.zeros((1, len(self.classes))))

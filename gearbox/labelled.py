@@ -50,7 +50,9 @@ class Labelled:
     def original(self) -> PerRecording:
         """Each recording's own number or, if it is there twice, that of its first copy."""
         seen: dict[bytes, int] = {}
-        return np.array([seen.setdefault(s.outlines.tobytes(), k) for k, s in enumerate(self.surveys)])
+        return np.array(
+            [seen.setdefault(s.outlines.tobytes(), k) for k, s in enumerate(self.surveys)]
+        )
 
     @cached_property
     def group(self) -> PerRecording:

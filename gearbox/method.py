@@ -159,7 +159,9 @@ class DiagnosisMethod(Method[R, Labelled, Selection, None]):
             )
         # Each held-out window is answered by the member that never saw it.
         logits = logits[fold[data.owner[rows]], np.arange(len(rows))]
-        found = calibration.calibrate(data, fold, rows, logits, self.log_spectra(data), self.recipe.gain)
+        found = calibration.calibrate(
+            data, fold, rows, logits, self.log_spectra(data), self.recipe.gain
+        )
         return replace(self, **found._asdict())
 
     # Prediction.

@@ -9,8 +9,8 @@ from msgspec import Meta
 
 from ..data.splits import Folds
 from ..data.vibration.framing import Framing
-from ..data.vibration.survey import Block
 from ..data.vibration.spectra import amplitudes
+from ..data.vibration.survey import Block
 from ..errors import SettingError
 from ..rnn import Network
 from ..rnn.noise import Seeds

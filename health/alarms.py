@@ -1,4 +1,4 @@
-"""From distances to what a user reads: the score, the alarm, since when, and the sensors behind it."""
+"""From distances to the score, the alarm, since when it has held, and the sensors behind it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -55,13 +55,18 @@ class Alarms:
     def onset(self) -> Int[np.ndarray, " rows"]:
         """For a row in alarm, the first of the unbroken run. A row without a score breaks none."""
         row, fleet = np.arange(len(self.score)), self.fleet
-        after_calm = np.maximum.accumulate(np.where(self.score < 1, row + 1, fleet.first[fleet.life]))
+        after_calm = np.maximum.accumulate(
+            np.where(self.score < 1, row + 1, fleet.first[fleet.life])
+        )
         in_alarm = np.append(np.flatnonzero(self.alarm), 0)
         return in_alarm[np.searchsorted(in_alarm[:-1], after_calm)]
 
     def terms(self, rows: Rows) -> Float[np.ndarray, "n sensors"]:
         """Each sensor's signed part in the score, in the view that is furthest out."""
-        view, terms = self.by_view[rows].argmax(axis=1), np.empty((len(rows), self.seen[0].shape[1]))
+        view, terms = (
+            self.by_view[rows].argmax(axis=1),
+            np.empty((len(rows), self.seen[0].shape[1])),
+        )
         for k, (chart, x) in enumerate(zip(self.normal.charts, self.seen, strict=True)):
             terms[view == k] = chart.terms(x[rows[view == k]])
         return terms
@@ -104,7 +109,9 @@ class Alarms:
         for k in np.flatnonzero(self.missing[rows].any(axis=1)):
             absent = list(sensors[self.missing[rows[k]]])
             listed = ", ".join(absent[:DRIVERS]) + ", …" * (len(absent) > DRIVERS)
-            notes[k].append("no score without readings" if len(absent) == len(sensors) else f"missing: {listed}")
+            notes[k].append(
+                "no score without readings" if len(absent) == len(sensors) else f"missing: {listed}"
+            )
         return ["; ".join(note) for note in notes]
 
     def _odd_start(self) -> Bool[np.ndarray, " rows"]:

@@ -68,8 +68,8 @@ def summarise(rows: pd.DataFrame, normal: float) -> Figures:
     lead = rows["lead"].dropna()
     return {
         "protocol": (
-            f"false alarms in the first {normal:.0%} of each life; the AUC tells its last {END:.0%} "
-            f"from {RUN_IN:.0%} to {normal:.0%}; the lead is that of the last unbroken alarm"
+            f"false alarms in the first {normal:.0%} of each life; the AUC tells its last "
+            f"{END:.0%} from {RUN_IN:.0%} to {normal:.0%}; the lead is the last alarm's"
         ),
         "failures": len(lead),
         "caught": float(alarm[lead.index].mean()),

@@ -96,7 +96,9 @@ class Health(Method[HealthRecipe, Watched, Watched, None]):
             reference = Reference.fit(lambda k: gauge.open(items[k]), levels, gauge.framing)
         elif recipe.baseline and np.median(fleet.lengths) > 1:
             # Held-out rows cannot set a limit for a longer history than they have.
-            views = Views(*(min(n, int(fleet.lengths.max())) for n in (recipe.baseline, recipe.span)))
+            views = Views(
+                *(min(n, int(fleet.lengths.max())) for n in (recipe.baseline, recipe.span))
+            )
         normal = Normal.fit(fleet, np.ones(len(fold), bool), views, recipe.floor)
         return cls(
             recipe=recipe,
@@ -135,7 +137,7 @@ class Health(Method[HealthRecipe, Watched, Watched, None]):
             else f"whole {'recordings or groups' if data.selection else 'units'} in turn"
         )
         figures = {
-            "protocol": f"The alarm limit is set for {100 * rate:g}% false alarms. Held out {held_out}.",
+            "protocol": f"The limit is set for {100 * rate:g}% false alarms. Held out {held_out}.",
             what: len(distances),
             "false_alarms": float(np.mean((distances >= found).any(axis=1))),
         }
@@ -150,7 +152,9 @@ class Health(Method[HealthRecipe, Watched, Watched, None]):
         if gauge and not (kind.measured or isinstance(source, Fleet)):
             kind = kind_of(source, options, "recordings")
         if gauge and kind.name == "recordings":
-            data = reading.measure(select(source, "test", **options), gauge, schema.columns, self.stretch)
+            data = reading.measure(
+                select(source, "test", **options), gauge, schema.columns, self.stretch
+            )
             return replace(data, healthy=self.healthy)
         if kind.name == "recordings":
             raise DataError(f"{kind.told(source)}, but the model was trained on a table.")
@@ -182,7 +186,9 @@ class Health(Method[HealthRecipe, Watched, Watched, None]):
         data = self.read(source, **options)
         if truth is None:
             return data
-        return replace(data, fleet=with_truth(data.fleet, truth, replace(format_of(options), sheet=None)))
+        return replace(
+            data, fleet=with_truth(data.fleet, truth, replace(format_of(options), sheet=None))
+        )
 
     def protocol(self, data: Watched) -> None:
         """The recipe says which rows count as normal, so there is nothing to settle."""
@@ -213,7 +219,9 @@ class Health(Method[HealthRecipe, Watched, Watched, None]):
     def to_onnx(self, graph: Graph, level: float) -> None:
         """The input is that of a life model, so one program can feed both. The age is not used."""
         if self.schema.gauge:
-            raise SettingError("Only a model of a table can be exported; this one reads recordings.")
+            raise SettingError(
+                "Only a model of a table can be exported; this one reads recordings."
+            )
         columns = ["age", *self.schema.columns]
         graph.metadata |= {"columns": json.dumps(columns), "time_unit": self.schema.clock.unit}
         rows = graph.input("rows", ["batch", "time", len(columns)])

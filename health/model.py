@@ -24,7 +24,9 @@ class HealthMonitor(Estimator[Health]):
     def fit(self, data: object, y: None = None, **options: Any) -> Self:
         """Train. Recordings may be given `groups`, and `labels` with the `healthy` one's name."""
         self.fitted_ = cast(Health, train(self.resolve(), data, self.seed, **options))
-        self._options = {k: v for k, v in options.items() if k not in ("labels", "groups", "healthy")}
+        self._options = {
+            k: v for k, v in options.items() if k not in ("labels", "groups", "healthy")
+        }
         return self
 
     def predict(self, data: object, *, every_cycle: bool = False, **options: Any) -> pd.DataFrame:

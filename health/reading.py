@@ -55,7 +55,7 @@ def normal_rows(fleet: Fleet, share: float) -> Fleet:
     if not early.any():
         raise DataError(
             f"{fleet.origin.source} has no row from the first {share:.0%} of a life, so none is "
-            "sure to show normal running. Add earlier rows, or raise the share with --set normal=0.6."
+            "sure to show normal running. Add earlier rows, or pass --set normal=0.6."
         )
     rows = fleet.rows(early)
     note = (
@@ -98,7 +98,9 @@ def measure(
 ) -> Watched:
     """With a model's `columns`; those that are neither indicators nor the speed are missing."""
     surveys = [gauge.survey(r, selection.channels) for r in selection.items]
-    return Watched(_as_fleet(selection, surveys, gauge, columns, stretch), selection, surveys, gauge)
+    return Watched(
+        _as_fleet(selection, surveys, gauge, columns, stretch), selection, surveys, gauge
+    )
 
 
 def _as_fleet(
@@ -122,4 +124,6 @@ def _as_fleet(
     origin = Origin("the recordings", clock=clock, settings=settings, gauge=gauge, **told)
     paths, none = np.array([r.path for r in selection.items], object), np.zeros(len(lengths))
     starts, readings = np.array(time, float), table.to_numpy(float)
-    return Fleet(paths, np.array(lengths), none, none > 0, starts, starts, readings, columns, origin)
+    return Fleet(
+        paths, np.array(lengths), none, none > 0, starts, starts, readings, columns, origin
+    )

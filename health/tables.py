@@ -44,7 +44,10 @@ def closeup(data: Watched, row: int, in_alarm: bool) -> Closeup:
     """Of a recording; in alarm, from the start of that row's stretch on."""
     assert data.gauge and data.selection
     gauge, life = data.gauge, data.fleet.life[row]
-    recording, end = data.selection.items[life], data.surveys[life].starts[-1] + gauge.framing.window
+    recording, end = (
+        data.selection.items[life],
+        data.surveys[life].starts[-1] + gauge.framing.window,
+    )
     part = (round(data.fleet.time[row] * (gauge.framing.rate or 1)) * in_alarm, int(end))
     signal = gauge.open(recording, data.selection.channels)
     return Closeup.of(signal, gauge.framing, recording.rpm, data.orders, part)

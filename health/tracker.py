@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -43,7 +44,9 @@ class Tracker:
         """
         model, schema = self._model, self._model.schema
         new = self._reader.read(self._measured(row), time, self._last)
-        earlier, since = (self._rows[:0], np.empty(0)) if new.starts_life else (self._rows, self._since)
+        earlier, since = (
+            (self._rows[:0], np.empty(0)) if new.starts_life else (self._rows, self._since)
+        )
         rows = np.vstack([earlier, np.array([new.time, new.age, *new.values], float)])
         if len(rows) > self._first + self._latest:
             rows = np.delete(rows, self._first, axis=0)
@@ -72,9 +75,11 @@ class Tracker:
         cells = dict(row) if isinstance(row, Mapping | pd.Series) else {"path": row}
         if (source := cells.pop("path", None)) is None:
             return cells
-        told = self._measuring | {key: cells.pop(key) for key in {"rate", SPEED} & cells.keys()}
+        told: dict[str, Any] = self._measuring | {key: cells.pop(key) for key in {"rate", SPEED} & cells.keys()}
         (recording,), channels, _ = select([source], "test", **told)
-        indicators = dict(zip(gauge.columns, gauge.row(gauge.survey(recording, channels)), strict=True))
+        indicators = dict(
+            zip(gauge.columns, gauge.row(gauge.survey(recording, channels)), strict=True)
+        )
         return cells | {SPEED: recording.rpm or np.nan} | indicators
 
     def save(self, path: str | Path) -> None:

@@ -13,7 +13,7 @@ from ..health.tables import Watchlist
 from ..models.method import Figures
 from .pages import DETAILED, render
 from .recording_facts import CLOSEUPS, findings
-from .text import Section, cell
+from .text import Section
 from .view import View
 
 LEAD = "A score of 1 is the alarm limit. It measures the distance from normal, not the life left."
@@ -70,7 +70,12 @@ def prediction_page(model: Health, result: Watchlist, source: str) -> str:
         "without a score": table["score"].isna().sum(),
         "with a note": (table["note"] != "").sum(),
     }
-    content = {"counts": counts, "lead": LEAD, "sections": [("The worst first", rows)], "details": details}
+    content = {
+        "counts": counts,
+        "lead": LEAD,
+        "sections": [("The worst first", rows)],
+        "details": details,
+    }
     return render("page.html", "Health report", model, source, data.fleet.origin.notes, **content)
 
 

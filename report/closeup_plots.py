@@ -38,7 +38,9 @@ def closeup(
     _waveform(figure.add_subplot(grid[0, 1] if over_time else grid[0, 1:]), near, channel)
     if over_time:
         over_time(figure.add_subplot(grid[0, 2]))
-    _spectra(figure.add_subplot(grid[1, :2]), figure.add_subplot(grid[1, 2]), near, channel, healthy)
+    _spectra(
+        figure.add_subplot(grid[1, :2]), figure.add_subplot(grid[1, 2]), near, channel, healthy
+    )
     if healthy is not None:
         _difference(figure.add_subplot(grid[2, 0]), near, channel, healthy)
     _envelope(figure.add_subplot(grid[2, int(healthy is not None) :]), near, channel)
@@ -52,7 +54,9 @@ def _levels(axes: Axes, levels: np.ndarray, reference: Reference | None, channel
         y, high = 0.85 - 0.36 * k, reference.high[k, channel] if reference else np.inf
         axes.text(0, y, f"{name}  {level:.3g}", size=11, color=RED if level > high else "black")
         if reference:
-            axes.text(0, y - 0.14, f"healthy: {reference.low[k, channel]:.3g} to {high:.3g}", color=GREY)
+            axes.text(
+                0, y - 0.14, f"healthy: {reference.low[k, channel]:.3g} to {high:.3g}", color=GREY
+            )
 
 
 def _waveform(axes: Axes, near: Closeup, channel: int) -> None:
@@ -65,7 +69,9 @@ def _waveform(axes: Axes, near: Closeup, channel: int) -> None:
     axes.locator_params(axis="x", nbins=4)
 
 
-def _spectra(whole: Axes, zoom: Axes, near: Closeup, channel: int, healthy: np.ndarray | None) -> None:
+def _spectra(
+    whole: Axes, zoom: Axes, near: Closeup, channel: int, healthy: np.ndarray | None
+) -> None:
     """The zoom is on the first mesh or else on the strongest line, to show its sidebands."""
     level, frequency = _decibels(near.fine_spectrum[channel]), _frequencies(near)
     mesh = next((order for order in near.orders.values() if is_mesh(order)), None)
@@ -117,8 +123,8 @@ def _mark(axes: Axes, near: Closeup, orders: dict[str, float], top: float) -> No
         for k, frequency in enumerate(f for f in lines * (near.shaft or 0) if f <= top):
             axes.axvline(frequency, color=colour, lw=0.6, ls=":", zorder=0)
             label = f"{k + 1}×" * bool(k) + visible(name)[:12]
-            place = {"transform": axes.get_xaxis_transform(), "ha": "right", "va": "top"}
-            axes.text(frequency, 1, label, size=7, color=colour, rotation=90, **place)
+            text = axes.text(frequency, 1, label, size=7, color=colour, ha="right", va="top")
+            text.set(rotation=90, transform=axes.get_xaxis_transform())
 
 
 def _extremes(y: np.ndarray, both: bool = False) -> np.ndarray:

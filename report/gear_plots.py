@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..data.vibration.survey import Survey
 from ..gearbox import metrics
 from ..gearbox.method import DiagnosisMethod
-from ..data.vibration.survey import Survey
 from .figures import GREY, legend, panels, styled
 from .text import Record, visible
 

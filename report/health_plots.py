@@ -26,20 +26,28 @@ def trend(alarms: Alarms, row: int) -> Figure:
     right.plot(time, pd.DataFrame(z).groupby(np.repeat(time, list(map(len, parts)))).mean(), lw=0.9)
     names = [visible(fleet.columns[j]) for j in alarms.normal.regimes.sensors[chosen]]
     legend(right, names, loc="upper left")
-    right.set(title="The sensors behind it", ylabel="deviations from normal", xlabel=left.get_xlabel())
+    right.set(
+        title="The sensors behind it", ylabel="deviations from normal", xlabel=left.get_xlabel()
+    )
     return figure
 
 
 def score(axes: Axes, alarms: Alarms, row: int) -> None:
-    """Over the life of that row. A long one is thinned to its highest scores, so no alarm is lost."""
+    """Over that row's life. A long one is thinned to its highest scores, so no alarm is lost."""
     clock, rows = alarms.fleet.origin.clock, _life(alarms, row)
     parts = np.array_split(rows, min(len(rows), POINTS))
     rows = np.array([part[np.nan_to_num(alarms.score[part]).argmax()] for part in parts])
-    time, values, alarm = clock.show(alarms.fleet.time[rows]), alarms.score[rows], alarms.alarm[rows]
+    time, values, alarm = (
+        clock.show(alarms.fleet.time[rows]),
+        alarms.score[rows],
+        alarms.alarm[rows],
+    )
     axes.axhline(1, color=RED, lw=0.8, ls="--")
     axes.plot(time, values, color=BLUE, marker="." if len(rows) < 30 else "")
     axes.plot(time[alarm], values[alarm], ".", color=RED, ms=4)
-    axes.set(title="Score; 1 is the alarm limit", xlabel="" if clock.kind == "dates" else clock.unit)
+    axes.set(
+        title="Score; 1 is the alarm limit", xlabel="" if clock.kind == "dates" else clock.unit
+    )
     if np.nanmax([1, *values]) > 10:
         axes.set_yscale("log")
         axes.yaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
@@ -56,7 +64,9 @@ def separation(rows: pd.DataFrame) -> Figure:
         scores = rows["score"][rows[truth]].dropna()
         shares = np.linspace(0, 1, 201)
         if len(scores):
-            axes.plot(np.log2(scores.quantile(shares) + 1e-9), 1 - shares, color=colour, label=truth)
+            axes.plot(
+                np.log2(scores.quantile(shares) + 1e-9), 1 - shares, color=colour, label=truth
+            )
     axes.axvline(0, color=GREY, lw=0.8, ls="--")
     axes.xaxis.set_major_formatter(lambda x, _: f"{2**x:.3g}")
     axes.set(xlabel="score", ylabel="share at or above it")

@@ -1,4 +1,4 @@
-"""What `inspect` says of recordings: how each is read, its levels, and the orders that stand out."""
+"""What `inspect` says of recordings: how each is read, its levels, and orders that stand out."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -41,7 +41,8 @@ def page(data: str, **options: Any) -> str:
     from . import closeup_plots, figures
     from .pages import render
 
-    rows, worst = [], []
+    rows: list[Record] = []
+    worst: list[tuple[float, float, int, Closeup]] = []
     for facts, near in _looked_at(select(data, "train", **options)):
         rows.append(facts)
         if near:
@@ -53,7 +54,9 @@ def page(data: str, **options: Any) -> str:
         channel = near.findings[0].channel if near.findings else int(np.argmax(facts["kurtosis"]))
         levels = np.array([facts[name][channel] for name in Levels._fields])
         plot = figures.data_url(closeup_plots.closeup(near, channel, levels))
-        details.append((f"{facts['path']}, channel {facts['channels'][channel]}", findings(near), plot))
+        details.append(
+            (f"{facts['path']}, channel {facts['channels'][channel]}", findings(near), plot)
+        )
     counts = {"recordings": len(rows), "with a note": sum(bool(row["note"]) for row in rows)}
     if "orders" in rows[0]:
         counts["with an order that stands out"] = sum(bool(row["orders"]) for row in rows)
@@ -69,7 +72,7 @@ def _looked_at(selection: Selection) -> Iterator[tuple[Record, Closeup | None]]:
     for recording, signal in zip(selection.items, signals, strict=True):
         length = max(round(usable * (signal.rate or 1)), LEAST_LENGTH)
         found = survey(signal, framing := Framing.choose(signal.rate, length, None, SEGMENT))
-        facts = {"path": recording.path, "label": recording.label, "group": recording.group}
+        facts: dict[str, Any] = {"path": recording.path, "label": recording.label, "group": recording.group}
         facts |= {"channels": channel_labels(signal), "samples": signal.length, "rate": signal.rate}
         near, levels = None, [None] * len(Levels._fields)
         if len(found.starts):

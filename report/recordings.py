@@ -33,10 +33,15 @@ def prediction_page(model: DiagnosisMethod, verdicts: Verdicts, source: str) -> 
     ((lead, rows),), diagnoses = predictions(model, verdicts), verdicts.diagnoses
     order = sorted(range(len(rows)), key=lambda k: diagnoses[k].rank)
     heard = [diagnoses[k] for k in order if len(diagnoses[k].survey.starts)]
-    labels, statuses = (Counter(getattr(diagnoses[k], key) for k in order) for key in ("label", "status"))
+    labels, statuses = (
+        Counter(getattr(diagnoses[k], key) for k in order) for key in ("label", "status")
+    )
     counts = {"recordings": len(rows)}
     if model.healthy:
-        counts |= {"with a fault": statuses["fault"], "abnormal, of an unknown kind": statuses["abnormal"]}
+        counts |= {
+            "with a fault": statuses["fault"],
+            "abnormal, of an unknown kind": statuses["abnormal"],
+        }
     counts["without a verdict"] = statuses["unsure"]
     counts |= {f"“{label}”": count for label, count in labels.items() if label is not None}
     content = {

@@ -171,7 +171,9 @@ def test_a_gearbox_drifts_into_alarm(wearcast, tmp_path):
     pd.DataFrame(rows[:75]).to_csv("normal.csv", index=False)
     pd.DataFrame(rows[75:]).to_csv("new.csv", index=False)
     wearcast("train", "normal.csv", "--recipe", "health", "--out", "m")
-    worn, sound = wearcast("predict", "m", "new.csv", "--report", "r.html", "--json").json["predictions"]
+    worn, sound = wearcast("predict", "m", "new.csv", "--report", "r.html", "--json").json[
+        "predictions"
+    ]
     assert worn["alarm"] and "2024-05-16" <= worn["since"][:10] <= "2024-05-18"
     assert not sound["alarm"] and sound["since"] is None
     page = (tmp_path / "r.html").read_text(encoding="utf-8")

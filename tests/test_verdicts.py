@@ -51,7 +51,9 @@ def test_an_unknown_sound_is_abnormal_and_the_note_names_its_band(classifier):
 
 @pytest.mark.parametrize(("seconds", "rate"), [(1, RATE), (2, 22_050), (8, RATE)])
 def test_a_fault_in_part_of_a_recording_is_a_fault(classifier, seconds, rate):
-    parts = [simulate.gearbox(f, 24.5, n, 99, rate) for f, n in (("healthy", 8), ("chipped", seconds))]
+    parts = [
+        simulate.gearbox(f, 24.5, n, 99, rate) for f, n in (("healthy", 8), ("chipped", seconds))
+    ]
     (row,) = classifier.predict(np.concatenate(parts), rate=rate).to_dict("records")
     assert row["label"] == "chipped" and row["since"] == pytest.approx(8, abs=0.3)
     assert "from " in row["note"] and row["p_fault"] > 0.5
@@ -69,7 +71,11 @@ def test_naming_machines_widens_no_limit():
     recordings = [simulate.gearbox(f, speed, seed=seed) for f, speed, seed in cases]
     limits = []
     for groups in (None, [f"{fault} {speed}" for fault, speed, _ in cases]):
-        model = FaultClassifier(**TINY).fit(recordings, [c[0] for c in cases], groups=groups, rate=RATE).model
+        model = (
+            FaultClassifier(**TINY)
+            .fit(recordings, [c[0] for c in cases], groups=groups, rate=RATE)
+            .model
+        )
         limits.append([model.familiarity.limit, model.safeguards.healthy.distance])
     assert_allclose(*limits)
 
@@ -87,7 +93,9 @@ def test_the_discriminant_ignores_what_varies_within_classes_and_doubts_what_lie
     label = np.repeat(range(3), 400)
 
     def draw():
-        return centres[label] + 3 * rng.normal(size=(1200, 2)) @ nuisance + rng.normal(size=(1200, 60))
+        return (
+            centres[label] + 3 * rng.normal(size=(1200, 2)) @ nuisance + rng.normal(size=(1200, 60))
+        )
 
     x, new = draw(), draw()
     ours = Discriminant.fit(np.split(x, 30), label[::40])
@@ -112,11 +120,18 @@ def test_a_few_machines_show_less_than_many():
 def test_the_page_counts_faults_and_puts_the_worst_first(classifier, wearcast, tmp_path):
     classifier.save("m")
     (tmp_path / "new").mkdir()
-    named = {"a": HEALTHY, "b": 0 * HEALTHY, "c": 8 * HEALTHY, "d": simulate.gearbox("chipped", 24.5)}
+    named = {
+        "a": HEALTHY,
+        "b": 0 * HEALTHY,
+        "c": 8 * HEALTHY,
+        "d": simulate.gearbox("chipped", 24.5),
+    }
     for name, samples in named.items():
         soundfile.write(tmp_path / f"new/{name}.wav", samples, RATE, "FLOAT")
     orders = ("--rpm", 1470, "--orders", "<i>=1")
-    rows = wearcast("predict", "m", "new", "--report", "r.html", "--json", *orders).json["predictions"]
+    rows = wearcast("predict", "m", "new", "--report", "r.html", "--json", *orders).json[
+        "predictions"
+    ]
     assert [row["status"] for row in rows] == ["healthy", "unsure", "abnormal", "fault"]
     assert [row["orders"] for row in rows] == ["", "", "", "<i>"]
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
@@ -125,7 +140,11 @@ def test_the_page_counts_faults_and_puts_the_worst_first(classifier, wearcast, t
 
 
 def test_inspect_says_silent_clipped_or_too_short(wearcast, tmp_path):
-    named = {"clipped": HEALTHY.clip(-0.05, 0.05), "silent": 0 * HEALTHY, "too short": HEALTHY[:300]}
+    named = {
+        "clipped": HEALTHY.clip(-0.05, 0.05),
+        "silent": 0 * HEALTHY,
+        "too short": HEALTHY[:300],
+    }
     for name, samples in (named | {"": HEALTHY}).items():
         soundfile.write(tmp_path / f"x{name}.wav", samples, RATE)
     files = wearcast("inspect", ".", "--json").json["files"]

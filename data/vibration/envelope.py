@@ -118,7 +118,9 @@ def standing_out(
 
 def _best_comb(spectrum: Float[np.ndarray, " bins"], nominal: float) -> tuple[float, float]:
     """The height of the second highest harmonic, and the fundamental near `nominal` that has it."""
-    fundamentals = nominal + np.linspace(-1, 1, 2 * int(SLIP * nominal * HARMONICS) + 3) * SLIP * nominal
+    fundamentals = (
+        nominal + np.linspace(-1, 1, 2 * int(SLIP * nominal * HARMONICS) + 3) * SLIP * nominal
+    )
     heights = spectrum[_around(np.outer(fundamentals, _MULTIPLES), len(spectrum))].max(axis=-1)
     second = np.sort(heights, axis=1)[:, -2]
     best = np.flatnonzero(second == second.max())

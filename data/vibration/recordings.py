@@ -10,7 +10,7 @@ import pandas as pd
 
 from ...errors import DataError, SettingError
 from ..files.folders import files_in, stem_and_suffix
-from ..files.format import Format, split_list
+from ..files.format import Format
 from ..files.names import plain
 from ..files.reading import read_sheet
 from ..files.sheet import Sheet
