@@ -38,3 +38,12 @@ def fit_limits(held_out: Distances, rate: float) -> Float[np.ndarray, " views"]:
     quantiles = 1 - rate * shares / shares.max()
     each = np.maximum(list(map(np.quantile, held_out.T, quantiles)), TINY)
     return each * max(np.quantile((held_out / each[None]).max(axis=1), 1 - rate), 1)
+
+
+def baseline_margin(lives: int) -> float:
+    """On the gradual view's limit. Chance in a baseline moves that view as much as noise does.
+
+    Each life shows one draw of that chance. A single life's is fitted away, and a new history
+    then brings its own on top: three variances where training saw one.
+    """
+    return (1 + 2 / lives) ** 0.5

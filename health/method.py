@@ -126,6 +126,7 @@ class Health(Method[HealthRecipe, Watched, Watched, None]):
         else:  # a regime that only the held-out units ran in is no stranger to the whole model
             distances, what = distances[known if known.mean() > 0.5 else ...], "rows"
         found, notes = limits.fit_limits(distances, rate), list(self.notes)
+        found[2:] *= limits.baseline_margin(len(fleet.units))
         if limits.is_scant(len(distances), rate):
             notes.append(
                 f"{len(distances)} held-out {what} cannot show false alarms as rare as {rate:.1%}: "
@@ -148,7 +149,7 @@ class Health(Method[HealthRecipe, Watched, Watched, None]):
     def read(self, source: Any, **options: Any) -> Watched:
         schema, gauge = self.schema, self.schema.gauge
         # One recording in a text file looks like any table, so the model decides in doubt.
-        kind = kind_of(source, options, "fleet")
+        kind = kind_of(source, options, None if gauge else "fleet")
         if gauge and not (kind.measured or isinstance(source, Fleet)):
             kind = kind_of(source, options, "recordings")
         if gauge and kind.name == "recordings":

@@ -75,7 +75,9 @@ class Tracker:
         cells = dict(row) if isinstance(row, Mapping | pd.Series) else {"path": row}
         if (source := cells.pop("path", None)) is None:
             return cells
-        told: dict[str, Any] = self._measuring | {key: cells.pop(key) for key in {"rate", SPEED} & cells.keys()}
+        told: dict[str, Any] = self._measuring | {
+            key: cells.pop(key) for key in {"rate", SPEED} & cells.keys()
+        }
         (recording,), channels, _ = select([source], "test", **told)
         indicators = dict(
             zip(gauge.columns, gauge.row(gauge.survey(recording, channels)), strict=True)

@@ -17,6 +17,7 @@ from .spectra import USABLE, hann
 HARMONICS = 3  # higher ones smear, since a bearing slips
 SLIP = 0.02  # by which a rate may differ from its nominal one: bearings and motors both slip
 SIDEBANDS = 4  # on each side of a line, from a flaw that turns through the load with the shaft
+ECHO = 1 / 3  # of the strongest order's height; weaker lines may be its further sidebands
 WHITENING_BINS = 64  # several lines of a train of impacts, which must keep their proportions
 FLOOR_BINS = 31  # of a running median: many more than a line and its sidebands take
 CHANCE = 1e-4  # that noise alone lifts one bin so far that it counts as a line
@@ -107,7 +108,7 @@ def standing_out(
     while left:
         combs = {name: _best_comb(spectrum, order * turn) for name, order in left.items()}
         best = max(combs, key=lambda name: combs[name][0])
-        if combs[best][0] < height:
+        if combs[best][0] < max(height, ECHO * max(found.values(), default=0)):
             break
         found[best], fundamental = combs[best]
         sides = fundamental / left.pop(best) * np.arange(-SIDEBANDS, SIDEBANDS + 1)

@@ -13,15 +13,16 @@ from wearcast.train import train
 
 HERE = Path(__file__).parent
 TINY = {"layers": 3, "dense": 3, "members": 2, "epochs": 3}
-CASES = [(fault, speed) for fault in simulate.FAULTS for speed in (20, 24, 28)]
+CASES = [(fault, speed) for fault in simulate.FAULTS for speed in (21, 23, 25, 27)]
 GEARS = {"source": [simulate.gearbox(*case) for case in CASES], "rate": simulate.RATE}
 GEARS["labels"] = [fault for fault, _ in CASES]
 FLEET = {"source": simulate.fleet(30, life=40)}
 KEPT = {
     "history": (TINY, FLEET, "fleet.csv"),
     "pca-blstm": (TINY | {"window": 8, "components": 4}, FLEET, "fleet.csv"),
-    "spectrum": (TINY | {"segment": 128}, GEARS, "gear.wav"),
-    "blstm-freq": (TINY, GEARS, "gear.wav"),
+    "spectrum": (TINY | {"segment": 128, "layers": 8, "dense": (), "epochs": 10}, GEARS, "gear.wav"),
+    "blstm-freq": (TINY | {"epochs": 40, "learning_rate": 0.02, "bins": 8, "high_hz": 4000}, GEARS, "gear.wav"),
+    "health": ({}, FLEET, "fleet.csv"),
 }
 
 if __name__ == "__main__":
@@ -30,7 +31,7 @@ if __name__ == "__main__":
         if not (path := HERE / f"v{FORMAT_VERSION}-{name}.safetensors").exists():
             model_file.save(path, model := train(recipes[name].override(settings), **data))
             table = model.predict(model.read(HERE / asked)).table
-            numbers = table.drop(columns=["path", "note"], errors="ignore").dropna(
+            numbers = table.drop(columns=["path", "note", "drivers"], errors="ignore").dropna(
                 axis=1, how="all"
             )
             numbers.to_csv(path.with_suffix(".csv"), index=False)
