@@ -158,6 +158,13 @@ def test_a_date_and_a_time_of_day_make_one_time(name, spelling):
     assert_clean(read_fleet(table, schema=Schema.of(read_fleet(table))), whole)
 
 
+def test_a_timestamp_in_excels_days():
+    late = DAY + pd.Timedelta(hours=6)
+    days = (late - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1)
+    fleet = read_fleet(TABLE.drop(columns="date").assign(timestamp=days))
+    assert_clean(fleet, read_fleet(TABLE.assign(date=late)))
+
+
 def test_digits_that_may_be_epoch_time_are_refused():
     table = TABLE.assign(date=DAY.dt.strftime("%y%m%d%H%M").astype(int))
     with pytest.raises(DataError, match="--date-format, such as %y%m%d%H%M"):
@@ -346,7 +353,7 @@ SMALL_BUT_HUGE = {
     "wide.xlsx": lambda path: stray_cell(path, "XFD3000"),
     "long.xlsx": lambda path: stray_cell(path, "ZZ1000000"),
     "wide.parquet": lambda path: pd.DataFrame(np.zeros((2, 2001))).add_prefix("s").to_parquet(path),
-    "blank.csv": lambda path: path.write_text(("1," * 999 + "1\n") * 200 + "\n" * 10**5),
+    "blank.csv": lambda path: path.write_text(("1," * 999 + "1\n") * 4 + "\n" * 10**5),
     "long.csv.gz": lambda path: path.write_bytes(gzip.compress(b"1,1,1,1\n" * 6 * 10**6)),
 }
 

@@ -84,7 +84,11 @@ def _dates_from_numbers(sheet: Sheet, column: str, time: Times, dated: bool) -> 
     short_years = dates.digits_format(time, {6: "%y%m%d", 10: "%y%m%d%H%M", 12: "%y%m%d%H%M%S"})
     if epoch is not None and not short_years and (dated or "time" in name):
         return epoch
-    if dated and dates.EXCEL_RANGE[0] < usual < dates.EXCEL_RANGE[1] and "stamp" not in name:
+    # A timestamp may also count seconds, which would not keep within ten years' worth of days.
+    as_days = "stamp" not in name or (
+        (time % 1 > 0).any() and np.nanmax(time) - np.nanmin(time) < 3650
+    )
+    if dated and as_days and dates.EXCEL_RANGE[0] < usual < dates.EXCEL_RANGE[1]:
         return time - dates.EXCEL_RANGE[0]
     if (
         (dated and short_years)
