@@ -22,6 +22,7 @@ from .metrics import Times
 MIN_FAILURES = 3  # with two, Student's distribution has no mean
 LOG_ODDS = np.linspace(-12, 12, 241)  # where the map is stored; float32 chances reach this far
 PRIOR_UNITS = 5  # the failed units that it takes to sharpen halfway; widening needs no such proof
+CAUTION = 1.5  # a shrinks by this over n: few units are more alike than the ones to come
 SLOPES = (0.2, 3.0)  # the range of a
 
 
@@ -69,6 +70,7 @@ class Calibration:
 
         best = optimize.minimize(brier, [1, 0], bounds=[SLOPES, (None, None)], tol=1e-10).x[0]
         slope = min(best, best ** (failures / (failures + PRIOR_UNITS)))
+        slope *= 1 - CAUTION / max(failures, MIN_FAILURES)
 
         def excess(shift: float) -> float:
             return float(total @ cls.of(failures, slope, shift).chances - failed.sum())
