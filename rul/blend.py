@@ -1,69 +1,139 @@
-"""How much each source counts, by its Brier score on held-out units."""
+"""One survival curve from three sources: the networks, a forest and age alone.
 
-from itertools import product
+each member's weighted mean of the three → the members' mean log-odds → calibration → signs
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
-from scipy import special
+from jaxtyping import Bool, Float
 
-from .censoring import Outcomes
-from .metrics import Times
+from ..data.fleet.fleet import Fleet
+from ..features.graph import DOUBLE, Value
+from ..features.scaling import Table
+from ..features.trends import Trends
+from ..features.wear import WearFeatures
+from ..models import export
+from ..training import Ensemble
+from .age import AgeAlone
+from .calibration import Calibration, pool
+from .curves import Curves, Grid
+from .forest import Forest
+from .method import Rows
+from .metrics import Times, Values
+from .mixture import Mixture
+from .signs import Sign
+from .weights import AGE_ALONE, Weights
 
-HORIZONS = np.array([1, 2, 4, 8, 12, 16, 22, 28]) / 32  # in caps; decisions fall at the near ones
-# To leave age alone takes a gain of this share, at this confidence. More would throw away real
-# gains on a few dozen units, which costs far more than a needless blend.
-LEAST_GAIN, CONFIDENCE = 0.03, 0.8
-BOOTSTRAPS = 200
-LEAST_WEIGHT = 0.1  # a source with less does not pay for its time and size, and is left out
-# Every choice of three weights, in twentieths.
-CHOICES = np.array([w for w in product(range(21), repeat=3) if sum(w) == 20]) / 20
-
-Chances = Float[np.ndarray, "n times"]
-
-
-class Weights(NamedTuple):
-    networks: float
-    forest: float
-    age: float
+CURVE_ROWS = 1024  # whose curves stay in a core's cache
 
 
-AGE_ALONE = Weights(0.0, 0.0, 1.0)
+@dataclass(frozen=True)
+class Member:
+    """What was fitted without one fold of the units, besides a network."""
+
+    features: WearFeatures
+    trends: Trends | None = None
+    forest: Forest | None = None
 
 
-def unit_scores(
-    sources: Float[np.ndarray, "sources n times"], outcomes: Outcomes, horizons: Times
-) -> Float[np.ndarray, "units sources sources"]:
-    """For weights w that add up to 1, wᵀ·G·w is a unit's part of the blend's Brier score."""
-    happened, weights = outcomes.table(horizons)
-    errors = (sources - happened) * np.sqrt(weights / np.maximum(weights.sum(axis=0), 1e-300))
-    units, unit = np.unique(outcomes.unit, return_inverse=True)
-    scores = np.zeros((len(units), len(sources), len(sources)))
-    np.add.at(scores, unit, np.einsum("anh,bnh->nab", errors, errors) / len(horizons))
-    return scores
+class Evidence(NamedTuple):
+    """All that the curves of some rows rest on."""
+
+    outputs: Float[np.ndarray, "members n 6"]  # of the networks
+    trends: list[Float[np.ndarray, "n features"]]  # for each member's forest
+    age: Values
+    blind: Bool[np.ndarray, " n"]  # the readings cannot be used
+    scaled: Table  # the readings, if there are signs to look for
 
 
-def is_gain(gains: Float[np.ndarray, " units"], confidence: float = 0.9) -> bool:
-    """By a one-sided t-test over the units, since the rows of one unit err together."""
-    n = len(gains)
-    return n > 1 and bool(
-        gains.mean() > special.stdtrit(n - 1, confidence) * gains.std(ddof=1) / n**0.5
-    )
+@dataclass(frozen=True)
+class Blend:
+    members: tuple[Member, ...]
+    grid: Grid
+    age: AgeAlone
+    calibration: Calibration
+    weights: Weights = Weights(0.5, 0.0, 0.5)  # it stays so if too few failed to judge
+    signs: tuple[Sign, ...] = ()
+    mixture: Mixture = Mixture()
 
+    def features(
+        self, fleet: Fleet, rows: Rows
+    ) -> tuple[list[Float[np.ndarray, "rows inputs"]], list[Float[np.ndarray, "n features"]]]:
+        """For each member: its network's inputs, and its forest's at `rows`; if those count."""
+        x, trends = [], []
+        for member in self.members if self.weights != AGE_ALONE else ():
+            z = member.features.scale(fleet.readings)
+            if self.weights.networks:
+                x.append(member.features.transform(fleet, z))
+            if member.trends:
+                trends.append(member.trends.transform(fleet, z, rows))
+        return x, trends
 
-def choose_weights(scores: Float[np.ndarray, "units 3 3"], with_forest: bool = True) -> Weights:
-    """The mean of the best weights over bootstraps of the units; or age alone, if that is as good.
+    def curves(self, evidence: Evidence, times: Times) -> Iterator[Curves]:
+        """P(failed by each time), for some of the rows at a time."""
+        weights, times = self.weights, self._with_middle(times)
+        matrix = self.grid.interpolation(times) if weights.forest or self.signs else np.empty(0)
+        y = (times / self.grid.cap).astype(np.float32)
+        for first in range(0, len(evidence.age), CURVE_ROWS):
+            part = slice(first, first + CURVE_ROWS)
+            blind, by_age = evidence.blind[part, None], np.zeros((1, 1), np.float32)
+            if weights.age or blind.any():
+                by_age = self.age.failed_by(evidence.age[part, None], times).astype(np.float32)
+            mean = weights.age * by_age[None]
+            if weights.networks:
+                mean = mean + weights.networks * self.mixture.failed_by(
+                    evidence.outputs[:, part], y
+                )
+            if weights.forest:
+                forests = zip(self.members, evidence.trends, strict=True)
+                trees = np.stack([m.forest.failed_by(x[part]) for m, x in forests if m.forest])
+                mean = mean + trees @ (weights.forest * matrix).astype(np.float32)
+            pooled = pool(list(mean))
+            curves = self.calibration.transform(pooled, pooled[:, -1:])
+            curves = np.where(blind, by_age, curves) if blind.any() else curves
+            for sign in self.signs:
+                curves = np.maximum(curves, sign.floors(evidence.scaled[part], matrix))
+            yield curves[:, :-1]
 
-    On few units the single best weights are mostly luck, and the mean is not.
-    """
-    choices = CHOICES[(CHOICES[:, 1] == 0) | with_forest]
-    losses = np.einsum("ca,uab,cb->uc", choices, scores, choices, optimize=True)
-    units = np.arange(len(losses))
-    chosen_by_others = (losses.sum(axis=0) - losses).argmin(axis=1)
-    gains = scores[:, 2, 2] - losses[units, chosen_by_others]
-    if not is_gain(gains, CONFIDENCE) or gains.sum() < LEAST_GAIN * scores[:, 2, 2].sum():
-        return AGE_ALONE
-    draws = np.random.default_rng(0).poisson(size=(BOOTSTRAPS, len(units)))
-    weights = choices[(draws @ losses).argmin(axis=1)].mean(axis=0)
-    weights[weights < LEAST_WEIGHT] = 0
-    return Weights(*(weights / weights.sum()).tolist())
+    def onnx(
+        self, age: Value, readings: Value, ensemble: Ensemble, blind: Value, scaled: Value
+    ) -> Value:
+        """`curves` on the grid, from (time, batch, …). `scaled` is 0 where a reading is missing."""
+        weights, times = self.weights, self._with_middle(self.grid.times)
+        by_age, matrix, means = self.age.failed_by(age, times), self.grid.interpolation(times), []
+        for k, member in enumerate(self.members):
+            mean, (z, present) = by_age * weights.age, member.features.onnx_scale(readings)
+            if weights.networks:
+                x = member.features.onnx(age, z, present)
+                outputs = export.network(x, ensemble, k, True).to(DOUBLE)
+                mean += self.mixture.failed_by(outputs, times / self.grid.cap) * weights.networks
+            if member.forest and member.trends:
+                trees = member.forest.onnx(member.trends.onnx(age, z, present))
+                mean += trees @ (weights.forest * matrix)
+            means.append(mean)
+        pooled = pool(means)
+        curves = blind.where(by_age, self.calibration.transform(pooled, pooled[..., -1:]))
+        for sign in self.signs:
+            curves = curves.op("Max", sign.onnx(scaled, matrix))
+        return curves[..., :-1]
+
+    def _with_middle(self, times: Times) -> np.ndarray:
+        """And half the cap, by which the calibration tells how near a failure is."""
+        return self.grid.floor(np.append(times, self.grid.cap / 2))
+
+    def check(self) -> None:
+        """Raise a ValueError if the fields, as read from a file, do not fit together."""
+        if min(self.weights) < 0 or abs(sum(self.weights) - 1) > 1e-6:
+            raise ValueError("its weights do not add up to 1")
+        if self.grid.times[0] != 0 or (np.diff(self.grid.times) <= 0).any():
+            raise ValueError("its grid does not rise from 0")
+        for member in self.members:
+            if member.features.width != self.members[0].features.width:
+                raise ValueError("its members' features differ in width")
+            if not bool(self.weights.forest) == bool(member.forest) == bool(member.trends):
+                raise ValueError("its forest does not fit its weights")
+            if member.forest and member.trends:
+                member.forest.check(member.trends.width, len(self.grid.times))

@@ -15,11 +15,11 @@ from ..data.fleet.fleet import Fleet
 from ..features.graph import DOUBLE, Value
 from ..features.scaling import Table
 from ..features.wear import WearFeatures
-from .blend import is_gain
 from .censoring import Outcomes
 from .curves import Curves, Grid
 from .forest import kaplan_meier
-from .stacking import Held
+from .held import Held
+from .weights import is_gain
 
 SOON = 0.25  # caps
 SURE = 0.8  # the share of a sign's rows that must fail so soon, down to its weakest reading

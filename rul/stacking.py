@@ -4,26 +4,26 @@ Every choice here rests on rows whose unit the member had left out.
 """
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from dataclasses import replace
 
 import joblib
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
 
 from ..data.fleet.fleet import Fleet
 from ..data.splits import Folds
 from ..features.trends import Trends
 from ..features.wear import WearFeatures
 from .age import AgeAlone
-from .blend import AGE_ALONE, HORIZONS, Weights, choose_weights, is_gain, unit_scores
+from .blend import Blend, Member
 from .calibration import Calibration
 from .censoring import Outcomes
-from .curves import Curves, Grid
+from .curves import Curves
 from .excerpts import excerpt
 from .forest import TREE_ROWS, Forest
+from .held import HELD_ROWS, Held
+from .weights import AGE_ALONE, HORIZONS, MIDDLE, Weights, choose_weights, is_gain, unit_scores
 
-HELD_ROWS = 20_000  # more rows of the same units settle nothing further
 SHARPNESS, TIMETABLE = (1, 4, 16), 8  # of age's kernel; and the failures that can show a timetable
 LEAF_ROWS = (192, 48, 12, 3, 1)  # tried in turn: rare failures want large leaves, precision small
 MAX_LEAVES = 1500  # in a tree, which keeps the file small
@@ -32,56 +32,26 @@ LATE_SHARE = (
 )
 PROBE_TREES = 6  # for each member and size of leaf
 PROGRESS, HOPELESS = 0.9, 1.1  # of a Brier score: worth another try; and too far behind to help
-UNJUDGED = Weights(0.5, 0.0, 0.5)  # with too few failures to tell which is better
 
 
-@dataclass(frozen=True)
-class Member:
-    """What was fitted without one fold of the units, besides a network."""
-
-    features: WearFeatures
-    trends: Trends | None = None
-    forest: Forest | None = None
-
-
-class Held(NamedTuple):
-    """A sample of the held-out rows."""
-
-    rows: Int[np.ndarray, " n"]
-    member: Int[np.ndarray, " n"]  # that left each out
-    outcomes: Outcomes
-    grid: Grid
-
-    @classmethod
-    def draw(cls, fleet: Fleet, fold: Folds, grid: Grid, rng: np.random.Generator) -> Self:
-        rows = np.flatnonzero(fold[fleet.life] >= 0)
-        outcomes = Outcomes.of(fleet)[rows]
-        drawn, outcomes = outcomes.sample(outcomes.chances(HELD_ROWS, grid.cap), rng)
-        return cls(rows[drawn], fold[fleet.life[rows[drawn]]], outcomes, grid)
-
-    @property
-    def failures(self) -> int:
-        return len(np.unique(self.outcomes.unit[self.outcomes.known]))
-
-    @property
-    def part(self) -> Int[np.ndarray, " n"]:
-        """The folds; or, with one member, thirds of its held-out units."""
-        if len(np.unique(self.member)) > 1:
-            return self.member
-        return np.unique(self.outcomes.unit, return_inverse=True)[1] % 3
-
-    @property
-    def horizons(self) -> Float[np.ndarray, " horizons"]:
-        return self.grid.floor(HORIZONS * self.grid.cap)
-
-    @property
-    def times(self) -> Float[np.ndarray, " times"]:
-        """Those of every held-out curve: the horizons, then the grid."""
-        return np.concatenate([self.horizons, self.grid.times])
-
-    def scores(self, *sources: Curves) -> Float[np.ndarray, "units sources sources"]:
-        at_horizons = np.stack([curves[:, : len(HORIZONS)] for curves in sources])
-        return unit_scores(at_horizons, self.outcomes, self.horizons)
+def stack(
+    blend: Blend,
+    fleet: Fleet,
+    fold: Folds,
+    held: Held,
+    networks: Curves,
+    trees: int,
+    rng: np.random.Generator,
+) -> tuple[Blend, Curves, Curves]:
+    """From the networks' held-out curves: the fitted blend, its own such curves, and age's."""
+    age, by_age = fit_age(fleet, fold, held)
+    rival = held.scores(networks, by_age).sum(axis=0).diagonal().min()
+    grown = fit_forests(fleet, fold, blend.members, held, trees, rival, rng) if trees else None
+    sources = np.stack([networks, grown[1] if grown else by_age, by_age])
+    weights, calibration = fit_blend(sources, held, bool(grown), held.member >= 0)
+    members = grown[0] if grown and weights.forest else blend.members
+    blend = replace(blend, members=members, age=age, weights=weights, calibration=calibration)
+    return blend, cross_fitted(sources, held, bool(grown)), by_age
 
 
 def fit_age(fleet: Fleet, fold: Folds, held: Held) -> tuple[AgeAlone, Curves]:
@@ -196,7 +166,7 @@ def fit_blend(
     if weights == AGE_ALONE:
         return weights, Calibration.of(None)
     blend = np.tensordot(weights, at_horizons, 1)
-    return weights, Calibration.fit(blend, outcomes, held.horizons)
+    return weights, Calibration.fit(blend, blend[:, [MIDDLE]], outcomes, held.horizons)
 
 
 def cross_fitted(sources: Float[np.ndarray, "3 n times"], held: Held, with_forest: bool) -> Curves:
@@ -207,5 +177,6 @@ def cross_fitted(sources: Float[np.ndarray, "3 n times"], held: Held, with_fores
     part, curves = held.part, np.empty(sources.shape[1:])
     for k in np.unique(part):
         weights, calibration = fit_blend(sources, held, with_forest, part != k)
-        curves[part == k] = calibration.transform(np.tensordot(weights, sources[:, part == k], 1))
+        mean = np.tensordot(weights, sources[:, part == k], 1)
+        curves[part == k] = calibration.transform(mean, mean[:, [MIDDLE]])
     return curves

@@ -109,9 +109,11 @@ def test_a_member_learns_nothing_from_the_units_that_it_holds_out(failed):
     held = (fold == 0)[fleet.life, None]
     changed = replace(fleet, readings=np.where(held, 1.01 * fleet.readings, fleet.readings))
     model, other = (History.fit_features(data, fold, recipe) for data in (fleet, changed))
-    assert_array_equal(*(each.members[0].features.scale(fleet.readings) for each in (model, other)))
+    assert_array_equal(
+        *(each.blend.members[0].features.scale(fleet.readings) for each in (model, other))
+    )
     assert not np.allclose(
-        *(each.members[1].features.scale(fleet.readings) for each in (model, other))
+        *(each.blend.members[1].features.scale(fleet.readings) for each in (model, other))
     )
 
     marked = replace(fleet, left=1000.0 * (fold == 0))

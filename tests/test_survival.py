@@ -14,12 +14,12 @@ from wearcast.data.fleet.reading import read_fleet
 from wearcast.rul import evaluation, scores
 from wearcast.rul.age import AgeAlone
 from wearcast.rul.baselines import Survival
-from wearcast.rul.blend import AGE_ALONE, choose_weights, unit_scores
 from wearcast.rul.calibration import Calibration
 from wearcast.rul.censoring import Outcomes
 from wearcast.rul.curves import Grid
 from wearcast.rul.forest import Forest, kaplan_meier
 from wearcast.rul.mixture import Mixture
+from wearcast.rul.weights import AGE_ALONE, choose_weights, unit_scores
 
 
 def outcomes(life, end=np.inf):
@@ -125,11 +125,11 @@ def test_calibration_mends_overconfidence_and_few_failures_widen():
     z = rng.normal(-1, 1, 20_000)
     seen = outcomes(2.0 - (rng.random(len(z)) < special.ndtr(z)))
     said = special.ndtr(1.4 * z + 0.5)[:, None]
-    mended = Calibration.fit(said, seen, np.ones(1)).transform(said)
+    mended = Calibration.fit(said, said, seen, np.ones(1)).transform(said, said)
     assert_allclose(mended[:, 0], special.ndtr(z), atol=0.02)
     # The textbook prediction interval from three normal values.
     edge = special.ndtr(np.array([stats.t(2).ppf(0.95) * np.sqrt(4 / 3)]))
-    assert Calibration.of(3).transform(edge) == pytest.approx(0.95, abs=1e-4)
+    assert Calibration.of(3).transform(edge, edge) == pytest.approx(0.95, abs=1e-4)
 
 
 def test_the_cost_of_a_pull_rule_by_hand():
