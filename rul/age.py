@@ -30,7 +30,8 @@ TAIL = 30  # kernel scales, past which a kernel is flat, so that no exposure is 
 class AgeAlone:
     """P(failed by t) = 1 − exp(H(age − before) − H(age + t + after))."""
 
-    cumulative: Float[np.ndarray, " cells"]  # the hazard H, at the ages (k − 1) · cell
+    cumulative: Float[np.ndarray, " cells"]  # the hazard H, at the ages start + (k − 1) · cell
+    start: float  # the youngest age in training
     cell: Annotated[float, Meta(gt=0)]
     final: Annotated[float, Meta(ge=0)]  # the hazard past the table's end
     before: float  # half a step if failures show at rows, since this row may be one
@@ -40,6 +41,8 @@ class AgeAlone:
     def fit(cls, fleet: Fleet, grid: Grid, sharpness: float = 1.0) -> Self:
         """`sharpness` narrows the kernel, for failures that keep to a timetable."""
         ends, failures = fleet.lifetimes, fleet.lifetimes[fleet.known]
+        start = float(fleet.age.min())
+        ends, failures = ends - start, failures - start
         cell = max(ends.max(), fleet.step) / (CELLS - 1)
         scale = max(_bandwidth(failures, ends.max()) / sharpness, cell / 2)
         ages = cell * (np.arange(CELLS + 1) - 0.5)  # the middle of each cell, and one spare
@@ -48,7 +51,7 @@ class AgeAlone:
             z = np.minimum(np.abs(np.arange(-CELLS, CELLS + 1)) * cell / scale, TAIL)
             return np.convolve(counts, 1 / np.cosh(z / 2) ** 2, "valid")
 
-        entries = fleet.age[fleet.first] - grid.resolution / 2
+        entries = fleet.age[fleet.first] - start - grid.resolution / 2
         exposure = _time_below(ends, ages + cell / 2) - _time_below(entries, ages + cell / 2)
         exposure = np.diff(exposure, prepend=exposure[0]).clip(0)
         counts = np.bincount(
@@ -61,7 +64,12 @@ class AgeAlone:
         cumulative = np.append(0, np.cumsum(hazard) * cell)
         at_rows = fleet.ends_in_failure.sum() / max(len(failures), 1)
         return cls(
-            cumulative, cell, float(final), float(at_rows * fleet.step / 2), grid.resolution / 2
+            cumulative,
+            start,
+            cell,
+            float(final),
+            float(at_rows * fleet.step / 2),
+            grid.resolution / 2,
         )
 
     def failed_by(self, age: Either, times: Times) -> Either:
@@ -69,7 +77,7 @@ class AgeAlone:
         return 1.0 - np.exp(self._at(age - self.before) - self._at(age + (times + self.after)))
 
     def _at(self, age: Either) -> Either:
-        position, last = age / self.cell + 1.0, len(self.cumulative) - 1.0
+        position, last = (age - self.start) / self.cell + 1.0, len(self.cumulative) - 1.0
         beyond = np.maximum(position - last, 0.0) * (self.cell * self.final)
         return interpolate(self.cumulative, position) + beyond
 

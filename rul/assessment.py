@@ -8,6 +8,7 @@ from ..data.fleet.fleet import COUNTDOWN, Fleet
 from ..errors import DataError, TrainingError
 from ..features.wear import WearFeatures
 from ..models.method import Figures
+from ..training.sealed import digest
 from .censoring import Outcomes
 from .metrics import Values, piecewise_linear
 
@@ -76,6 +77,19 @@ def column_notes(fleet: Fleet, features: WearFeatures) -> list[str]:
             if count
         ]
     return notes
+
+
+def training_warning(seen: int, units: int) -> list[str]:
+    warning = (
+        f"Warning: {seen} of the {units} units were in training, so these figures flatter the "
+        "model. Score it on other units, or see its held-out figures."
+    )
+    return [warning] if seen else []
+
+
+def data_hash(fleet: Fleet) -> str:
+    outcomes = [fleet.lengths, fleet.left, fleet.known, fleet.age]
+    return digest(list(fleet.columns), [*outcomes, fleet.readings])
 
 
 def fingerprints(fleet: Fleet) -> Int[np.ndarray, "lives 2"]:

@@ -25,7 +25,7 @@ MIN_FAILURES = 3  # with two, Student's distribution has no mean
 LOG_ODDS = np.linspace(-12, 12, 241)  # where the map is stored; float32 chances reach this far
 PRIOR_UNITS = 5  # the failed units that it takes to sharpen halfway; widening needs no such proof
 CAUTION = 1.5  # a shrinks by this over n: few units are more alike than the ones to come
-NEAR = 1.0, 1.2, 1.45, 0.85  # the factors tried, from MANY failed units on
+NEAR = 1.0, 1.25, 1.55, 0.8  # the factors tried, from MANY failed units on
 MANY = 20
 SLOPES = (0.2, 3.0)  # the range of a
 

@@ -15,7 +15,6 @@ from .metrics import Times
 STEPS = 64  # a finer grid moves no estimate by a thousandth of the cap
 OFFSET = 0.2  # caps: even steps in log(time + this) are six times as fine at 0 as at the cap
 WHOLE_SHARE = 0.9  # of the times to failure that must be whole steps, for all to count as such
-RAMP = 2.0  # tails of the chance to outlive the cap, over which that happens without a jump
 TINY = 1e-12  # keeps 0 / 0 away
 
 Curves = Float[np.ndarray, "n times"]  # P(failed by then)
@@ -71,23 +70,21 @@ class Grid:
         weights[[0, -1]] += self.resolution / 2, -self.resolution / 2
         return (1.0 - curves) @ weights[:, None]
 
-    def quantile(self, curves: Either, share: Either | float) -> Either:
+    def quantile(self, curves: Either, share: float) -> Either:
         """The time by which `share` have failed, or the cap; (…, 1)."""
         before, rise = curves[..., :-1], curves[..., 1:] - curves[..., :-1]
         passed = ((share - before) / np.maximum(rise, TINY)).clip(0.0, 1.0)
         return self.cap - (1.0 - passed) @ np.diff(self.times)[:, None]
 
     def summary(self, curves: Either, level: float, at_cap: float) -> dict[str, Either]:
-        """rul, and an interval that holds `level` of the capped life.
+        """rul, and the central interval around it.
 
         An estimate of `at_cap` caps or more becomes the cap. On a `Value`, this is its ONNX form.
         """
         mean = self.mean(curves).clip(0.0, self.cap)
         rul = where(mean < at_cap * self.cap, mean, self.cap)
         tail = (1 - level) / 2
-        # Nothing can exceed an upper end at the cap, so its tail passes to the lower end.
-        passed = ((1.0 - curves[..., -1:] - tail) / RAMP).clip(0.0, tail)
-        lower = self.quantile(curves, passed + tail).clip(0.0, rul)
+        lower = self.quantile(curves, tail).clip(0.0, rul)
         upper = self.quantile(curves, 1 - tail) + self.resolution / 2
         return {
             "rul": rul,

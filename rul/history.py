@@ -30,6 +30,7 @@ from .blend import Blend, Evidence, Member
 from .calibration import MIN_FAILURES, Calibration
 from .curves import Curve, Curves, Grid
 from .doubts import Window
+from .exporting import declare_answers, declare_rows
 from .forecast import LEVEL, Columns, Question, without_interval
 from .held import Held
 from .method import Rows
@@ -187,6 +188,10 @@ class History(Streaming[HistoryRecipe]):
             return ""
         return f"no interval or p_fail: they need {MIN_FAILURES} failed units, not {self.failures}"
 
+    @property
+    def failures_seen(self) -> int:
+        return self.failures
+
     def age_curve(self, age: Values, times: Times) -> Curve:
         return Curve(
             times, 1 - self.blend.age.failed_by(age[:, None], self.blend.grid.floor(times))
@@ -251,7 +256,7 @@ class History(Streaming[HistoryRecipe]):
         next(self.blend.curves(evidence, self.times))
 
     def to_onnx(self, graph: Graph, level: float) -> None:
-        rows = self.onnx_rows(graph, level)
+        rows = declare_rows(self, graph, level)
         age, readings = rows[..., :1], rows[..., 1:]
         (blind, rejected), (z, present) = (
             self.onnx_unusable(readings),
@@ -260,5 +265,4 @@ class History(Streaming[HistoryRecipe]):
         curves = self.blend.onnx(age, readings, self.ensemble, blind, z * present)
         found = self.blend.grid.summary(curves, level, self.at_cap)
         found = {"rul": found["rul"]} if self.why_no_interval(level) else found
-        by_row = self.onnx_outputs(found, self.span.onnx(age), blind | rejected)
-        graph.output("rul_by_row", by_row, ["batch", "time"])
+        declare_answers(found, self.span.onnx(age), blind | rejected)

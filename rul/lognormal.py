@@ -21,6 +21,7 @@ from ..models import export
 from ..rnn import State
 from ..training import Task
 from .curves import Curves
+from .exporting import declare_answers, declare_rows
 from .forecast import Columns, Question, without_interval
 from .method import Rows
 from .metrics import Times, Values
@@ -167,7 +168,7 @@ class FirstHistory(Streaming[HistoryRecipe]):
         def ndtr(x: Value) -> Value:  # ONNX Runtime's Erf is float32 only
             return ((x / 2**0.5).to(FLOAT).op("Erf").to(DOUBLE) + 1.0) / 2.0
 
-        rows, lives, ensemble = self.onnx_rows(graph, level), self.distribution, self.ensemble
+        rows, lives, ensemble = declare_rows(self, graph, level), self.distribution, self.ensemble
         age, readings = rows[..., :1], rows[..., 1:]
         x = self.features.onnx(age, *self.features.onnx_scale(readings))
         outputs = [export.network(x, ensemble, k, True) for k in range(ensemble.members)]
@@ -183,5 +184,4 @@ class FirstHistory(Streaming[HistoryRecipe]):
             found["upper"] = lives.from_log(mu + half).op("Max", found["rul"])
         blind, rejected = self.onnx_unusable(readings)
         found = {name: value * self.cap for name, value in found.items()}
-        by_row = self.onnx_outputs(found, self.span.onnx(age) | blind, rejected)
-        graph.output("rul_by_row", by_row, ["batch", "time"])
+        declare_answers(found, self.span.onnx(age) | blind, rejected)

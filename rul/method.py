@@ -1,6 +1,5 @@
 """What all methods for remaining life share: reading a fleet, ranking it and scoring it."""
 
-import json
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,13 +18,11 @@ from ..data.fleet.rows import one_life
 from ..data.fleet.schema import Schema
 from ..data.splits import Folds, hold_out
 from ..errors import SettingError
-from ..features.graph import Graph, Value
 from ..features.scaling import inverse_spread
 from ..models.method import Figures, Method
 from ..models.recipe import NetworkRecipe
 from ..pca import PCA
 from ..rnn import State
-from ..training.sealed import digest
 from . import assessment, evaluation, scores
 from .baselines import Survival
 from .censoring import Outcomes
@@ -139,7 +136,7 @@ class LifeMethod(Method[R, Fleet, Fleet, Protocol]):
         cap = cls.choose_cap(fleet, recipe)
         return cls(
             recipe=recipe,
-            data_hash=_hash(fleet),
+            data_hash=assessment.data_hash(fleet),
             notes=(*fleet.origin.notes, *fleet.origin.left_out),
             schema=Schema.of(fleet),
             cap=cap,
@@ -271,18 +268,13 @@ class LifeMethod(Method[R, Fleet, Fleet, Protocol]):
         if truth is not None:
             fleet = with_truth(fleet, truth, replace(split_options(options)[0], sheet=None))
         evaluation.check_scorable(fleet)
-        if not (count := self.training_units(fleet)):
-            return fleet
-        note = (
-            f"Warning: {count} of the {len(fleet.current)} units were in training, so these "
-            "figures flatter the model. Score it on other units, or see its held-out figures."
-        )
-        return replace(fleet, origin=replace(fleet.origin, notes=(*fleet.origin.notes, note)))
+        notes = assessment.training_warning(self.training_units(fleet), len(fleet.current))
+        return replace(fleet, origin=replace(fleet.origin, notes=(*fleet.origin.notes, *notes)))
 
     def training_units(self, fleet: Fleet) -> int:
-        """How many of the fleet's units the model was trained on."""
+        """How many of the fleet's units the model was trained on. Format 1 knows only its table."""
         seen = np.isin(assessment.fingerprints(fleet), self.trained_on).any(axis=1)
-        same = not self.trained_on.size and _hash(fleet) == self.data_hash
+        same = not self.trained_on.size and assessment.data_hash(fleet) == self.data_hash
         return len(np.unique(fleet.unit_index[seen | same]))
 
     def protocol(
@@ -346,39 +338,8 @@ class LifeMethod(Method[R, Fleet, Fleet, Protocol]):
     def check(self) -> None:
         fleet = self.example
         x = self.inputs(fleet)
-        (
-            self.unit_notes(fleet, LEVEL),
-            self.deviations(fleet),
-            self.by_age.p_fail(fleet.age, self.cap),
-        )
+        self.unit_notes(fleet, LEVEL), self.deviations(fleet), self.age_curve(fleet.age, self.times)
         if not self.schema.step > 0 or not np.isfinite(x).all():
             raise ValueError("its features are not finite")
         if x.shape[1] != self.ensemble.architecture.inputs:
             raise ValueError("its features do not fit its network")
-
-    def onnx_rows(self, graph: Graph, level: float) -> Value:
-        """For `to_onnx`: declare the input, and return it as (time, batch, age and columns).
-
-        It is float64, since float32 would round away a reading such as 2388.06 ± 0.07.
-        """
-        Question.ask(self.cap, None, level)
-        columns = ["age", *self.schema.columns]
-        graph.metadata |= {"columns": json.dumps(columns), "time_unit": self.schema.clock.unit}
-        graph.metadata |= {"cap": f"{self.cap:g}", "level": f"{level:g}"}
-        return graph.input("rows", ["batch", "time", len(columns)]).op("Transpose", perm=[1, 0, 2])
-
-    def onnx_outputs(self, found: dict[str, Value], none: Value, doubted: Value) -> Value:
-        """For `to_onnx`: declare what was `found`, each (time, batch, 1), as `checked` would.
-
-        Returns the estimate at every row, (batch, time).
-        """
-        graph = none.graph
-        by_row = {name: none.where(np.nan, value).take(2, 0) for name, value in found.items()}
-        for name, value in (by_row | {"check": (none | doubted).take(2, 0)}).items():
-            graph.output(name, value.take(0, -1), ["batch"])
-        return by_row["rul"].op("Transpose", perm=[1, 0])
-
-
-def _hash(fleet: Fleet) -> str:
-    outcomes = [fleet.lengths, fleet.left, fleet.known, fleet.age]
-    return digest(list(fleet.columns), [*outcomes, fleet.readings])

@@ -23,7 +23,7 @@ def join_notes(notes: Iterable[Note], lives: int) -> list[str]:
     """One line for each life; empty if all is well."""
     lines: list[list[str]] = [[] for _ in range(lives)]
     for text, flags, names in notes:
-        for life in np.flatnonzero(flags.reshape(lives, -1).any(axis=1)):
+        for life in np.flatnonzero(flags.reshape(lives, -1).any(axis=1)) if flags.any() else ():
             found = [names[k] for k in np.flatnonzero(flags[life]).tolist()] if len(names) else []
             more = f" and {len(found) - NAMED} more" if len(found) > NAMED else ""
             lines[life].append(f"{text}: {', '.join(found[:NAMED])}{more}" if found else text)
@@ -31,6 +31,8 @@ def join_notes(notes: Iterable[Note], lives: int) -> list[str]:
 
 
 def recent_rows(fleet: Fleet) -> Fleet:
+    if fleet.lengths.max() <= RECENT:
+        return fleet
     return fleet.rows(fleet.position >= (fleet.lengths - RECENT)[fleet.life])
 
 
@@ -50,8 +52,10 @@ def longest_runs(fleet: Fleet) -> Int[np.ndarray, " columns"]:
 
 def stuck_sensors(fleet: Fleet, longest: Int[np.ndarray, " columns"]) -> Note:
     """Those that have stood still for twice as long as training's `longest_runs`."""
-    latest = np.column_stack([runs(fleet, j)[fleet.last] for j in range(len(fleet.columns))])
-    stuck = latest >= np.maximum(MIN_STUCK, 2 * longest.astype(np.int64))
+    stuck = fleet.readings[fleet.last] == fleet.readings[np.maximum(fleet.last - MIN_STUCK + 1, 0)]
+    stuck &= longest < len(fleet.time)
+    for j in np.flatnonzero(stuck.any(axis=0)):  # as a rule none, so this is quick
+        stuck[:, j] = runs(fleet, j)[fleet.last] >= max(MIN_STUCK, 2 * int(longest[j]))
     return Note(
         "stuck sensor", stuck & ~np.isin(fleet.columns, fleet.origin.settings), fleet.columns
     )

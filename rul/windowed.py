@@ -27,6 +27,7 @@ from . import assessment
 from .baselines import paper_columns
 from .censoring import Outcomes
 from .doubts import Doubt, Window, onnx_mean
+from .exporting import declare_answers, declare_rows
 from .forecast import Columns, Question, without_interval
 from .method import RECIPES, LifeMethod, LifeRecipe, Rows
 from .metrics import piecewise_linear, squared_error
@@ -166,7 +167,7 @@ class Windowed(LifeMethod[WindowRecipe]):
         return self.inputs(life)[window_rows(life.last, self.window, life.first)[:, 0]]
 
     def to_onnx(self, graph: Graph, level: float) -> None:
-        rows, ensemble = self.onnx_rows(graph, level), self.ensemble
+        rows, ensemble = declare_rows(self, graph, level), self.ensemble
         last_window = (rows.op("Shape", end=1) + np.arange(-self.window, 0)).op("Max", 0)
         x = self.scaler.transform(rows.take(0, last_window))
         x = (x - self.projection.mean) @ self.projection.components.T if self.projection else x
@@ -174,7 +175,9 @@ class Windowed(LifeMethod[WindowRecipe]):
         far = (self.scaler.transform(rows)[..., 1:] - 0.5).op("Abs") > 0.5 + STRANGE
         unusable = onnx_mean(far.to(DOUBLE).op("ReduceMax", [2])) > 0.5
         none = (self.span.onnx(rows[..., :1]) | unusable).cut(0, -1)
-        self.onnx_outputs({"rul": (y * self.label_scale).clip(0.0, self.cap)}, none, none)
+        declare_answers(
+            {"rul": (y * self.label_scale).clip(0.0, self.cap)}, none, none, by_row=False
+        )
 
     @property
     def window(self) -> int:

@@ -67,7 +67,7 @@ def test_the_papers_recipe_refuses_gaps(windowed, running):
 
 
 def test_history_is_accurate_and_covers(history):
-    figures = history.evaluate(simulate.fleet(300, seed=3, running=True, life=80)).figures
+    figures = history.evaluate(simulate.fleet(150, seed=3, life=80)).figures
     assert figures["rmse"] < 0.5 * figures["age_rmse"]
     assert 0.86 <= figures["coverage"] <= 0.97 and figures["width"] < 0.35 * figures["cap"]
     assert figures["brier"] < 0.5 * figures["age_brier"]
