@@ -12,7 +12,10 @@ from .text import Record
 @styled
 def accuracy(rows: pd.DataFrame, figures: Record, unit: str) -> Figure:
     """Predicted against true; error and coverage by remaining life."""
-    bands, cap = pd.DataFrame(figures["bands"]), figures["cap"]
+    bands, cap = (
+        pd.DataFrame(figures["bands"], columns=["remaining", "rmse", "coverage"]),
+        figures["cap"],
+    )
     figure, axes = panels(2 if figures["coverage"] is None else 3)
     rows = (
         rows.iloc[thinned(len(rows), 1500)]

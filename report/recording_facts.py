@@ -72,7 +72,11 @@ def _looked_at(selection: Selection) -> Iterator[tuple[Record, Closeup | None]]:
     for recording, signal in zip(selection.items, signals, strict=True):
         length = max(round(usable * (signal.rate or 1)), LEAST_LENGTH)
         found = survey(signal, framing := Framing.choose(signal.rate, length, None, SEGMENT))
-        facts: dict[str, Any] = {"path": recording.path, "label": recording.label, "group": recording.group}
+        facts: dict[str, Any] = {
+            "path": recording.path,
+            "label": recording.label,
+            "group": recording.group,
+        }
         facts |= {"channels": channel_labels(signal), "samples": signal.length, "rate": signal.rate}
         near, levels = None, [None] * len(Levels._fields)
         if len(found.starts):

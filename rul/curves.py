@@ -15,6 +15,7 @@ from .metrics import Times
 STEPS = 64  # a finer grid moves no estimate by a thousandth of the cap
 OFFSET = 0.2  # caps: even steps in log(time + this) are six times as fine at 0 as at the cap
 WHOLE_SHARE = 0.9  # of the times to failure that must be whole steps, for all to count as such
+PEAK = 27 / 4  # makes x² (1 − x) reach 1
 TINY = 1e-12  # keeps 0 / 0 away
 
 Curves = Float[np.ndarray, "n times"]  # P(failed by then)
@@ -70,21 +71,25 @@ class Grid:
         weights[[0, -1]] += self.resolution / 2, -self.resolution / 2
         return (1.0 - curves) @ weights[:, None]
 
-    def quantile(self, curves: Either, share: float) -> Either:
+    def quantile(self, curves: Either, share: Either | float) -> Either:
         """The time by which `share` have failed, or the cap; (…, 1)."""
         before, rise = curves[..., :-1], curves[..., 1:] - curves[..., :-1]
         passed = ((share - before) / np.maximum(rise, TINY)).clip(0.0, 1.0)
         return self.cap - (1.0 - passed) @ np.diff(self.times)[:, None]
 
     def summary(self, curves: Either, level: float, at_cap: float) -> dict[str, Either]:
-        """rul, and the central interval around it.
+        """rul, and an interval that holds at least `level` of the curve.
 
         An estimate of `at_cap` caps or more becomes the cap. On a `Value`, this is its ONNX form.
         """
         mean = self.mean(curves).clip(0.0, self.cap)
         rul = where(mean < at_cap * self.cap, mean, self.cap)
         tail = (1 - level) / 2
-        lower = self.quantile(curves, tail).clip(0.0, rul)
+        # Nothing exceeds an upper end at the cap, so up to all of its tail passes to the lower end.
+        # Little does if failure before the cap is unlikely: that far tail is the least reliable.
+        early = curves[..., -1:]
+        passed = early * early * (1.0 - tail - early).clip(0.0, 1.0) * (PEAK / (1 - tail) ** 3)
+        lower = self.quantile(curves, (passed + 1.0) * tail).clip(0.0, rul)
         upper = self.quantile(curves, 1 - tail) + self.resolution / 2
         return {
             "rul": rul,

@@ -27,9 +27,7 @@ from .weights import AGE_ALONE, HORIZONS, MIDDLE, Weights, choose_weights, is_ga
 SHARPNESS, TIMETABLE = (1, 4, 16), 8  # of age's kernel; and the failures that can show a timetable
 LEAF_ROWS = (192, 48, 12, 3, 1)  # tried in turn: rare failures want large leaves, precision small
 MAX_LEAVES = 1500  # in a tree, which keeps the file small
-LATE_SHARE = (
-    0.5  # of the lives that the forest also sees from a late start, or those would look new
-)
+LATE_SHARE = 0.5  # of the lives, seen again from a late start; or such a one would look new
 PROBE_TREES = 6  # for each member and size of leaf
 PROGRESS, HOPELESS = 0.9, 1.1  # of a Brier score: worth another try; and too far behind to help
 

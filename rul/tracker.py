@@ -3,20 +3,17 @@
 from pathlib import Path
 
 import jax
-import msgspec
 import numpy as np
 
 from ..data.files.format import Options
 from ..data.fleet.rows import Reading, Row, RowReader, one_life
-from ..errors import ModelFileError
 from ..models.method import Figures
+from ..models.tracker_file import load_state, save_state
 from ..rnn import State
-from ..training.sealed import digest, load_sealed, save_sealed
+from ..training.sealed import digest
 from .doubts import checked
 from .forecast import Question
 from .method import LifeMethod
-
-FORMAT, VERSION = "tracker", 1
 
 
 class Tracker:
@@ -53,19 +50,11 @@ class Tracker:
 
     def save(self, path: str | Path) -> None:
         """Write the state, from which `model.track(resume=path)` goes on."""
-        last = msgspec.json.encode(self._last, enc_hook=_plain).decode()
-        header = {"format": FORMAT, "version": VERSION, "model": self._identity(), "last": last}
         states = np.concatenate(jax.tree.leaves(self._states), -1) if self._states else np.empty(0)
-        save_sealed(path, header, {"rows": self._rows, "states": states})
+        save_state(path, self._identity(), self._last, {"rows": self._rows, "states": states})
 
     def restore(self, path: str | Path) -> None:
-        header, tensors = load_sealed(path, FORMAT, VERSION)
-        if header.get("model") != self._identity():
-            raise ModelFileError(
-                f"{path} is the state of another model. Start a new tracker, and give it the "
-                "unit's rows again."
-            )
-        self._last = msgspec.json.decode(header["last"], type=Reading | None)
+        self._last, tensors = load_state(path, self._identity())
         self._rows, self._states = tensors["rows"], None
         if tensors["states"].size:
             zeros, structure = jax.tree.flatten(self._model.ensemble.zero_states(1))
@@ -76,8 +65,3 @@ class Tracker:
         model = self._model
         weights = jax.tree.leaves(model.networks.params) if model.networks else []
         return digest([model.data_hash, model.seed, model.cap], weights)
-
-
-def _plain(cell: object) -> object:
-    """NumPy's numbers as Python's, and a date or pandas' NA as the text that a table would hold."""
-    return cell.item() if isinstance(cell, np.number | np.bool_) else str(cell)

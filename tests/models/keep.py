@@ -20,8 +20,16 @@ FLEET = {"source": simulate.fleet(30, life=40)}
 KEPT = {
     "history": (TINY, FLEET, "fleet.csv"),
     "pca-blstm": (TINY | {"window": 8, "components": 4}, FLEET, "fleet.csv"),
-    "spectrum": (TINY | {"segment": 128, "layers": 8, "dense": (), "epochs": 10}, GEARS, "gear.wav"),
-    "blstm-freq": (TINY | {"epochs": 40, "learning_rate": 0.02, "bins": 8, "high_hz": 4000}, GEARS, "gear.wav"),
+    "spectrum": (
+        TINY | {"segment": 128, "layers": 8, "dense": (), "epochs": 10},
+        GEARS,
+        "gear.wav",
+    ),
+    "blstm-freq": (
+        TINY | {"epochs": 40, "learning_rate": 0.02, "bins": 8, "high_hz": 4000},
+        GEARS,
+        "gear.wav",
+    ),
     "health": ({}, FLEET, "fleet.csv"),
 }
 
