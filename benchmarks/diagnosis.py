@@ -1,6 +1,6 @@
 """The recipe `spectrum` at unseen speeds, loads, faults and bearings, on the sets in WEARCAST_DATA.
 
-python benchmarks/diagnosis.py test         all of them: 60 trainings
+python benchmarks/diagnosis.py test         all of them: 66 trainings
 python benchmarks/diagnosis.py validate --set KEY=VALUE     inner folds only, to choose settings
 python benchmarks/diagnosis.py orders       the envelope's named orders on CWRU, without training
 """
@@ -43,6 +43,9 @@ def cases():
     yield "unseen load", "low", phm, recordings("phm2009-low"), "spur1"
     for fault in sorted({r.label for r in phm} - {"spur1"}):
         yield "unseen fault", fault, *leave_out(phm, lambda r, f=fault: r.label == f), "spur1"
+    for name in ("phm2009", "phm2009-low"):
+        pair = leave_out(recordings(name), lambda r: r.label not in ("spur1", "spur4"))
+        yield "one fault known", name, *pair, "spur1"
     for size in SIZES:
         train, test = leave_out(cwru, lambda r, s=size: r.group.endswith(s))
         yield "unseen bearing, groups", size, train, test, None

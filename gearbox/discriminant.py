@@ -61,10 +61,10 @@ class Discriminant:
         variance = singular**2 / len(x)
         rest = max(1 - variance.sum() / x.shape[1], 0) + SHRINKAGE
         damping = 1 - np.sqrt(rest / (variance + rest))
-        return cls(gain, directions, damping, _whiten(means * gain, directions, damping))
+        return cls(gain, directions, damping, whiten(means * gain, directions, damping))
 
-    def whiten(self, details: Points) -> Points:
-        return _whiten(details * self.gain, self.directions, self.damping)
+    def whitened(self, details: Points) -> Points:
+        return whiten(details * self.gain, self.directions, self.damping)
 
     def detail(self, log: Spectra) -> Points:
         return detail(log, self.smoothing, self.broad_share)
@@ -73,12 +73,12 @@ class Discriminant:
         """Minus half the squared distance to each centre, less what all classes share."""
         middle = self.centres.mean(axis=0)
         apart = (self.centres - middle).astype(float)
-        logits = (self.whiten(details) - middle) @ apart.T - (apart**2).sum(axis=1) / 2
+        logits = (self.whitened(details) - middle) @ apart.T - (apart**2).sum(axis=1) / 2
         return self.weight * (logits - logits.mean(axis=1, keepdims=True))
 
     def strangeness(self, mean_detail: Float[np.ndarray, " features"], label: int) -> float:
         """The share of its squared distance from that class which lies among the classes."""
-        residual = self.whiten(mean_detail[None])[0] - self.centres[label]
+        residual = self.whitened(mean_detail[None])[0] - self.centres[label]
         among = float(((self._class_axes @ residual) ** 2).sum())
         nearest = np.sort(((self.centres - self.centres[label]) ** 2).sum(axis=1))[1]
         return among / float(residual @ residual) if among > self.min_move**2 * nearest else 0.0
@@ -96,5 +96,6 @@ def detail(log: Spectra, smoothing: float = SMOOTHING, broad_share: float = BROA
     return (log - (1 - broad_share) * broad).reshape(len(log), -1)
 
 
-def _whiten(z: Points, directions: np.ndarray, damping: np.ndarray) -> Points:
+def whiten(z: Points, directions: np.ndarray, damping: np.ndarray) -> Points:
+    """z, with the share `damping` taken off it in each of the orthonormal `directions`."""
     return z - (z @ directions.T * damping) @ directions

@@ -11,11 +11,12 @@ from msgspec import Meta
 from ..data.vibration.reference import Reference
 from ..data.vibration.spectra import Outlines
 from ..data.vibration.survey import STRETCH, Survey, stretches
-from .familiarity import LEAST_DISTANCE, PerRecording, sample, usual_distance
+from .discriminant import whiten
+from .familiarity import LEAST_DISTANCE, USUAL, PerRecording, sample
 
-# On the distance that n healthy recordings keep: 1 + 2 / n, since a few show less of their spread,
-# but within these bounds. They are narrow, since a missed fault costs the most.
-MARGINS = (1.25, 1.5)
+MARGIN = 1.4  # on the distance of held-out healthy recordings: narrow, as a missed fault costs most
+DIRECTIONS = 8  # in which healthy outlines differ by speed, load and the like
+FOLDS = 10  # so that each is fitted on nearly all healthy recordings
 KURTOSIS_MARGIN = 4 / 3  # that of Gaussian noise may then go from 3 to 4, where analysts take note
 SCATTER = 3.0  # standard errors of a few windows' mean outline, which is no sign of a fault
 DECIBELS = 10 / np.log(10)  # in a unit of log power
@@ -35,9 +36,33 @@ class Departure(NamedTuple):
 
 
 @dataclass(frozen=True)
-class HealthyRange:
+class Neighbours:
+    """Healthy outlines. A difference counts less in the directions in which they differ too."""
+
     outlines: Float[np.ndarray, "recordings channels bands"]
-    distance: Positive  # the limit on that from the nearest outline, for a long recording
+    directions: Float[np.ndarray, "directions features"]
+    damping: Float[np.ndarray, " directions"]
+
+    @classmethod
+    def fit(cls, outlines: Outlines) -> Self:
+        flat = outlines.reshape(len(outlines), -1).astype(float)
+        _, singular, directions = np.linalg.svd(flat - flat.mean(axis=0)[None], full_matrices=False)
+        # Each direction's variance, over that of an average band.
+        relative = singular**2 * flat.shape[1] / max((singular**2).sum(), 1e-30)
+        return cls(outlines, directions[:DIRECTIONS], 1 - (1 + relative[:DIRECTIONS]) ** -0.5)
+
+    def nearest(self, outline: Float[np.ndarray, "channels bands"]) -> tuple[float, np.ndarray]:
+        """The root mean square distance from the nearest, and the plain difference from it."""
+        differences = outline[None] - self.outlines
+        damped = whiten(differences.reshape(len(differences), -1), self.directions, self.damping)
+        squares = (damped**2).mean(axis=1)
+        return float(squares.min() ** 0.5), differences[squares.argmin()]
+
+
+@dataclass(frozen=True)
+class HealthyRange:
+    neighbours: Neighbours
+    distance: Positive  # the limit on that from the nearest, for a long recording
     scatter: Annotated[float, Meta(ge=0)]  # and what a single window may add
     rms: Float[np.ndarray, " channels"]  # limits
     kurtosis: Float[np.ndarray, " channels"]
@@ -52,12 +77,14 @@ class HealthyRange:
         kept = sample(0 * peers)
         means = np.array([surveys[k].outlines.mean(axis=0) for k in kept])
         scatter = float(np.sqrt(np.median([surveys[k].outlines.var(axis=0).mean() for k in kept])))
-        usual = usual_distance(means.reshape(len(kept), -1), peers[kept], 0 * kept) or scatter
-        margin = float(np.clip(1 + 2 / len(np.unique(peers)), *MARGINS))
-        distance, (rms, _, kurtosis) = max(margin * usual, LEAST_DISTANCE), reference.high
-        return cls(
-            means, distance, SCATTER * scatter, gain * rms, KURTOSIS_MARGIN * kurtosis, reference
-        )
+        fold, held_out = np.unique(peers[kept], return_inverse=True)[1] % FOLDS, []
+        for k in np.unique(fold) if fold.any() else ():
+            others = Neighbours.fit(means[fold != k])
+            held_out += [others.nearest(outline)[0] for outline in means[fold == k]]
+        distance = max(MARGIN * float(np.quantile(held_out or scatter, USUAL)), LEAST_DISTANCE)
+        rms, _, kurtosis = reference.high
+        limits = distance, SCATTER * scatter, gain * rms, KURTOSIS_MARGIN * kurtosis
+        return cls(Neighbours.fit(means), *limits, reference)
 
     def departure(self, surveyed: Survey) -> Departure:
         """The worst of the whole recording and each stretch of it."""
@@ -71,10 +98,8 @@ class HealthyRange:
         )
 
     def _departure(self, surveyed: Survey, part: slice) -> Departure:
-        differences: Outlines = surveyed.outlines[part].mean(axis=0, keepdims=True) - self.outlines
-        difference = differences[(differences**2).mean(axis=(1, 2)).argmin()]
-        limit = np.hypot(self.distance, self.scatter / np.sqrt(part.stop - part.start))
-        shape = np.sqrt((difference**2).mean()) / limit
+        distance, difference = self.neighbours.nearest(surveyed.outlines[part].mean(axis=0))
+        shape = distance / np.hypot(self.distance, self.scatter / np.sqrt(part.stop - part.start))
         levels = surveyed.levels.over(part)
         louder, sharper = levels.rms / self.rms, levels.kurtosis / self.kurtosis
         risen = np.maximum(louder, sharper)

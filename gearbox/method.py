@@ -171,6 +171,10 @@ class DiagnosisMethod(Method[R, Labelled, Selection, None]):
     ) -> Selection:
         return select(source, "test", labels, **options)
 
+    def reading_notes(self, data: Selection) -> tuple[str, ...]:
+        old = "This model has no safeguards, and may call an unknown fault healthy. Train it again."
+        return () if self.safeguards else (old,)
+
     def open(self, recording: Recording, channels: tuple[str, ...] = ()) -> Signal:
         """The recording with the model's channels, if its rate can serve."""
         return open_alike(recording, self.framing.rate, self.channels, self.picked, channels)

@@ -76,7 +76,7 @@ def prediction_page(model: Health, result: Watchlist, source: str) -> str:
         "sections": [("The worst first", rows)],
         "details": details,
     }
-    return render("page.html", "Health report", model, source, data.fleet.origin.notes, **content)
+    return render("recordings.html", "Health report", model, source, data.fleet.origin.notes, **content)
 
 
 def evaluation(f: Figures) -> list[Section]:

@@ -25,7 +25,8 @@ def trend(alarms: Alarms, row: int) -> Figure:
     z = np.where(alarms.missing[rows], np.nan, alarms.seen[0][rows])[:, chosen]
     right.plot(time, pd.DataFrame(z).groupby(np.repeat(time, list(map(len, parts)))).mean(), lw=0.9)
     names = [visible(fleet.columns[j]) for j in alarms.normal.regimes.sensors[chosen]]
-    legend(right, names, loc="upper left")
+    legend(right, names, loc="upper left", bbox_to_anchor=(1, 1))
+    figure.subplots_adjust(right=0.84)
     right.set(
         title="The sensors behind it", ylabel="deviations from normal", xlabel=left.get_xlabel()
     )

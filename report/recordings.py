@@ -50,7 +50,7 @@ def prediction_page(model: DiagnosisMethod, verdicts: Verdicts, source: str) -> 
         "sections": [("Verdicts, the worst first", [rows[k] for k in order])],
         "details": [_detail(model, verdicts.selection, each) for each in heard[:CLOSEUPS]],
     }
-    return render("page.html", "Gearbox report", model, source, (), **content)
+    return render("recordings.html", "Gearbox report", model, source, (), **content)
 
 
 def _detail(model: DiagnosisMethod, selection: Selection, each: Diagnosis) -> tuple[str, str, str]:
