@@ -1,6 +1,6 @@
 """The recipe `health` on the sets in WEARCAST_DATA, and remaining life from a bearing's indicators.
 
-python benchmarks/health.py test      C-MAPSS, FEMTO and the spur gears, in about a minute
+python benchmarks/health.py test      the fleets, FEMTO and the spur gears, in about a minute
 python benchmarks/health.py life      the recipe history on FEMTO, beside age alone
 """
 
@@ -21,6 +21,7 @@ from wearcast.health.evaluation import summarise
 from wearcast.rul import RULModel
 
 SEEDS = (0, 1, 2)
+UNTUNED = ("cracks", "drives", "filters", "hnei", "hust", "patients")
 LIFE_CAP, LIFE_WITHIN = 5000.0, 1000.0  # seconds: the shortest life, and a fifth of it
 
 
@@ -48,6 +49,7 @@ def gears(model, name):
 
 def test(ledger, settings):
     fleets, rows = {name: read_fleet(name) for name in cmapss.NAMES}, []
+    fleets |= {name: read_fleet(data_folder() / "fleets" / f"{name}.parquet") for name in UNTUNED}
     bearings = read_fleet(data_folder() / "femto")
     for seed in SEEDS:
         model = HealthMonitor(seed=seed, **settings)

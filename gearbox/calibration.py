@@ -142,4 +142,4 @@ def _healthy_range(data: Labelled, peers: PerRecording, gain: float) -> HealthyR
     surveys = [data.surveys[k] for k in rows]
     levels = [each.levels for each in surveys]
     reference = Reference.fit(lambda k: data.signals[rows[k]], levels, data.framing)
-    return HealthyRange.fit(surveys, peers[rows], reference, gain)
+    return HealthyRange.fit(surveys, peers[rows], reference, gain, data.framing.window)

@@ -62,8 +62,9 @@ class Neighbours:
 @dataclass(frozen=True)
 class HealthyRange:
     neighbours: Neighbours
-    distance: Positive  # the limit on that from the nearest, for a long recording
-    scatter: Annotated[float, Meta(ge=0)]  # and what a single window may add
+    distance: Positive  # the limit on that from the nearest, for a recording of the usual length
+    windows: Positive  # that length
+    scatter: Annotated[float, Meta(ge=0)]  # what a single window may add
     rms: Float[np.ndarray, " channels"]  # limits
     kurtosis: Float[np.ndarray, " channels"]
     reference: Reference
@@ -71,7 +72,12 @@ class HealthyRange:
 
     @classmethod
     def fit(
-        cls, surveys: Sequence[Survey], peers: PerRecording, reference: Reference, gain: float
+        cls,
+        surveys: Sequence[Survey],
+        peers: PerRecording,
+        reference: Reference,
+        gain: float,
+        window: int,
     ) -> Self:
         """From healthy recordings. Another sensor may raise the level by the factor `gain`."""
         kept = sample(0 * peers)
@@ -83,7 +89,8 @@ class HealthyRange:
             held_out += [others.nearest(outline)[0] for outline in means[fold == k]]
         distance = max(MARGIN * float(np.quantile(held_out or scatter, USUAL)), LEAST_DISTANCE)
         rms, _, kurtosis = reference.high
-        limits = distance, SCATTER * scatter, gain * rms, KURTOSIS_MARGIN * kurtosis
+        windows = float(np.median([1 + np.ptp(surveys[k].starts) / window for k in kept]))
+        limits = distance, windows, SCATTER * scatter, gain * rms, KURTOSIS_MARGIN * kurtosis
         return cls(Neighbours.fit(means), *limits, reference)
 
     def departure(self, surveyed: Survey) -> Departure:
@@ -99,7 +106,8 @@ class HealthyRange:
 
     def _departure(self, surveyed: Survey, part: slice) -> Departure:
         distance, difference = self.neighbours.nearest(surveyed.outlines[part].mean(axis=0))
-        shape = distance / np.hypot(self.distance, self.scatter / np.sqrt(part.stop - part.start))
+        shorter = max(1 / (part.stop - part.start) - 1 / self.windows, 0)
+        shape = distance / np.sqrt(self.distance**2 + self.scatter**2 * shorter)
         levels = surveyed.levels.over(part)
         louder, sharper = levels.rms / self.rms, levels.kurtosis / self.kurtosis
         risen = np.maximum(louder, sharper)

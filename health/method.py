@@ -73,8 +73,8 @@ class Health(Method[HealthRecipe, Watched, Watched, None]):
         elif healthy is not None:
             raise SettingError("--healthy names a class of recordings, and a fleet has none.")
         else:
-            fleet = read_fleet(source, "train", None, **options).numeric()
-            data = Watched(reading.normal_rows(fleet.select(fleet.features), recipe.normal))
+            fleet = reading.usable_columns(read_fleet(source, "train", None, **options))
+            data = Watched(reading.normal_rows(fleet, recipe.normal))
         if len(data.fleet.time) < MIN_ROWS:
             rows = "stretches of about a second" if data.selection else "rows"
             raise DataError(

@@ -42,6 +42,13 @@ class Watched:
         return given or (self.gauge.orders if self.gauge else {})
 
 
+def usable_columns(fleet: Fleet) -> Fleet:
+    """Text has no distance, but the words of a setting name regimes."""
+    words = {name: own for name, own in fleet.categories.items() if name in fleet.origin.settings}
+    others = {name: own for name, own in fleet.categories.items() if name not in words}
+    return replace(replace(fleet, categories=others).numeric(), categories=words)
+
+
 def normal_rows(fleet: Fleet, share: float) -> Fleet:
     """All of a fleet without failures. With them, the first `share` of each life.
 

@@ -78,6 +78,13 @@ def test_an_alarm_says_since_when_and_why(monitor, column, change, since, driver
     assert found["since"][1:].isna().all()
 
 
+def test_a_setting_in_words_names_regimes():
+    table = steady(12).assign(load=lambda t: t["load"].map({50: "low", 100: "high"}), make="x")
+    model = HealthMonitor().fit(table, settings="load")
+    assert model.describe()["regimes"] == 2
+    assert model.predict(table[:100].eval("c = c + 12 * (cycle > 99)"))["alarm"][0]
+
+
 def test_a_unit_that_was_never_normal_is_held_against_the_fleet(monitor):
     table = steady(1, seed=2).eval("c = c + 15")
     assert monitor.predict(table, every_cycle=True)["alarm"].all()

@@ -105,6 +105,11 @@ def test_orders_that_cannot_be_read_are_refused(text):
         envelope.read_orders(text)
 
 
+@pytest.mark.parametrize("rpm", [1, 1800, 5e6])
+def test_orders_and_speeds_beyond_the_spectrum_name_nothing(rpm):
+    assert Closeup.of(recording(bearing()).open(), FRAMING, rpm, {"a": 1e9, "b": 1e-9}).named == ""
+
+
 def test_orders_need_the_speed():
     with pytest.raises(DataError, match="--rpm"):
         Closeup.of(recording(bearing()).open(), FRAMING, None, BEARING)

@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ...errors import DataError
 from . import envelope, resampling, spectra
-from .framing import Framing
+from .framing import MIN_WINDOW, Framing
 from .signals import Signal
 
 TURNS = 20  # in a segment of the envelope, which so tells orders a twentieth apart
@@ -61,7 +61,7 @@ class Closeup:
         length = min(last - first, max(wanted, framing.window))
         start = (first + last - length) // 2
         x = resampling.excerpt(signal, rate, start, start + length)
-        segment = min(scipy.fft.next_fast_len(min(segment, MAX_VALUES)), x.shape[1])
+        segment = min(scipy.fft.next_fast_len(int(np.clip(segment, MIN_WINDOW, MAX_VALUES))), x.shape[1])
         return cls(x - x.mean(axis=1, keepdims=True), start, framing, segment, shaft, orders or {})
 
     @cached_property

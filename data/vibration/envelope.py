@@ -119,6 +119,8 @@ def standing_out(
 
 def _best_comb(spectrum: Float[np.ndarray, " bins"], nominal: float) -> tuple[float, float]:
     """The height of the second highest harmonic, and the fundamental near `nominal` that has it."""
+    if nominal > len(spectrum):
+        return 0.0, nominal
     fundamentals = (
         nominal + np.linspace(-1, 1, 2 * int(SLIP * nominal * HARMONICS) + 3) * SLIP * nominal
     )
