@@ -17,6 +17,9 @@ from ..features.scaling import Scaler, Table
 from ..pca import PCA
 
 FIT_ROWS = 100_000  # more change no component
+# In the fleet's deviations. What is constant within a unit, such as its year, differs from the
+# unit's own first rows only by rounding, which must not be scaled up.
+MIN_SPREAD = 1e-4
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Chart:
     def fit(cls, normal: Table, floor: float) -> Self:
         """`floor` is in a sensor's variance. Without it, the smallest λ would be chance."""
         normal = normal[:: 1 + len(normal) // FIT_ROWS]
-        scaler = Scaler.standard(normal)
+        scaler = Scaler(normal.mean(axis=0), 1 / np.maximum(normal.std(axis=0), MIN_SPREAD))
         pca = PCA.fit(scaler.transform(normal))
         A = pca.components
         # Turning back by A changes no distance, and leaves each term of the sum with its sensor.

@@ -85,6 +85,12 @@ def test_a_setting_in_words_names_regimes():
     assert model.predict(table[:100].eval("c = c + 12 * (cycle > 99)"))["alarm"][0]
 
 
+def test_a_column_that_is_constant_within_units_raises_no_alarms():
+    table = steady(40, 8).assign(load=50.0, built=lambda t: np.sqrt(t["unit"] % 20 + t["unit"] / 99))
+    found = HealthMonitor().fit(table[:160]).predict(table[160:], every_cycle=True)
+    assert not found["drivers"].str.contains("built").any()
+
+
 def test_a_unit_that_was_never_normal_is_held_against_the_fleet(monitor):
     table = steady(1, seed=2).eval("c = c + 15")
     assert monitor.predict(table, every_cycle=True)["alarm"].all()
