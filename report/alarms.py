@@ -76,7 +76,9 @@ def prediction_page(model: Health, result: Watchlist, source: str) -> str:
         "sections": [("The worst first", rows)],
         "details": details,
     }
-    return render("recordings.html", "Health report", model, source, data.fleet.origin.notes, **content)
+    return render(
+        "recordings.html", "Health report", model, source, data.fleet.origin.notes, **content
+    )
 
 
 def evaluation(f: Figures) -> list[Section]:

@@ -86,7 +86,9 @@ def test_a_setting_in_words_names_regimes():
 
 
 def test_a_column_that_is_constant_within_units_raises_no_alarms():
-    table = steady(40, 8).assign(load=50.0, built=lambda t: np.sqrt(t["unit"] % 20 + t["unit"] / 99))
+    table = steady(40, 8).assign(
+        load=50.0, built=lambda t: np.sqrt(t["unit"] % 20 + t["unit"] / 99)
+    )
     found = HealthMonitor().fit(table[:160]).predict(table[160:], every_cycle=True)
     assert not found["drivers"].str.contains("built").any()
 

@@ -61,7 +61,9 @@ class Closeup:
         length = min(last - first, max(wanted, framing.window))
         start = (first + last - length) // 2
         x = resampling.excerpt(signal, rate, start, start + length)
-        segment = min(scipy.fft.next_fast_len(int(np.clip(segment, MIN_WINDOW, MAX_VALUES))), x.shape[1])
+        segment = min(
+            scipy.fft.next_fast_len(int(np.clip(segment, MIN_WINDOW, MAX_VALUES))), x.shape[1]
+        )
         return cls(x - x.mean(axis=1, keepdims=True), start, framing, segment, shaft, orders or {})
 
     @cached_property
