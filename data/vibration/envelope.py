@@ -103,7 +103,8 @@ def standing_out(
         spectrum: As a multiple of its floor.
         turn: The shaft's speed in bins.
     """
-    spectrum, left, found = np.append(spectrum, 0), dict(orders), {}
+    spectrum, left = np.append(spectrum, 0), dict(orders)
+    found: dict[str, float] = {}
     spectrum[:2] = 0  # the taper spreads the mean over these
     while left:
         combs = {name: _best_comb(spectrum, order * turn) for name, order in left.items()}
