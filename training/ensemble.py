@@ -43,7 +43,7 @@ class Ensemble:
         return type(self), (self.architecture, self.params)  # devices cannot be pickled
 
     def _placed(self, mesh: Mesh) -> PyTree:
-        """The weights as a flat list on the devices. To copy them takes longer than to read a row."""
+        """The weights as a flat list on the devices. Copying them takes longer than a row."""
         if mesh not in self._on_devices:
             sharding = jax.NamedSharding(mesh, P("member"))
             self._on_devices[mesh] = jax.device_put(jax.tree.leaves(self.params), sharding)
