@@ -57,7 +57,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, exit_on_error=False, print_error=False)
     except (WearcastError, CycloptsError) as error:
-        printing.note(f"Error: {error}")
+        printing.note(f"Error: {error.args[0] if isinstance(error, WearcastError) else error}")
         sys.exit(2)
 
 

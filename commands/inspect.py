@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..report import tables
 from . import printing
-from .options import Json
+from .options import Json, Report
 from .reading import Reading
 
 
@@ -13,6 +13,7 @@ def inspect(
     target: str,
     /,
     *,
+    report: Report = None,
     as_json: Json = False,
     reading: Reading = Reading(),
 ) -> None:
@@ -20,20 +21,30 @@ def inspect(
 
     Args:
         target: Anything that train reads or writes.
+        report: For recordings: write a page with their waveforms, spectra and envelopes.
     """
     from ..data.fleet.reading import read_fleet
-    from ..data.kinds import kind_of
+    from ..data.kinds import input_files, kind_of
+    from ..errors import SettingError
+    from ..outputs import check_outputs, write_atomically
     from ..report import inspection, recording_facts
 
-    if _is_safetensors(Path(target)):
+    is_model, options = _is_safetensors(Path(target)), reading.given()
+    if report and (is_model or kind_of(target, options, "recordings").name != "recordings"):
+        raise SettingError("Here --report is for recordings. For a fleet, use it with predict.")
+    if report:
+        check_outputs([report], input_files(target, options))
+        write_atomically(report, recording_facts.page(target, **options))
+        printing.note(f"Saved {report}")
+    if is_model:
         from .jobs import load, show_model
 
         show_model(load(Path(target)), as_json)
         return
-    if kind_of(target, reading.given()).name == "recordings":
-        facts = recording_facts.of_recordings(target, **reading.given())
+    if kind_of(target, options).name == "recordings":
+        facts = recording_facts.of_recordings(target, **options)
     else:
-        facts = inspection.of_fleet(read_fleet(target, **reading.given()))
+        facts = inspection.of_fleet(read_fleet(target, **options))
     if as_json:
         printing.as_json(facts)
     else:

@@ -30,6 +30,7 @@ def train(
         out: The model file to write.
         recipe: For tables, history (default), pca-blstm, blstm or lstm.
             For recordings, spectrum (default), blstm-time, lstm-time, blstm-freq or lstm-freq.
+            For either, without failures or faults to learn from, health.
         cap: The longest remaining life to tell apart.
         healthy: The class of a sound gearbox.
         resume: Go on from OUT.checkpoint.

@@ -1,11 +1,14 @@
 """Windows as indices into one table of rows, so that no row is stored once for each window."""
 
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
-from jaxtyping import Array, Int
+from jaxtyping import Int
 
-Index = TypeVar("Index", np.ndarray, Array)
+if TYPE_CHECKING:  # reading a file must not wait for JAX
+    from jax import Array
+
+Index = TypeVar("Index", np.ndarray, "Array")
 
 
 def window_rows(last: Index, length: int, first: Index | None = None) -> Index:

@@ -57,7 +57,7 @@ def test_one_column_with_decimal_commas(tmp_path):
 def test_variables_are_picked_by_pattern(tmp_path):
     scipy.io.savemat(tmp_path / "a.mat", {"X1_DE_time": WORN, "tacho": WORN[:50]})
     (recording,) = find_recordings(tmp_path / "a.mat")
-    with pytest.raises(DataError, match="--channels"):
+    with pytest.raises(DataError, match="`channels`"):
         recording.open()
     assert recording.open(("*_de_time",)).length == len(WORN)
 

@@ -42,7 +42,7 @@ def follow(data, cause, **options):
     """The fleet that comes of doing what the refusal first says."""
     with pytest.raises(DataError, match=cause) as refusal:
         read_fleet(data, **options)
-    flag, value = re.search(r"Pass --([a-z-]+)(?: (\d\w*|[,.]))?", str(refusal.value)).groups()
+    flag, value = re.search(r"Pass --([a-z-]+)(?: (\d\w*|[,.]))?", refusal.value.args[0]).groups()
     return read_fleet(data, **options | {flag.replace("-", "_"): value or True})
 
 
@@ -87,7 +87,7 @@ def test_a_folders_lists_are_no_readings_and_errors_name_the_file(tmp_path):
     (tmp_path / "SIM-004.csv").write_text("unit,date,pressure,speed\n")
     failures = tmp_path / "failures.csv"
     TABLE.query("failed == 1")[["unit", "date"]].to_csv(failures, index=False)
-    with pytest.raises(DataError, match=r"failures.csv has the columns.*--failures"):
+    with pytest.raises(DataError, match=r"failures.csv has the columns.*`failures`"):
         read_fleet(tmp_path)
     assert_clean(read_fleet(tmp_path, failures=failures))
     assert set(tmp_path.iterdir()) < set(input_files(tmp_path, {"failures": failures}))
@@ -167,7 +167,7 @@ def test_a_timestamp_in_excels_days():
 
 def test_digits_that_may_be_epoch_time_are_refused():
     table = TABLE.assign(date=DAY.dt.strftime("%y%m%d%H%M").astype(int))
-    with pytest.raises(DataError, match="--date-format, such as %y%m%d%H%M"):
+    with pytest.raises(DataError, match="`date_format`, such as %y%m%d%H%M"):
         read_fleet(table)
     assert_clean(read_fleet(table, date_format="%y%m%d%H%M"))
 
@@ -229,7 +229,7 @@ def test_the_hour_that_daylight_saving_repeats():
     local = when.tz_convert("Europe/Berlin").tz_localize(None)
     table = pd.DataFrame({"unit": "T", "at": local, "a": np.arange(12.0) ** 2})
     assert follow(table, "daylight saving").readings[4:6, 0].tolist() == [26, 37]
-    with pytest.raises(DataError, match=r"daylight saving.*Leave out --restarts"):
+    with pytest.raises(DataError, match=r"daylight saving.*Leave out `restarts`"):
         read_fleet(table, restarts=True)
 
 
@@ -282,7 +282,7 @@ def test_attributes_join_by_unit():
     fleet = read_fleet(TABLE, attributes=units)
     assert_array_equal(fleet.readings[fleet.first, 2], [7, np.nan, 4])
     assert "SIM-002" in fleet.origin.notes[0]
-    with pytest.raises(DataError, match=r"lacks the model's column 'age'.*--attributes"):
+    with pytest.raises(DataError, match=r"lacks the model's column 'age'.*`attributes"):
         read_fleet(TABLE, schema=Schema.of(fleet))
     with pytest.raises(DataError, match=r"rows 1 and 3.*twice"):
         read_fleet(TABLE, attributes=units.replace("SIM-009", "SIM-003"))
@@ -371,7 +371,7 @@ def test_a_small_file_cannot_take_much_memory(tmp_path, name):
 
 def test_what_an_input_is_taken_for(tmp_path):
     TABLE.assign(filename=[f"{k}.csv" for k in TABLE.index]).to_csv(tmp_path / "fleet.csv")
-    with pytest.raises(SettingError, match=r"read as a fleet's table, since.*--rate does not"):
+    with pytest.raises(SettingError, match=r"read as a fleet's table, since.*`rate` does not"):
         kind_of(tmp_path / "fleet.csv", {"rate": 100})
     (folder := tmp_path / "gears" / "worn").mkdir(parents=True)
     samples = pd.DataFrame({"time": np.arange(900) / 8000, "x": simulate.gearbox()[:900]})
@@ -379,7 +379,7 @@ def test_what_an_input_is_taken_for(tmp_path):
         table.to_csv(folder / "a.csv", index=False)
         assert kind_of(folder.parent, {}).name == "recordings"
     (folder / "b.wav").touch()
-    with pytest.raises(SettingError, match=r"read as recordings, since b.wav.*--all-failed"):
+    with pytest.raises(SettingError, match=r"read as recordings, since b.wav.*`all_failed`"):
         kind_of(folder.parent, {"all_failed": True})
     manifest = pd.DataFrame({"path": ["a.wav", "b.wav"], "unit": 1, "time": [0, 10]})
     assert kind_of(manifest, {"rate": 100, "restarts": True}).measured

@@ -86,7 +86,7 @@ def test_a_failure_in_the_middle_starts_a_new_life(cycle):
 
 
 def test_a_restarting_counter_needs_its_option():
-    with pytest.raises(DataError, match="--restarts"):
+    with pytest.raises(DataError, match="`restarts`"):
         one_unit([1, 2, 3, 1, 2])
     assert list(one_unit([1, 2, 3, 1, 2], restarts=True).lengths) == [3, 2]
 

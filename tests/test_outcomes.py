@@ -97,7 +97,7 @@ def test_a_part_picks_its_own_events_and_the_model_remembers_it():
     schema = Schema.of(fleet)
     assert_same(one_unit(schema=schema, **events), fleet)
     assert "--failures" in one_unit(schema=schema).origin.notes[0]
-    with pytest.raises(SettingError, match="trained with --part 'SEAL'"):
+    with pytest.raises(SettingError, match="trained with `part='SEAL'`"):
         one_unit(schema=schema, part="gear", **events)
     with pytest.raises(DataError, match="one of: Seal, gear, seal"):
         one_unit(part="belt", **events)
@@ -119,7 +119,7 @@ def test_words_in_an_event_column_are_not_taken_for_failures():
     table = pd.DataFrame(
         {"unit": "A", "cycle": [1, 2, 3], "a": 1, "event": ["", "oiled", "seized"]}
     )
-    with pytest.raises(DataError, match=r"'oiled' is no failure flag.*--part"):
+    with pytest.raises(DataError, match=r"'oiled' is no failure flag.*`part"):
         read_fleet(table)
     assert read_fleet(table, part="seized").remaining.tolist() == [2, 1, 0]
 
@@ -172,11 +172,11 @@ def test_a_limit_is_crossed_between_rows_and_noise_starts_no_life():
 
 
 def test_a_wrong_limit_is_refused():
-    with pytest.raises(DataError, match="--fails-at 'wear>=10'"):
+    with pytest.raises(DataError, match="`fails_at='wear>=10'`"):
         read_fleet(plant(), fails_at="wear<=10")
     with pytest.raises(SettingError, match="such as 'crack>=25'"):
         read_fleet(plant(), fails_at="wear")
-    with pytest.raises(DataError, match="no column 'crack' for --fails-at"):
+    with pytest.raises(DataError, match="no column 'crack' for `fails_at`"):
         read_fleet(plant(), fails_at="crack>1")
 
 
@@ -244,7 +244,7 @@ def test_a_list_without_a_header_keeps_its_first_event(tmp_path):
 
 def test_a_flag_that_stays_on_is_a_limit():
     table = pd.DataFrame({"unit": "A", "cycle": range(6), "a": 1, "failed": [0, 0, 1, 1, 0, 0]})
-    with pytest.raises(DataError, match=r"--ignore.*--fails-at 'failed>=1'"):
+    with pytest.raises(DataError, match=r"`ignore.*`fails_at='failed>=1'`"):
         read_fleet(table)
     fleet = read_fleet(table, ignore="failed", fails_at="failed>=1")
     assert (fleet.time.tolist(), fleet.features) == ([0, 1, 2, 4, 5], ("a",))

@@ -202,12 +202,12 @@ def test_a_collapsed_network_is_not_kept(failed):
 
 
 def test_training_must_know_what_failed(failed):
-    with pytest.raises(DataError, match=r"--failed.*RUL column.*--all-failed"):
+    with pytest.raises(DataError, match=r"`failed=COLUMN`.*RUL column.*`all_failed`"):
         RULModel().fit(failed.drop(columns="rul"))
 
 
 def test_questions_past_the_cap_are_refused(history, running):
-    with pytest.raises(SettingError, match="--within"):
+    with pytest.raises(SettingError, match="`within`"):
         history.predict(running, within=history.fitted_.cap)
 
 

@@ -128,7 +128,7 @@ def with_cell(text):
         ("unit,cycle,a\nA,1,1\na,2,2\n", "one unit or two", None),
         (
             TABLE.drop(columns="cycle").to_csv(index=False, header=False),
-            "--unit and --time",
+            "`unit` and `time`",
             {"unit": 1},
         ),
         ("", "no rows", None),

@@ -111,7 +111,7 @@ def test_orders_and_speeds_beyond_the_spectrum_name_nothing(rpm):
 
 
 def test_orders_need_the_speed():
-    with pytest.raises(DataError, match="--rpm"):
+    with pytest.raises(DataError, match="`rpm`"):
         Closeup.of(recording(bearing()).open(), FRAMING, None, BEARING)
 
 
