@@ -15,7 +15,7 @@ USUAL = 0.95  # the quantile of held-out distances that limits start from
 MARGIN = 1.5  # on that, before a recording is unfamiliar
 LEAST_DISTANCE = 0.1  # for a limit, in log power: about the noise of an outline
 
-Flat = Float[np.ndarray, "outlines bands"]  # with all channels in a row
+Flat = Float[np.ndarray, "outlines all_bands"]  # with all channels in a row
 PerRecording = Int[np.ndarray, " recordings"]
 
 

@@ -145,6 +145,7 @@ class Spectrum(DiagnosisMethod[SpectrumRecipe]):
             (super().sequences(x), lines.astype(np.float32), label),
             lambda rng, member: _triples(data, np.flatnonzero(fold != member), rng),
             held if fold.max() >= 0 else None,
+            r.bands,
         )
 
 

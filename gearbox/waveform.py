@@ -98,4 +98,5 @@ class Waveform(DiagnosisMethod[WaveformRecipe]):
             (x, data.label[data.owner].astype(np.int32)),
             lambda rng, member: rng.permutation(np.flatnonzero(fold != member)),
             held if fold.max() >= 0 else None,
+            x.shape[1],
         )

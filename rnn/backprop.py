@@ -21,7 +21,7 @@ from jax.custom_derivatives import SymbolicZero
 from jaxtyping import Array, Float
 
 from .cell import State, activate, advance
-from .layouts import Layout, scan_over
+from .layouts import Layout, scan_over, times
 from .padding import Valid, clear
 from .plain import Scanned, Sequences
 
@@ -93,13 +93,13 @@ def backward(
     (reverse, tanh_gate, layout), (W, u, z, c_prev, valid) = mode, residuals
     d_state, d_outputs = gradients
     steps, batch, hidden = c_prev.shape
-    W_h_T = W[:hidden].T
+    times_W_h_T = times(W[:hidden].T)
 
     def back(d: State, z_t: Array, rest: tuple) -> tuple[State, Array]:
         c_prev_t, d_output, valid_t = rest
         d = d if d_output is None else State(d.h + d_output, d.c)
         dz, dc = step_back(z_t, c_prev_t, clear(d, valid_t), tanh_gate)
-        return State(dz @ W_h_T, dc), dz
+        return State(times_W_h_T(dz), dc), dz
 
     d_state = State(
         *(jnp.zeros(d.shape, d.dtype) if isinstance(d, SymbolicZero) else d for d in d_state)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import jax
+import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, PyTree
 
@@ -33,6 +34,9 @@ LAYOUTS = {
     "accelerator": Layout(hoisted=True, paired=True, unroll=25),
 }
 CACHE_BYTES = 6 << 20  # of stored z, past which it falls out of a CPU's cache
+NARROW = 256  # the most terms in a sum of z that costs no more to compute again than to read
+MEMORY_BYTES = 128 << 20  # of stored z, past which even a wide layer computes it again
+VECTOR = 16  # numbers in a register; a product takes far longer over a part-filled one
 LONG = 200  # steps; fewer save too little memory to pay for a second forward pass
 
 
@@ -42,9 +46,17 @@ def choose(shape: tuple[int, ...], hidden: int) -> Layout:
     device = jax.sharding.get_abstract_mesh().abstract_device
     if (device.platform if device else jax.default_backend()) != "cpu":
         return LAYOUTS["accelerator"]
-    if steps >= LONG and steps * batch * 4 * hidden * 4 >= CACHE_BYTES:
+    room = CACHE_BYTES if hidden + inputs <= NARROW else MEMORY_BYTES
+    if steps >= LONG and steps * batch * 4 * hidden * 4 >= room:
         return LAYOUTS["cpu, long"]
     return LAYOUTS["cpu, one sequence" if batch == 1 and inputs >= hidden else "cpu"]
+
+
+def times(matrix: Float[Array, "k n"]) -> Callable[[Array], Array]:
+    """The product with `matrix`, whose columns are first filled up to whole vector registers."""
+    columns = matrix.shape[1]
+    filled = jnp.pad(matrix, [(0, 0), (0, -columns % VECTOR)])
+    return lambda rows: (rows @ filled)[:, :columns]
 
 
 def scan_over(

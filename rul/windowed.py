@@ -121,6 +121,7 @@ class Windowed(LifeMethod[WindowRecipe]):
             (x, labels.astype(np.float32)),
             lambda rng, _: rng.permutation(ends[~held]),
             [ends[held]] * recipe.members if held.any() else None,
+            recipe.window,
         )
 
     def calibrate(self, data: Fleet, fold: Folds, task: Task | None) -> Self:

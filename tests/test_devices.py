@@ -68,6 +68,20 @@ print(len(jax.devices("cpu")) == min(joblib.cpu_count(), 16))"""
     assert python(code).split() == ["True"] * 3
 
 
+def test_a_fit_after_jax_has_started_uses_every_core_and_leaves_jax_alone():
+    code = """
+import jax, joblib
+from wearcast.data import simulate
+from wearcast.rul import RULModel
+from wearcast.training.devices import all_devices
+before = jax.numpy.ones(3)
+fleet = simulate.fleet(6, life=40)
+model = RULModel("pca-blstm", layers=4, window=5, epochs=2).fit(fleet)
+print(len(jax.devices("cpu")) == 1, len(all_devices()) == min(joblib.cpu_count(), 16))
+print(model.predict(fleet)["rul"].notna().all(), (before + 1).sum() == 6)"""
+    assert python(code).split() == ["True"] * 4
+
+
 def test_a_repeated_predict_compiles_nothing_but_what_was_damaged(tmp_path, history, running):
     history.save(tmp_path / "model")
     compiled = []

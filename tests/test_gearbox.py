@@ -150,7 +150,7 @@ def test_another_rate_is_resampled_or_refused(classifier, gears):
     )
     refusals = {
         "lacks part of the band": (WORN, 4000),
-        "--rate": (WORN, None),
+        "`rate": (WORN, None),
         "says that its rate": (gears / "worn/20.wav", 9000),
         "2 channels": (TWO, RATE),
         "sample 4": (np.r_[1, 2, 3, np.nan, WORN], RATE),

@@ -128,7 +128,7 @@ def with_cell(text):
         ("unit,cycle,a\nA,1,1\na,2,2\n", "one unit or two", None),
         (
             TABLE.drop(columns="cycle").to_csv(index=False, header=False),
-            "`unit` and `time`",
+            "--unit and --time",
             {"unit": 1},
         ),
         ("", "no rows", None),
@@ -137,8 +137,9 @@ def with_cell(text):
     ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
 )
 def test_a_refusal_names_the_place_and_the_option_that_resolves_it(read, content, message, remedy):
-    with pytest.raises(DataError, match=message):
+    with pytest.raises(DataError) as refusal:
         read(content)
+    assert re.search(message, refusal.value.args[0])  # as the command prints it
     if remedy:
         assert read(content, **remedy).units[0] == "1"
 

@@ -69,8 +69,8 @@ def test_the_same_seed_gives_the_same_model():
 def test_one_two_and_four_devices_agree_with_dropout_and_an_uneven_batch():
     results = []
     for count in (1, 2, 4):
-        trainer = Trainer(TASK, 0, jax.devices("cpu")[:count])
-        assert trainer.mesh.size == count
+        trainer = Trainer(task_for(replace(RECIPE, clip=1)), 0, jax.devices("cpu")[:count])
+        assert trainer.mesh.shape["batch"] == count
 
         def first_step(params, data, batches, stepper=trainer.stepper):
             return stepper.gradient(
@@ -82,6 +82,15 @@ def test_one_two_and_four_devices_agree_with_dropout_and_an_uneven_batch():
     assert results[0][0][1] == 37
     for other in results[1:]:
         jax.tree.map(partial(assert_allclose, rtol=1e-5, atol=1e-6), results[0], other)
+
+
+@pytest.mark.parametrize(("count", "shares"), [(2, 1), (4, 2)])
+def test_a_direction_on_each_device_trains_what_one_device_does(count, shares):
+    task, cpus = replace(TASK, length=4), jax.devices("cpu")
+    one, halves = Trainer(task, 0, cpus[:1]), Trainer(task, 0, cpus[:count])
+    assert dict(halves.mesh.shape) == {"member": 1, "batch": shares, "direction": 2}
+    results = [([t.epoch(0), t.epoch(1), t.validate()], t.state) for t in (one, halves)]
+    jax.tree.map(partial(assert_allclose, atol=1e-4), *results)
 
 
 def test_no_row_is_dropped_and_the_loss_is_a_mean_over_rows():
@@ -105,7 +114,7 @@ def test_short_calls_give_the_same_model_and_compile_once(monkeypatch):
 def test_a_large_batch_in_slices_gives_the_same_model(monkeypatch):
     whole = train()[0]
     monkeypatch.setattr(mesh, "CACHED_ROWS", 4)
-    assert Trainer(TASK, 0).stepper.slices == 3
+    assert Trainer(TASK, 0).stepper.slices == 5
     jax.tree.map(partial(assert_allclose, atol=1e-4), whole.params, train()[0].params)
 
 
@@ -219,4 +228,6 @@ def test_many_devices_do_not_slice_a_small_batch(
         for host, count in enumerate(hosts)
         for k in range(count)
     ]
-    assert mesh.make_mesh(members, batch, found).shape == shape
+    assert mesh.make_mesh(members, batch, found).shape == (*shape, 1)
+    if platform == "cpu" and members == 1:  # the directions take two cores for each share
+        assert mesh.make_mesh(members, batch, found, halves=True).shape[2] == 2

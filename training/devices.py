@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import jax
 import joblib
+from jaxlib.xla_client import make_cpu_client
 
 from ..errors import SettingError
 from .program_cache import keep_programs, quieten
@@ -34,9 +35,8 @@ def use_devices(device: str = "auto", precision: str = "float32", cache: bool = 
         jax.config.update("jax_platforms", PLATFORMS[device])
     # JAX would take three quarters of a GPU's memory at once, where a prediction needs megabytes.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    claim_cores()
     try:
-        found = jax.devices()
+        found = all_devices()
         if device not in ("auto", found[0].platform):
             raise RuntimeError(f"it has already started on the {found[0].platform}")
     except (RuntimeError, AssertionError) as error:  # JAX asserts if no platform is left
@@ -57,10 +57,32 @@ def claim_cores() -> None:
 
     A core then runs its share of a batch alone, and does not wait for the others at each step.
     """
-    chosen = "host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
-    if not chosen and jax.config.values["jax_num_cpu_devices"] < 0:
+    if not _count_is_set():
         with suppress(RuntimeError):
             jax.config.update("jax_num_cpu_devices", count_cores())
+
+
+def all_devices() -> list[jax.Device]:
+    """JAX's devices, on all hosts. If it has started with the CPU as one, a device for each core."""
+    claim_cores()
+    found = jax.devices()
+    too_late = not _count_is_set() and len(found) == 1 and found[0].platform == "cpu"
+    return _cores() if too_late and count_cores() > 1 else found
+
+
+def local_devices() -> list[jax.Device]:
+    return [device for device in all_devices() if device.process_index == jax.process_index()]
+
+
+@functools.cache
+def _cores() -> list[jax.Device]:
+    """A second runtime, beside JAX's own. Only NumPy arrays pass between the two."""
+    return make_cpu_client(num_devices=count_cores()).devices()
+
+
+def _count_is_set() -> bool:
+    by_flag = "host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
+    return by_flag or jax.config.values["jax_num_cpu_devices"] >= 0
 
 
 @functools.cache

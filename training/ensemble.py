@@ -13,12 +13,12 @@ from jaxtyping import Bool, Float, Int, PyTree
 
 from ..errors import SettingError
 from ..rnn import Architecture, Network, State
-from .devices import claim_cores
-from .mesh import jit_sharded, make_mesh, over_members
+from ..rnn.halves import halved, own_half
+from .devices import claim_cores, local_devices
+from .mesh import is_halved, is_wide, jit_sharded, make_mesh, over_members, suits_halves
 
 ROWS_PER_DEVICE = 2**13  # steps × sequences that suit a core's cache
 CPU_SHARE = (16, 32)  # the fewest and most sequences that a core reads at once
-WIDE = 256  # hidden units, past which the weights fit in no cache, whatever the batch
 LARGE_SHARE = 128  # sequences at once on an accelerator, or of a wide network
 # XLA allocates its temporaries on every call, and the page faults cost more than a small batch.
 BATCHES_PER_CALL = 16
@@ -27,9 +27,10 @@ Trace = dict[tuple[int, str], dict[str, Float[np.ndarray, "time hidden"]]]
 
 
 @cache
-def skeleton(architecture: Architecture) -> tuple[nnx.GraphDef, PyTree]:
+def skeleton(architecture: Architecture, halves: bool = False) -> tuple[nnx.GraphDef, PyTree]:
     """The network's graph and the shapes of its weights. `nnx.jit` would split at each call."""
-    return nnx.split(nnx.eval_shape(lambda: Network(architecture, rngs=nnx.Rngs(0))))
+    network = nnx.eval_shape(lambda: Network(architecture, rngs=nnx.Rngs(0)))
+    return nnx.split(halved(network) if halves else network)
 
 
 class Ensemble:
@@ -84,13 +85,13 @@ class Ensemble:
         Batches have few distinct shapes, so new data seldom needs a new program. `most` limits
         the sequences that are read at once.
         """
-        steps = len(windows(examples[:1]))
-        claim_cores()
-        cached = jax.default_backend() == "cpu" and max(self.architecture.layers) <= WIDE
+        steps, devices = len(windows(examples[:1])), local_devices()
+        cached = devices[0].platform == "cpu" and not is_wide(self.architecture)
         share = np.clip(ROWS_PER_DEVICE // steps, *CPU_SHARE) if cached else LARGE_SHARE
-        wanted = min(len(examples), int(share) * jax.local_device_count())
+        wanted = min(len(examples), int(share) * len(devices))
         batch = min(1 << (wanted - 1).bit_length(), most)
-        mesh = _local_mesh(self.members, batch)
+        halves = suits_halves(self.architecture, self.members * batch / len(devices), None)
+        mesh = _local_mesh(self.members, batch, halves)
         batch += -batch % mesh.shape["batch"]
         run = _reader(self.architecture, mesh, method)
         params = self._placed(mesh)
@@ -138,14 +139,13 @@ class Ensemble:
 
 
 @cache
-def _local_mesh(members: int, batch: int) -> Mesh:
-    claim_cores()
-    return make_mesh(members, batch, jax.local_devices())
+def _local_mesh(members: int, batch: int, halves: bool = False) -> Mesh:
+    return make_mesh(members, batch, local_devices(), halves)
 
 
-def _merge(architecture: Architecture, leaves: list[jax.Array]) -> Network:
-    graph, shapes = skeleton(architecture)
-    return nnx.merge(graph, jax.tree.unflatten(jax.tree.structure(shapes), leaves))
+def _merge(architecture: Architecture, leaves: list[jax.Array], halves: bool = False) -> Network:
+    params = jax.tree.unflatten(jax.tree.structure(skeleton(architecture)[1]), leaves)
+    return nnx.merge(skeleton(architecture, halves)[0], own_half(params) if halves else params)
 
 
 @cache
@@ -162,15 +162,13 @@ def _initialiser(architecture: Architecture) -> Callable:
 def _reader(architecture: Architecture, mesh: Mesh, method: str) -> Callable:
     def read(params: PyTree, x: jax.Array) -> PyTree:
         def member(weights: PyTree) -> PyTree:
-            return jax.lax.map(
-                lambda batch: getattr(_merge(architecture, weights), method)(batch), x
-            )
+            network = _merge(architecture, weights, is_halved(mesh))
+            return jax.lax.map(lambda batch: getattr(network, method)(batch), x)
 
         return over_members(member, mesh, params)
 
-    return jit_sharded(
-        read, mesh, (P("member"), P(None, None, "batch")), P("member", None, "batch")
-    )
+    specs = (P("member"), P(None, None, "batch")), P("member", None, "batch")
+    return jit_sharded(read, mesh, *specs, is_wide(architecture))
 
 
 @cache

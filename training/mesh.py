@@ -11,8 +11,14 @@ from jax.sharding import PartitionSpec as P
 from jax.stages import Wrapped
 from jaxtyping import PyTree
 
+from ..rnn import Architecture
+from ..rnn.halves import AXIS as DIRECTION
+from .devices import all_devices
+
 COMPILER_OPTIONS: dict[str, dict[str, str | bool | int]] = {
     "cpu": {"xla_cpu_prefer_vector_width": 512},
+    # XLA's usual library of products, YNNPACK, is the slower one once the weights leave the cache.
+    "cpu, wide": {"xla_cpu_prefer_vector_width": 512, "xla_cpu_experimental_ynn_fusion_type": ""},
     "gpu": {
         # By default XLA leaves loops out of CUDA graphs, and the host then launches each kernel.
         "xla_gpu_enable_command_buffer": "FUSION,CUBLAS,CUBLASLT,CUSTOM_CALL,WHILE",
@@ -23,25 +29,46 @@ COMPILER_OPTIONS: dict[str, dict[str, str | bool | int]] = {
 CPU_ROWS = 8  # of a batch for each core; with fewer, reading the weights costs more than the sums
 # An accelerator takes no longer for so many rows than for one, so a second would only add waiting.
 ACCELERATOR_ROWS = 256
+HALVES_ROWS = 16  # of a batch for each core; fewer make short work of each pass over the weights
+HALVES_STEPS = 16  # for each hidden unit; so many outputs cost less to exchange than the gradient
+WIDE = 192  # hidden units, from which a layer's weights overflow a core's cache
 CACHED_ROWS = 64  # of a batch, whose activations stay in a core's cache
 
 
-def make_mesh(members: int, batch: int, devices: list[jax.Device] | None = None) -> Mesh:
-    """Members go to separate devices first, since they exchange nothing; then rows of the batch.
+def make_mesh(
+    members: int, batch: int, devices: list[jax.Device] | None = None, halves: bool = False
+) -> Mesh:
+    """Members go to separate devices first, since they exchange nothing; then, with `halves`, the
+    two directions of each layer; then rows of the batch.
 
     Each host gives as many devices as the smallest has.
     """
-    devices = sorted(devices or jax.devices(), key=lambda d: (d.process_index, d.id))
+    devices = sorted(devices or all_devices(), key=lambda d: (d.process_index, d.id))
     by_host = [list(group) for _, group in groupby(devices, lambda d: d.process_index)]
     hosts, local, rows = len(by_host), min(map(len, by_host)), CPU_ROWS
     if devices[0].platform != "cpu":
         rows = ACCELERATOR_ROWS
         local = min(local, max(1, members * batch // (rows * hosts)))
     slices = max(1, batch // (rows * hosts))
-    shapes = [(m, min(local // m, slices)) for m in range(1, local + 1) if members % m == 0]
-    m, b = max(shapes, key=lambda shape: (shape[0] * shape[1], shape[0]))
-    grid = np.array([host[: m * b] for host in by_host]).reshape(hosts, m, b)
-    return Mesh(grid.swapaxes(0, 1).reshape(m, hosts * b), ("member", "batch"))
+    shapes = [
+        (m, d, min(local // (m * d), slices))
+        for m in range(1, local + 1)
+        for d in ((1, 2) if halves and devices[0].platform == "cpu" else (1,))
+        if members % m == 0
+    ]
+    m, d, b = max(shapes, key=lambda shape: (np.prod(shape), *shape))
+    grid = np.array([host[: m * b * d] for host in by_host]).reshape(hosts, m, b, d)
+    return Mesh(grid.swapaxes(0, 1).reshape(m, hosts * b, d), ("member", "batch", DIRECTION))
+
+
+def suits_halves(architecture: Architecture, rows: float, length: int | None) -> bool:
+    """Is one direction on each core faster than `rows` of the batch on each? See rnn/halves.py."""
+    few_outputs = length is not None and rows * length <= HALVES_STEPS * max(architecture.layers)
+    return architecture.bidirectional and (rows < HALVES_ROWS or few_outputs)
+
+
+def is_halved(mesh: Mesh) -> bool:
+    return mesh.shape[DIRECTION] == 2
 
 
 def count_slices(mesh: Mesh, batch: int) -> int:
@@ -50,9 +77,16 @@ def count_slices(mesh: Mesh, batch: int) -> int:
     return int(np.ceil(rows / CACHED_ROWS)) if _on_cpu(mesh) and rows > 2 * CACHED_ROWS else 1
 
 
-def jit_sharded(function: Callable, mesh: Mesh, in_specs: PyTree, out_specs: PyTree) -> Wrapped:
+def is_wide(architecture: Architecture) -> bool:
+    return max(architecture.layers) >= WIDE
+
+
+def jit_sharded(
+    function: Callable, mesh: Mesh, in_specs: PyTree, out_specs: PyTree, wide: bool = False
+) -> Wrapped:
     """Compile a function of one device's share of its arguments."""
-    options = COMPILER_OPTIONS.get(mesh.devices.flat[0].platform)
+    platform = mesh.devices.flat[0].platform
+    options = COMPILER_OPTIONS.get("cpu, wide" if wide and platform == "cpu" else platform)
     sharded = jax.shard_map(
         function, mesh=mesh, in_specs=in_specs, out_specs=out_specs, check_vma=False
     )

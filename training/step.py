@@ -13,8 +13,10 @@ from jax.sharding import PartitionSpec as P
 from jax.stages import Wrapped
 from jaxtyping import Array, Float, Int, PyTree, UInt32
 
+from ..rnn.halves import both_halves, own_half
+from .devices import all_devices
 from .ensemble import skeleton
-from .mesh import count_slices, jit_sharded, make_mesh, over_members
+from .mesh import count_slices, is_halved, is_wide, jit_sharded, make_mesh, over_members, suits_halves
 from .task import Loss, Task, rmsprop
 
 BY_MEMBER = P("member")
@@ -39,6 +41,7 @@ class Stepper:
     clip: float | None = None
     weight_decay: float = 0
     slices: int = 1  # of a device's share of the batch, taken in turn
+    wide: bool = False
 
     def summed_loss(self, params: PyTree, data: PyTree, batch: Batches, train: bool) -> tuple:
         network = nnx.merge(self.graph, params)
@@ -74,29 +77,45 @@ class Stepper:
                 params = jax.tree.map(lambda p, u: p + rates[k] * u, params, updates)
                 return (params, moments), totals + sums
 
-            return lax.fori_loop(0, count, step, (state, jnp.zeros(2)))
+            state, totals = lax.fori_loop(0, count, step, (self._share(state), jnp.zeros(2)))
+            return both_halves(state), totals
 
         return over_members(member, self.mesh, state, batches)
 
     def validate(self, params: PyTree, batches: Batches, data: PyTree) -> Float[Array, "members 2"]:
         def member(params: PyTree, batches: Batches) -> Array:
+            params = self._share(params)
             sums = lax.map(lambda batch: self.summed_loss(params, data, batch, False), batches)
             return lax.psum(jnp.stack(sums).sum(axis=1), "batch")
 
         return over_members(member, self.mesh, params, batches)
 
+    def _share(self, weights: PyTree) -> PyTree:
+        return own_half(weights) if is_halved(self.mesh) else weights
+
 
 def stepper_for(task: Task, devices: list[jax.Device] | None = None) -> Stepper:
-    schedule = task.schedule
-    mesh = make_mesh(schedule.members, schedule.batch, devices)
-    graph, slices = skeleton(task.architecture)[0], count_slices(mesh, schedule.batch)
-    return Stepper(graph, task.loss, mesh, schedule.clip, schedule.weight_decay, slices)
+    schedule, architecture, devices = task.schedule, task.architecture, devices or all_devices()
+    rows = schedule.members * schedule.batch / len(devices)
+    # Clipping needs the norm of the whole gradient, and a half has only its own.
+    halves = schedule.clip is None and suits_halves(architecture, rows, task.length)
+    mesh = make_mesh(schedule.members, schedule.batch, devices, halves)
+    return Stepper(
+        skeleton(architecture, is_halved(mesh))[0],
+        task.loss,
+        mesh,
+        schedule.clip,
+        schedule.weight_decay,
+        count_slices(mesh, schedule.batch),
+        is_wide(architecture),
+    )
 
 
 @cache
 def compiled(stepper: Stepper) -> tuple[Wrapped, Wrapped]:
     """`train` and `validate`, jitted over the mesh."""
+    jit = partial(jit_sharded, mesh=stepper.mesh, out_specs=BY_MEMBER, wide=stepper.wide)
     return (
-        jit_sharded(stepper.train, stepper.mesh, (BY_MEMBER, BY_ROW, P(), P(), P()), BY_MEMBER),
-        jit_sharded(stepper.validate, stepper.mesh, (BY_MEMBER, BY_ROW, P()), BY_MEMBER),
+        jit(stepper.train, in_specs=(BY_MEMBER, BY_ROW, P(), P(), P())),
+        jit(stepper.validate, in_specs=(BY_MEMBER, BY_ROW, P())),
     )

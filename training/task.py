@@ -58,6 +58,7 @@ class Task:
     data: PyTree[np.ndarray]  # goes to the device once
     draw: Callable[[np.random.Generator, int], Examples]  # a member's epoch; always one size
     validation: list[Examples] | None = None  # for each member
+    length: int | None = None  # the steps of an example; it only helps to divide the work
 
 
 def rmsprop(clip: float | None = None, weight_decay: float = 0) -> optax.GradientTransformation:
