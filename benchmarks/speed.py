@@ -37,6 +37,7 @@ from wearcast.training import use_devices
 
 MALLOC = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "4000000000", "MALLOC_ARENA_MAX": "1"}
 ANY_BATCH = 256
+MIN_STEPS = 8  # in a round, but for the sweep: a call pays once for its memory, as an epoch does
 MAX_FLOPS = 1.5e11  # of a step in the sweep, which is about a second on two cores
 PEERS = (
     "wearcast",
@@ -68,7 +69,7 @@ def write_case(workload, folder, device, most):
     case |= {
         "length": workload.length,
         "every_step": workload.every_step,
-        "steps": steps,
+        "steps": max(steps, MIN_STEPS * bool(most)),
         "most": most,
     }
     case["sequences"] = INFERENCE_STEPS * steps * recipe.batch * bool(most)

@@ -93,13 +93,14 @@ class Regimes:
         Int[np.ndarray, " rows"], Float[np.ndarray, "rows settings"], Bool[np.ndarray, " rows"]
     ]:
         """Each row's regime, its offset from the centre, and whether that is too far."""
-        s = self.setting_scaler.transform(readings[:, self.settings])
-        regime, distance = _nearest(s, self.centres)
+        raw, scaler = readings[:, self.settings], self.setting_scaler
+        regime, distance = _nearest(s := scaler.transform(raw), self.centres)
+        far = distance > self.radius.take(regime)
         # A setting that never moved in training has no scale, but a change in it is still new.
-        fixed, usual = self.setting_scaler.gain == 0, self.setting_scaler.offset
-        moved = np.abs(readings[:, self.settings] - usual) > self.moved * np.abs(usual)
-        far = (distance > self.radius[regime]) | (moved & fixed).any(axis=1)
-        return regime, np.where(np.isnan(s), 0, s - self.centres[regime]), far
+        if not scaler.gain.all():
+            moved = np.abs(raw - scaler.offset) > self.moved * np.abs(scaler.offset)
+            far |= (moved & (scaler.gain == 0)).any(axis=1)
+        return regime, np.where(np.isnan(s), 0, s - self.centres.take(regime, axis=0)), far
 
     def only(self, kept: Bool[np.ndarray, " sensors"]) -> Self:
         names = "sensors", "offset", "slope", "gain", "low", "high"
@@ -115,7 +116,7 @@ class Regimes:
         """One product for all regimes: each row's d stands in its own regime's place."""
         placed = np.zeros((len(d), *self.slope.shape[:2]))
         placed[np.arange(len(d)), regime] = d
-        slopes = self.slope.reshape(np.prod(self.slope.shape[:2]), len(self.sensors))
+        slopes = self.slope.reshape(len(self.centres) * d.shape[1], len(self.sensors))
         return self.offset.take(regime, axis=0) + placed.reshape(len(d), len(slopes)) @ slopes
 
     def standardise(
@@ -126,9 +127,8 @@ class Regimes:
             z = (readings[:, self.sensors] - self.offset[0]) * self.gain[0]
             return z, np.zeros(len(z), bool)
         regime, d, new_regime = self.assign(readings)
-        z = (readings[:, self.sensors] - self._explained(regime, d)) * self.gain.take(
-            regime, axis=0
-        )
+        z = readings[:, self.sensors] - self._explained(regime, d)
+        z *= self.gain.take(regime, axis=0)
         z[new_regime] = np.nan  # no scale is known for it
         if len(self.centres) > 1:
             z[np.isnan(readings[:, self.settings]).all(axis=1)] = np.nan

@@ -4,6 +4,7 @@ The schema is the method's dataclass: its fields' names, types, ranges and array
 of a class is stored.
 """
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import fields, is_dataclass
 from pathlib import Path
@@ -33,13 +34,19 @@ def save(path: str | Path, model: Method) -> None:
     save_sealed(path, header, tensors)
 
 
-def load(path: str | Path, task: str | None = None) -> Method:
-    """Read a model of any format version. With a `task`, refuse one of another job."""
+def load(
+    path: str | Path, task: str | None = None, prepare: Callable[[str], object] = str
+) -> Method:
+    """Read a model of any format version. With a `task`, refuse one of another job.
+
+    `prepare` is called with the file's job, before its method is looked for.
+    """
     header, tensors = load_sealed(path, "model", FORMAT_VERSION)
     if task and header.get("task") != task:
         raise ModelFileError(f"{path} holds a {header.get('task')} model, not a {task} model.")
     try:
         with np.errstate(all="ignore"):
+            prepare(header["task"])
             if header["version"] == 1:
                 header = format_1.migrate(header, tensors)
             if header["method"] not in METHODS:

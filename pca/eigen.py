@@ -16,7 +16,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 from ..errors import DataError, SettingError
-from .blocks import in_blocks
+from .blocks import few_threads, in_blocks
 
 ROUNDING = 1e-12  # of a mean over one block of rows, at most
 
@@ -90,7 +90,8 @@ class PCA:
         mean, scatter = in_blocks(scatter_matrix, X)
         if not np.isfinite(mean).all():
             raise DataError("PCA cannot take missing or infinite values: fill or drop them first.")
-        with jax.enable_x64(True), jax.default_device(_host()):  # float64 for this call alone
+        # float64 for this call alone
+        with jax.enable_x64(True), jax.default_device(_host()), few_threads(len(mean)):
             eigenvalues, A = map(np.asarray, principal_axes(scatter))  # type: ignore[arg-type]
         if count < 1:
             count = np.searchsorted(np.cumsum(eigenvalues), count * eigenvalues.sum()) + 1

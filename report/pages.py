@@ -4,8 +4,6 @@ from base64 import b64encode
 from hashlib import sha256
 from pathlib import Path
 
-import jinja2
-
 from ..models.method import Method
 from . import tables
 from .text import as_cells, visible
@@ -26,6 +24,8 @@ def render(
 
     A template's script is the .js file of its name. No other script may run on the page.
     """
+    import jinja2
+
     path = (FOLDER / template).with_suffix(".js")
     script = path.read_text(encoding="utf-8") if path.exists() else ""
     environment = jinja2.Environment(

@@ -53,9 +53,7 @@ def longest_runs(fleet: Fleet) -> Int[np.ndarray, " columns"]:
 def stuck_sensors(fleet: Fleet, longest: Int[np.ndarray, " columns"]) -> Note:
     """Those that have stood still for twice as long as training's `longest_runs`."""
     stuck = fleet.readings[fleet.last] == fleet.readings[np.maximum(fleet.last - MIN_STUCK + 1, 0)]
-    stuck &= longest < len(fleet.time)
+    stuck &= (longest < len(fleet.time)) & [c not in fleet.origin.settings for c in fleet.columns]
     for j in np.flatnonzero(stuck.any(axis=0)).tolist():  # as a rule none, so this is quick
         stuck[:, j] = runs(fleet, j)[fleet.last] >= max(MIN_STUCK, 2 * int(longest[j]))
-    return Note(
-        "stuck sensor", stuck & ~np.isin(fleet.columns, fleet.origin.settings), fleet.columns
-    )
+    return Note("stuck sensor", stuck, fleet.columns)

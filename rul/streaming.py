@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
@@ -84,6 +86,11 @@ class Streaming(LifeMethod[R]):
 
     def _beyond_training(self, fleet: Fleet) -> Bool[np.ndarray, "lives columns"]:
         """Of the columns that the regimes do not judge: counters, text and constants."""
+        low, high = self._usual_range
+        return np.logical_or.reduceat((fleet.readings < low) | (fleet.readings > high), fleet.first)
+
+    @cached_property
+    def _usual_range(self) -> tuple[Float[np.ndarray, " columns"], Float[np.ndarray, " columns"]]:
         regimes, direct = self.features.regimes, self.features.direct
         low, high = self.schema.low.copy(), self.schema.high.copy()
         judged = low == high
@@ -92,16 +99,15 @@ class Streaming(LifeMethod[R]):
             judged[direct.numbers] = True
         judged[regimes.sensors] = judged[regimes.settings] = False
         room = np.where(high > low, regimes.strange * (high - low), regimes.moved * np.abs(high))
-        beyond = ((fleet.readings < low - room) | (fleet.readings > high + room)) & judged
-        beyond |= (fleet.readings < 0) & np.array(
-            [name in fleet.categories for name in fleet.columns]
-        )
-        return np.logical_or.reduceat(beyond, fleet.first)
+        low, high = np.where(judged, low - room, -np.inf), np.where(judged, high + room, np.inf)
+        text = np.isin(self.schema.columns, list(self.schema.categories))  # a new value is −1
+        return np.where(text, np.maximum(low, 0), low), high
 
     def deviations(self, life: Fleet) -> pd.DataFrame:
         names = [self.schema.columns[k] for k in self.features.columns]
-        table = pd.DataFrame(self.features.scale(life.readings), columns=names)
-        return table.drop(columns=[*life.categories, *self.schema.settings], errors="ignore")
+        shown = [name not in (*life.categories, *self.schema.settings) for name in names]
+        z = self.features.scale(life.readings)
+        return pd.DataFrame(z.compress(shown, axis=1), columns=list(compress(names, shown)))
 
     def expected(self, fleet: Fleet) -> Float[np.ndarray, "rows columns"]:
         regimes, expected = self.features.regimes, np.zeros_like(fleet.readings)

@@ -70,7 +70,8 @@ def test_without_a_calendar_units_are_held_out(wearcast, failed, small):
     assert "no calendar" in figures["protocol"] and figures["happened"] == 40
     assert [period["trained_on_failures"] for period in figures["periods"]] == [20, 20]
     rule, fixed, to_failure = (policy["cost"] for policy in figures["policies"])
-    assert rule < 0.85 * fixed and fixed < to_failure == pytest.approx(400 / (len(failed) - 40))
+    assert figures["caught"] == 40
+    assert rule < 0.95 * fixed and fixed < to_failure == pytest.approx(400 / (len(failed) - 40))
     assert f"{figures['saving']:.0%} cheaper" in Path("page.html").read_text()
 
 

@@ -11,7 +11,7 @@ import pytest
 import safetensors.numpy
 
 from wearcast import outputs
-from wearcast.commands.jobs import JOBS
+from wearcast.commands.jobs import all_jobs
 from wearcast.errors import ModelFileError, OutputError
 from wearcast.gearbox import FaultClassifier
 from wearcast.models import model_file
@@ -47,7 +47,7 @@ def test_models_of_every_format_version_predict_as_they_did(path, tmp_path):
 
 def test_the_current_format_version_has_its_kept_models():
     kept = map(model_file.load, KEPT.glob(f"v{FORMAT_VERSION}-*.safetensors"))
-    trained = {recipe.method for job in JOBS.values() for recipe in job.recipes.values()}
+    trained = {recipe.method for job in all_jobs() for recipe in job.recipes.values()}
     assert {model.NAME for model in kept} == trained
 
 

@@ -246,7 +246,7 @@ def test_a_period_does_not_mix_two_lives_nor_look_ahead():
 
 def test_without_a_unit_column_each_run_is_a_unit():
     assert read_fleet(COUNTED.drop(columns="unit")).lengths.tolist() == CLEAN.lengths.tolist()
-    assert len(follow(COUNTED.drop(columns=["unit", "failed"]), "--restarts").units) == 3
+    assert len(follow(COUNTED.drop(columns=["unit", "failed"]), "`restarts`").units) == 3
     assert_clean(read_fleet(TABLE.rename(columns={"unit": "battery"})))
 
 

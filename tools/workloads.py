@@ -40,7 +40,9 @@ class Workload:
     def task(self, examples: int) -> Task:
         """With so many examples in an epoch."""
         rows, recipe = self._rows(self.inputs), self.recipe
-        new_task = partial(Task, recipe.architecture(self.inputs, self.outputs), recipe, length=self.length)
+        new_task = partial(
+            Task, recipe.architecture(self.inputs, self.outputs), recipe, length=self.length
+        )
         if self.outputs == 1:
             loss, first = WindowLoss(self.length), self.length
             return new_task(

@@ -63,7 +63,7 @@ def claim_cores() -> None:
 
 
 def all_devices() -> list[jax.Device]:
-    """JAX's devices, on all hosts. If it has started with the CPU as one, a device for each core."""
+    """JAX's devices on all hosts; or one for each core, if JAX has started with the CPU as one."""
     claim_cores()
     found = jax.devices()
     too_late = not _count_is_set() and len(found) == 1 and found[0].platform == "cpu"

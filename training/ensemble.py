@@ -22,6 +22,7 @@ CPU_SHARE = (16, 32)  # the fewest and most sequences that a core reads at once
 LARGE_SHARE = 128  # sequences at once on an accelerator, or of a wide network
 # XLA allocates its temporaries on every call, and the page faults cost more than a small batch.
 BATCHES_PER_CALL = 16
+ROWS_FOR_ONE_CORE = 256
 
 Trace = dict[tuple[int, str], dict[str, Float[np.ndarray, "time hidden"]]]
 
@@ -130,10 +131,10 @@ class Ensemble:
         states: list[State],
     ) -> tuple[Float[np.ndarray, "members time batch outputs"], list[State]]:
         """Continue forward-only members from their states, with an output at each step."""
-        mesh = _local_mesh(self.members, 1)
-        if isinstance(states[0].h, np.ndarray):
-            states = jax.device_put(states, jax.NamedSharding(mesh, P("member")))
-        x = np.broadcast_to(x, (self.members, *x.shape[1:]))
+        # To wake a second core takes longer than to read a few rows.
+        mesh = _local_mesh(self.members if valid.size > ROWS_FOR_ONE_CORE else 1, 1)
+        if len(x) < self.members:
+            x = np.broadcast_to(x, (self.members, *x.shape[1:]))
         outputs, states = _streamer(self.architecture, mesh)(self._placed(mesh), states, x, valid)
         return np.asarray(outputs), states
 

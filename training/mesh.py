@@ -1,6 +1,7 @@
 """How a batch and an ensemble are divided among the devices."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import groupby
 
 import jax
@@ -90,7 +91,8 @@ def jit_sharded(
     sharded = jax.shard_map(
         function, mesh=mesh, in_specs=in_specs, out_specs=out_specs, check_vma=False
     )
-    return jax.jit(sharded, out_shardings=NamedSharding(mesh, out_specs), compiler_options=options)
+    inputs, outputs = jax.tree.map(partial(NamedSharding, mesh), (in_specs, out_specs))
+    return jax.jit(sharded, in_shardings=inputs, out_shardings=outputs, compiler_options=options)
 
 
 def over_members(function: Callable, mesh: Mesh, *arguments: PyTree) -> PyTree:

@@ -16,7 +16,15 @@ from jaxtyping import Array, Float, Int, PyTree, UInt32
 from ..rnn.halves import both_halves, own_half
 from .devices import all_devices
 from .ensemble import skeleton
-from .mesh import count_slices, is_halved, is_wide, jit_sharded, make_mesh, over_members, suits_halves
+from .mesh import (
+    count_slices,
+    is_halved,
+    is_wide,
+    jit_sharded,
+    make_mesh,
+    over_members,
+    suits_halves,
+)
 from .task import Loss, Task, rmsprop
 
 BY_MEMBER = P("member")

@@ -44,7 +44,7 @@ class Sheet:
     def distinct(self, column: str) -> tuple[Int[np.ndarray, " rows"], pd.Series]:
         """Each row's index into the column's distinct texts: stripped, and "" where empty."""
         codes, values = pd.factorize(self.cells[column], use_na_sentinel=False)
-        return codes, pd.Series(values).astype("str").fillna("").str.strip()
+        return codes, pd.Series(values.astype("str").fillna("").str.strip())
 
     def text(self, column: str) -> pd.Series:
         """A column as stripped text, with "" where it is empty."""
@@ -133,14 +133,16 @@ def tidy(
     cells = cells.set_axis([name or f"column {j + 1}" for j, name in enumerate(given)], axis=1)
     if cells.columns.has_duplicates:
         raise DataError(f"{source} has a column without a name: name it.")
-    empty = cells.isna()
+    empty = cells.isna().to_numpy(bool)
     drop = empty.all(axis=1)
-    if names and len(cells) and all(cells[n].dtype.kind not in "mM" for n in names if n):
-        titled = [name for name in names if name and cells[name].dtype.kind not in "biuf"]
-        if len(titled) > 1:
-            drop |= pd.concat([cells[name] == name for name in titled], axis=1).all(axis=1)
-    kept = [c for c, name in zip(cells.columns, given, strict=True) if name or not empty[c].all()]
-    cells = cells.loc[~drop, kept] if drop.any() else cells[kept]
+    kinds = {name: dtype.kind for name, dtype in zip(given, cells.dtypes, strict=True) if name}
+    titled = [name for name, kind in kinds.items() if kind not in "biuf"]
+    if len(cells) and len(titled) > 1 and not {"m", "M"} & set(kinds.values()):
+        repeats = pd.concat([cells[name] == name for name in titled], axis=1).all(axis=1)
+        drop |= repeats.to_numpy(bool)
+    kept = np.array(list(map(bool, given)), bool) | ~empty.all(axis=0)
+    if drop.any() or not kept.all():
+        cells = cells.loc[~drop, kept]
     if cells.empty:
         raise NoRows(source)
     return Sheet(source, cells, names is not None, format, decimal)

@@ -157,12 +157,14 @@ class Fleet:
     def lifetimes(self) -> Float[np.ndarray, " lives"]:
         return self.age[self.last] + self.left
 
-    @property
+    @cached_property
     def elapsed(self) -> Float[np.ndarray, " rows"]:
         """Time since the row before; NaN at a life's first row."""
-        return np.where(self.position > 0, np.diff(self.time, prepend=0), np.nan)
+        elapsed = np.empty(len(self.time))
+        elapsed[1:], elapsed[self.first] = self.time[1:] - self.time[:-1], np.nan
+        return elapsed
 
-    @property
+    @cached_property
     def step(self) -> float:
         """The usual time between rows."""
         return float(np.nanmedian(self.elapsed)) if self.lengths.max() > 1 else 1.0

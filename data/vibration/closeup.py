@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-import scipy.fft
+import scipy  # it loads scipy.fft on first use, so a fleet does not wait for it
 from jaxtyping import Float
 from numpy.lib.stride_tricks import sliding_window_view
 

@@ -7,7 +7,7 @@ spectrum shows only the resonance; the envelope's spectrum shows how often it is
 from collections.abc import Mapping
 
 import numpy as np
-import scipy.fft
+import scipy  # it loads scipy.fft on first use, so a fleet does not wait for it
 from jaxtyping import Float
 
 from ...errors import SettingError

@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 from jaxtyping import Float, Int
 
 from ...data.fleet.fleet import Fleet
@@ -28,13 +27,13 @@ LATEST_SHARE, LATEST_ROWS = 1 / 8, (4, 16)  # of the cap; enough to average the 
 def effects(model: "Streaming", fleet: Fleet) -> Float[np.ndarray, "lives columns"]:
     """By how much each column lowers the estimate at each life's last row."""
     short, normal = _abridged(model, fleet)
-    moved = model.deviations(short) - model.deviations(replace(short, readings=normal))
+    now, usual = model.deviations(short), model.deviations(replace(short, readings=normal))
     # Later rows weigh more, so that an alarm on the last row is a candidate too.
-    weighed = np.nan_to_num(moved.to_numpy()) * short.position[:, None] ** 2
+    weighed = np.nan_to_num(now.to_numpy() - usual.to_numpy()) * short.position[:, None] ** 2
     distance = np.abs(np.add.reduceat(weighed, short.first))
     order = np.argsort(-distance, axis=1, kind="stable")[:, :CANDIDATES]
     life, place = np.nonzero(np.take_along_axis(distance, order, axis=1))
-    column = np.array([fleet.columns.index(name) for name in moved], int)[order[life, place]]
+    column = np.array([fleet.columns.index(name) for name in now], int)[order[life, place]]
 
     # The lives as they are, and then one copy for each candidate.
     count = len(fleet.units)
@@ -65,8 +64,9 @@ def _abridged(model: "Streaming", fleet: Fleet) -> tuple[Fleet, Table]:
     sensors = ~np.isin(fleet.columns, [*model.schema.settings, *fleet.categories])
 
     # A sensor's normal is its mean over the first rows, apart from what the settings explain.
-    residuals = pd.DataFrame(early.readings - model.expected(early))
-    own = residuals.groupby(early.life).mean().to_numpy()
+    residuals = early.readings - model.expected(early)
+    seen = np.add.reduceat(~np.isnan(residuals), early.first, dtype=int)
+    own = np.add.reduceat(np.nan_to_num(residuals), early.first) / np.where(seen, seen, np.nan)
     short.readings[short.first] = short.readings[short.last]
     expected = model.expected(short)
     short.readings[short.first] = np.where(

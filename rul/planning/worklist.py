@@ -61,11 +61,13 @@ def rank(
             from_now = chance_from_now(curve, waited[part], question.within)
             chance = np.where(waited[part] > 0, from_now, chance)
         delay = rule.delay(curve, fleet.age[rows[part]], waited[part]) if rule and curve else np.inf
-        parts.append(pd.DataFrame(columns | {"chance": chance, "delay": delay}))
-    table = pd.concat(parts, ignore_index=True)
-    chance, delay, check = (table.pop(name).to_numpy() for name in ("chance", "delay", "check"))
-    table.insert(0, "unit", fleet.units[fleet.life[rows]])
-    table.insert(1, "time", fleet.origin.clock.show(fleet.time[rows]))
+        parts.append(columns | {"chance": chance, "delay": np.broadcast_to(delay, chance.shape)})
+    said = {
+        "unit": fleet.units[fleet.life[rows]],
+        "time": fleet.origin.clock.show(fleet.time[rows]),
+    }
+    said |= {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    chance, delay, check = (said.pop(name) for name in ("chance", "delay", "check"))
 
     notes = np.full(len(rows), model.why_no_interval(question.level), object)
     notes[last] = model.unit_notes(fleet, question.level)
@@ -73,17 +75,18 @@ def rank(
         silence = f"no reading for {since[k]:.4g} {fleet.origin.clock.unit}"
         notes[last[k]] = "; ".join(filter(None, (silence, notes[last[k]])))
     drivers = np.full(len(rows), "", object)
-    worn = (table["rul"].to_numpy()[last] < model.cap) & ~fleet.ended & ~check[last]
+    worn = (said["rul"][last] < model.cap) & ~fleet.ended & ~check[last]
     drivers[last[worn]] = _drivers(model, fleet, np.flatnonzero(worn))
-    table = table.assign(note=notes, check=check, status=status, drivers=drivers)
+    said |= {"note": notes, "check": check, "status": status, "drivers": drivers}
 
     if rule:
         delay = np.where((status == RUNNING) & ~check, delay, np.inf)
-        table["action"] = _actions(table, delay - waited, chance, question.within)
-        table["due"] = _due(model, fleet.origin.clock, fleet.time[rows], delay, waited)
+        said["action"] = _actions(said, delay - waited, chance, question.within)
+        said["due"] = _due(model, fleet.origin.clock, fleet.time[rows], delay, waited)
     current = last[fleet.current]
     summary = _summary(model, fleet, status[current], chance[current], question)
-    table = table if every_cycle else _most_urgent_first(table, delay - waited)
+    order = slice(None) if every_cycle else _most_urgent_first(said, delay - waited)
+    table = pd.DataFrame({name: column[order] for name, column in said.items()}, copy=False)
     table.attrs = summary
     return Ranking(table, data, question, every_cycle, cost_ratio, summary=summary)
 
@@ -134,10 +137,10 @@ def _drivers(model: "LifeMethod", fleet: Fleet, lives: Int[np.ndarray, " worn"])
     ]
 
 
-def _actions(table: pd.DataFrame, until_due: Values, chance: Values, within: float) -> np.ndarray:
+def _actions(said: Columns, until_due: Values, chance: Values, within: float) -> np.ndarray:
     cases = {
-        "": table["status"].isin([FAILED, REPLACED]),
-        CHECK: table["check"] | (table["status"] == SILENT),
+        "": (said["status"] == FAILED) | (said["status"] == REPLACED),
+        CHECK: said["check"] | (said["status"] == SILENT),
         REPLACE: until_due <= within,
         WATCH: (until_due <= WATCHED_HORIZONS * within) | (chance >= AT_RISK),
     }
@@ -174,11 +177,10 @@ def _summary(
     return summary
 
 
-def _most_urgent_first(table: pd.DataFrame, until_due: Values) -> pd.DataFrame:
+def _most_urgent_first(said: Columns, until_due: Values) -> Int[np.ndarray, " n"]:
     """By status. Of the running units, those to check lead: nothing says that they are safe."""
-    status = table["status"].map(STATUSES.index)
-    action = table["action"].map(("", *ACTIONS).index) if "action" in table else 0 * status
-    first_due = np.where(action == 1 + ACTIONS.index(REPLACE), until_due, 0)
-    risk = table["lower"], table["rul"], -table["p_fail"].fillna(0), table["rul"].notna()
-    order = np.lexsort((*risk, first_due, action, ~table["check"], status))
-    return table.iloc[order].reset_index(drop=True)
+    status, actions = list(map(STATUSES.index, said["status"])), ("", *ACTIONS)
+    action = np.array(list(map(actions.index, said.get("action", [""] * len(status)))))
+    first_due = np.where(action == actions.index(REPLACE), until_due, 0)
+    risk = said["lower"], said["rul"], -np.nan_to_num(said["p_fail"]), ~np.isnan(said["rul"])
+    return np.lexsort((*risk, first_due, action, ~said["check"], status))
