@@ -164,7 +164,8 @@ def swept(count, seed):
             np.exp(rng.uniform(np.log([1, 5, 8]), np.log([1024, 5000, 512]))).round().astype(int)
         )
         (workload,) = workloads.variations("pca-blstm", *sizes[:, None].tolist(), {})
-        found += [workload] * (workload.flops(True) < MAX_FLOPS and sizes.prod() < 2e7)
+        if workload.flops(True) < MAX_FLOPS and sizes.prod() < 2e7:
+            found.append(workload)
     return found
 
 
