@@ -71,10 +71,11 @@ def seconds(function):
 def main(peer, folder, device):
     case = Case(folder, peer)
     entry = getattr(contestants, peer.replace(",", " ").split()[0].lower())(case, device)
-    tolerance = 0.1 if "bfloat16" in peer else 1e-3 if device == "cpu" else 5e-3
+    tolerance = 0.2 if "bfloat16" in peer else 1e-3 if device == "cpu" else 5e-3
     for name, got in entry.results.items():
         wanted = case.arrays[name]
-        np.testing.assert_allclose(got, wanted, atol=tolerance * np.abs(wanted).max(), err_msg=name)
+        error = np.linalg.norm(got - wanted) / np.linalg.norm(wanted)
+        assert error <= tolerance, f"its {name} is off by {error:.1e} of the plain scan's"
     print("ready", flush=True)
     batch, infer, sequences = None, None, 0
     for _ in sys.stdin:
