@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from wearcast.errors import ModelFileError, SettingError, TrainingError
 from wearcast.models.recipe import NetworkRecipe
+from wearcast.rnn import halves
 from wearcast.rul.windowed import WindowLoss
 from wearcast.train import run_epochs
 from wearcast.training import Ensemble, Run, Task, mesh, monitor, step
@@ -87,10 +88,33 @@ def test_one_two_and_four_devices_agree_with_dropout_and_an_uneven_batch():
 @pytest.mark.parametrize(("count", "shares"), [(2, 1), (4, 2)])
 def test_a_direction_on_each_device_trains_what_one_device_does(count, shares):
     task, cpus = replace(TASK, length=4), jax.devices("cpu")
-    one, halves = Trainer(task, 0, cpus[:1]), Trainer(task, 0, cpus[:count])
-    assert dict(halves.mesh.shape) == {"member": 1, "batch": shares, "direction": 2}
-    results = [([t.epoch(0), t.epoch(1), t.validate()], t.state) for t in (one, halves)]
+    one, two = Trainer(task, 0, cpus[:1]), Trainer(task, 0, cpus[:count])
+    assert dict(two.mesh.shape) == {"member": 1, "batch": shares, "direction": 2}
+    results = [([t.epoch(0), t.epoch(1), t.validate()], t.state) for t in (one, two)]
     jax.tree.map(partial(assert_allclose, atol=1e-4), *results)
+
+
+def test_halves_give_the_plain_scans_outputs_and_gradients_with_padding():
+    network = start(replace(RECIPE, tuned=False)).network()
+    graph, params = nnx.split(network)
+    half = nnx.graphdef(halves.halved(start().network()))
+    valid = np.arange(6)[:, None] < np.array([6, 2, 4])
+    x = np.where(valid[..., None], X[:18].reshape(6, 3, 3), np.nan)
+
+    def results(graph, params, x):
+        def loss(params, x):
+            outputs = nnx.merge(graph, params)(x, valid)
+            return jax.numpy.sin(outputs).sum(), outputs
+
+        return jax.grad(loss, (0, 1), has_aux=True)(params, x)
+
+    def on_two(params, x):
+        return halves.both_halves(results(half, halves.own_half(params), x))
+
+    pair = mesh.make_mesh(1, 1, jax.devices("cpu")[:2], halves=True)
+    got = mesh.jit_sharded(on_two, pair, (P(), P()), P())(jax.device_get(params), x)
+    wanted = jax.jit(partial(results, graph))(params, x)
+    jax.tree.map(partial(assert_allclose, atol=1e-6, equal_nan=False), got, wanted)
 
 
 def test_no_row_is_dropped_and_the_loss_is_a_mean_over_rows():
