@@ -39,7 +39,8 @@ class HalfBLSTM(nnx.Module):
 def halved(network: Network) -> Network:
     """A network whose graph fits `own_half` of the weights."""
     network = nnx.clone(network)
-    network.lstm = nnx.List(HalfBLSTM(layer.forward) for layer in network.lstm)
+    layers: list = [HalfBLSTM(layer.directions["forward"]) for layer in network.lstm]
+    network.lstm = nnx.List(layers)
     return network
 
 

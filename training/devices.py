@@ -77,7 +77,7 @@ def local_devices() -> list[jax.Device]:
 @functools.cache
 def _cores() -> list[jax.Device]:
     """A second runtime, beside JAX's own. Only NumPy arrays pass between the two."""
-    return make_cpu_client(num_devices=count_cores()).devices()
+    return make_cpu_client(num_devices=count_cores()).devices()  # type: ignore[attr-defined]
 
 
 def _count_is_set() -> bool:

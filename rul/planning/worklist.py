@@ -179,7 +179,7 @@ def _summary(
 
 def _most_urgent_first(said: Columns, until_due: Values) -> Int[np.ndarray, " n"]:
     """By status. Of the running units, those to check lead: nothing says that they are safe."""
-    status, actions = list(map(STATUSES.index, said["status"])), ("", *ACTIONS)
+    status, actions = np.array(list(map(STATUSES.index, said["status"]))), ("", *ACTIONS)
     action = np.array(list(map(actions.index, said.get("action", [""] * len(status)))))
     first_due = np.where(action == actions.index(REPLACE), until_due, 0)
     risk = said["lower"], said["rul"], -np.nan_to_num(said["p_fail"]), ~np.isnan(said["rul"])
