@@ -85,7 +85,7 @@ print(model.predict(fleet)["rul"].notna().all(), (before + 1).sum() == 6)"""
 def test_a_repeated_predict_compiles_nothing_but_what_was_damaged(tmp_path, history, running):
     history.save(tmp_path / "model")
     compiled = []
-    for units in (5, 9, 9):
+    for units in (25, 45, 45):
         for path in (tmp_path / "wearcast/compiled").glob("*") if len(compiled) == 2 else ():
             path.write_bytes(path.read_bytes()[:50])  # as a full disk would leave it
         running.head(60 * units).to_csv(tmp_path / "fleet.csv", index=False)

@@ -92,7 +92,10 @@ def jit_sharded(
         function, mesh=mesh, in_specs=in_specs, out_specs=out_specs, check_vma=False
     )
     inputs, outputs = jax.tree.map(partial(NamedSharding, mesh), (in_specs, out_specs))
-    return jax.jit(sharded, in_shardings=inputs, out_shardings=outputs, compiler_options=options)
+    jit = partial(jax.jit, sharded, out_shardings=outputs, compiler_options=options)
+    # With the inputs' places declared, NumPy and device arrays share one program. Among several
+    # processes, JAX then refuses NumPy arrays.
+    return jit(in_shardings=inputs) if jax.process_count() == 1 else jit()
 
 
 def over_members(function: Callable, mesh: Mesh, *arguments: PyTree) -> PyTree:
