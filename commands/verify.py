@@ -5,7 +5,7 @@ from .options import Devices, Json
 
 
 def verify(*, device: str = "auto", as_json: Json = False) -> None:
-    """Check each equation of both papers on this device. Exits with 1 if one fails.
+    """Check both papers' equations, and all that trains, on this device. Exits with 1 on a fault.
 
     Args:
         device: auto, cpu, gpu or tpu.
@@ -20,7 +20,9 @@ def verify(*, device: str = "auto", as_json: Json = False) -> None:
     else:
         words = {True: "ok", False: "FAILED", None: "skipped"}
         shown = [
-            row | {"error": row["error"] and f"{row['error']:.1e}", "passed": words[row["passed"]]}
+            row
+            | {key: row[key] and f"{row[key]:.1e}" for key in ("error", "tolerance")}
+            | {"passed": words[row["passed"]]}
             for row in rows
         ]
         printing.sections(

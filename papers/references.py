@@ -5,6 +5,7 @@ This file imports nothing of the project. `wearcast verify` and the tests both u
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -30,6 +31,47 @@ def lstm(
         for name, value in zip("figcoh", (f, i, candidate, C, o, a), strict=True):
             found[name][t] = value
     return found
+
+
+def blstm_network(
+    cells: list[tuple[Array, Array]], dense: list[tuple[Array, Array]], x: Array
+) -> Array:
+    """One sequence through BLSTM layers, whose cells come in pairs, and a head with ReLUs."""
+    for first, second in zip(cells[::2], cells[1::2], strict=True):
+        forward, backward = lstm(*first, x)["h"], lstm(*second, x, reverse=True)["h"]
+        x = np.hstack([forward, backward])
+    a = np.concatenate([forward[-1], backward[0]])
+    for W, b in dense[:-1]:
+        a = np.maximum(a @ W + b, 0)
+    return a @ dense[-1][0] + dense[-1][1]
+
+
+def cross_entropy(logits: Array, labels: Array) -> Array:
+    shares = np.exp(logits) / np.exp(logits).sum(axis=1, keepdims=True)
+    return -np.log(shares[np.arange(len(labels)), labels])
+
+
+def survival_terms(alive: Callable[[Array], Array], y: float, exact: bool) -> tuple[float, float]:
+    """The negative log-likelihood of failing at y, or else of outliving it; and E[min(life, 1)]."""
+    early, at, late = alive(y + np.array([-1e-5, 0, 1e-5]))
+    times = np.linspace(0, 1, 4001)
+    return -math.log((early - late) / 2e-5 if exact else at), float(
+        np.trapezoid(alive(times), times)
+    )
+
+
+def rmsprop(gradient: Array, mean_square: float) -> Array:
+    """A weight's change, over the learning rate."""
+    return -gradient / (np.sqrt(0.9 * mean_square + 0.1 * gradient**2) + 1e-7)
+
+
+def gradients(function: Callable[[list[Array]], float], arrays: list[Array]) -> list[Array]:
+    """`finite_differences` by each of several arrays."""
+
+    def with_other(k: int, array: Array) -> float:
+        return function([*arrays[:k], array, *arrays[k + 1 :]])
+
+    return [finite_differences(partial(with_other, k), array) for k, array in enumerate(arrays)]
 
 
 def finite_differences(function: Callable[[Array], float], at: Array, step: float = 1e-6) -> Array:

@@ -1,52 +1,165 @@
+import pkgutil
+
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from wearcast.rnn import backprop, cell, plain
-from wearcast.rul import metrics
+from wearcast.papers import verify, verify_scans, verify_training
+from wearcast.papers.checks import Tolerance
+from wearcast.rnn import State
+from wearcast.training import step
 
 
-def test_every_equation_has_a_row_and_holds(wearcast):
+def result(change):
+    """A fault that changes what a function returns."""
+    return lambda sound: lambda *a, **k: change(sound(*a, **k))
+
+
+def arguments(change):
+    return lambda sound: lambda *a, **k: sound(*change(*a), **k)
+
+
+def wrong_gate(name):
+    return result(lambda gates: gates._replace(**{name: 0.98 * getattr(gates, name)}))
+
+
+def negated_final_state(sound):
+    def scan(*a, **k):
+        state, h = sound(*a, **k)
+        return jax.tree.map(lambda s: 2 * jax.lax.stop_gradient(s) - s, state), h
+
+    return scan
+
+
+def blind_to_direction(scan, state, rows, reverse, chunk):
+    return scan, state, rows, False, chunk
+
+
+OFF = result(lambda value: 1.01 * value)
+FIRST_OFF = result(lambda pair: (1.01 * pair[0], pair[1]))
+SECOND_OFF = result(lambda pair: (pair[0], 1.05 * pair[1]))
+pca, cell, scores = verify.pca_equations, verify.cell_equations, verify.scores
+LAYOUTS = "both layout cpu; both layout cpu, one sequence; both layout accelerator"
+# The checks to run, where the fault lies, what it is, and the rows that must fail.
+FAULTS = [
+    (pca, "pca.eigen.project", OFF, "pca-blstm 1"),
+    (pca, "pca.eigen.principal_axes", SECOND_OFF, "pca-blstm 2"),
+    (pca, "papers.verify.scatter_matrix", SECOND_OFF, "pca-blstm 3"),
+    (pca, "features.scaling.inverse_spread", OFF, "pca-blstm 10"),
+    (pca, "pca.eigen.contribution", OFF, "pca-blstm 12; pca-blstm 13"),
+    (cell, "rnn.cell.activate", wrong_gate("f"), "pca-blstm 4; gearbox 1"),
+    (cell, "rnn.cell.activate", wrong_gate("i"), "pca-blstm 5; gearbox 2"),
+    (cell, "rnn.cell.activate", wrong_gate("g"), "pca-blstm 6"),
+    (cell, "rnn.cell.activate", wrong_gate("o"), "pca-blstm 8; gearbox 3"),
+    (
+        cell,
+        "rnn.cell.advance",
+        result(lambda s: State(s.c, s.h)),
+        "pca-blstm 7; pca-blstm 9; gearbox 4; gearbox 5",
+    ),
+    (scores, "rul.metrics.squared_error", OFF, "pca-blstm 11"),
+    (scores, "rul.metrics.rmse", OFF, "pca-blstm 14"),
+    (scores, "rul.metrics.penalties", arguments(lambda a, b: (b, a)), "pca-blstm 15; pca-blstm 16"),
+    (verify_scans.tuned, "rnn.backprop.activate", wrong_gate("f"), "both tuned scan"),
+    (verify_scans.tuned, "rnn.backprop.step_back", SECOND_OFF, "both gradient"),
+    (verify_scans.final_state, "rnn.tuned._scan", negated_final_state, "both final state"),
+    (verify_scans.layouts, "rnn.backprop.scan_over", SECOND_OFF, LAYOUTS),
+    (
+        verify_scans.layouts,
+        "rnn.tuned._in_chunks",
+        arguments(blind_to_direction),
+        "both layout cpu, long",
+    ),
+    (verify_training.stack, "rnn.network.Network.head", OFF, "both stack"),
+    (verify_training.stack, "rnn.layers.last_read", lambda _: lambda h, *a: h[-1], "both masks"),
+    (verify_training.losses, "rul.windowed.window_rows", result(lambda r: r - 1), "pca-blstm loss"),
+    (verify_training.losses, "gearbox.waveform.cross_entropy", FIRST_OFF, "gearbox loss"),
+    (verify_training.likelihood, "rul.mixture._softplus", OFF, "history loss"),
+    (
+        verify_training.step,
+        "training.step.Stepper.gradient",
+        result(lambda pair: (pair[0], jax.tree.map(lambda g: 2 * g, pair[1]))),
+        "both RMSprop step",
+    ),
+    (verify.table_2, "pca.eigen.principal_axes", FIRST_OFF, "pca-blstm Table 2"),
+]
+TPU_TANH = 1365 * 2.0**-23  # the relative error that JAX documents for a v5e
+
+
+def name(row):
+    return f"{row['paper']} {row['equation']}"
+
+
+def failing(groups):
+    tolerance = Tolerance.measure()
+    checks = [check for group in groups for check in group(np.random.default_rng(0), tolerance)]
+    return {
+        name(row) for check in (tolerance.tanh, *checks) if (row := check.row())["passed"] is False
+    }
+
+
+@pytest.fixture
+def plant(monkeypatch):
+    """No compiled program may be older than a fault, or outlive it."""
+
+    def forget():
+        jax.clear_caches()
+        step.compiled.cache_clear()
+
+    def plant(target, fault):
+        monkeypatch.setattr(target, fault(pkgutil.resolve_name(target)))
+        forget()
+
+    yield plant
+    forget()
+
+
+def test_every_row_holds_and_has_a_fault_below(wearcast):
     checks = wearcast("verify", "--json").json["checks"]
-    numbered = [
-        (row["paper"], int(row["equation"]))
-        for row in checks
-        if row["equation"].isdigit() and row["passed"]
+    numbered = [name(row) for row in checks if row["equation"].isdigit() and row["passed"]]
+    assert numbered == [f"pca-blstm {k}" for k in range(1, 17)] + [
+        f"gearbox {k}" for k in range(1, 6)
     ]
-    assert numbered == [("pca-blstm", k) for k in range(1, 17)] + [
-        ("gearbox", k) for k in range(1, 6)
-    ]
+    planted = {row for *_, rows in FAULTS for row in rows.split("; ")}
+    assert set(map(name, checks)) == planted | {"both tanh"}
+    on_host = [row["equation"] for row in checks if row["ran_on"] == "host"]
+    assert on_host == ["1", "2", "3", "10", "12", "13", "14", "15", "16", "Table 2"]
 
 
-def swapped_gates(z, tanh_gate, activate=cell.activate):
-    f, i, g, o = activate(z, tanh_gate)
-    return cell.Gates(i, f, g, o)
+@pytest.mark.parametrize(("group", "target", "fault", "rows"), FAULTS, ids=[f[3] for f in FAULTS])
+def test_a_planted_fault_fails_its_row(request, plant, group, target, fault, rows):
+    if group is verify.table_2:
+        request.getfixturevalue("real_data")
+    plant(f"wearcast.{target}", fault)
+    assert set(rows.split("; ")) <= failing([group])
 
 
-def unreversed(*arguments, trace=plain.trace):
-    return trace(*arguments[:4], False, *arguments[5:])
+def test_a_fault_sets_the_exit_code(wearcast, plant, monkeypatch):
+    monkeypatch.setattr(verify, "GROUPS", [scores])
+    plant("wearcast.rul.metrics.rmse", OFF)
+    assert "FAILED" in wearcast("verify", code=1).out
 
 
-def wrong_sign(predicted, true, penalties=metrics.penalties):
-    return penalties(true, predicted)
+def rough(error):
+    def fault(tanh):
+        @jax.custom_jvp
+        def rough_tanh(z):
+            return tanh(z) * (1 + error * jnp.cos(3 * z))
+
+        rough_tanh.defjvps(lambda dz, value, z: dz * (1 - value**2))
+        return rough_tanh
+
+    return fault
 
 
-def forgetful(*arguments, step_back=backprop.step_back):
-    dz, dc = step_back(*arguments)
-    return dz, dc * np.float32(0.99)
+def test_a_tpus_tanh_passes_and_a_wrong_gate_still_fails(plant):
+    plant("jax.numpy.tanh", rough(TPU_TANH))
+    assert failing(verify.GROUPS[1:-1]) == set()
+    plant("wearcast.rnn.cell.activate", wrong_gate("f"))
+    assert "pca-blstm 4" in failing([cell])
 
 
-@pytest.mark.parametrize(
-    ("target", "fault", "equations"),
-    [
-        ("rnn.cell.activate", swapped_gates, {"4", "5"}),
-        ("papers.verify.trace", unreversed, {"7", "9"}),
-        ("rul.metrics.penalties", wrong_sign, {"15", "16"}),
-        ("rnn.backprop.step_back", forgetful, {"gradient"}),
-    ],
-)
-def test_a_planted_fault_makes_it_fail(wearcast, monkeypatch, target, fault, equations):
-    monkeypatch.setattr(f"wearcast.{target}", fault)
-    checks = wearcast("verify", "--json", code=1).json["checks"]
-    jax.clear_caches()  # no program with the fault in it may outlive this test
-    assert equations <= {row["equation"] for row in checks if row["passed"] is False}
+def test_a_broken_tanh_fails(plant):
+    plant("jax.numpy.tanh", rough(0.05))
+    assert {"both tanh", "pca-blstm 6"} <= failing([cell])

@@ -1,0 +1,127 @@
+"""`verify`'s rows for what really trains: a whole network, masks, the losses and the loop."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import jax
+import numpy as np
+from flax import nnx
+from jaxtyping import PyTree
+
+from ..gearbox import waveform
+from ..models.recipe import NetworkRecipe
+from ..rnn import Network
+from ..rul.mixture import OUTPUTS, Mixture
+from ..rul.windowed import WindowLoss
+from ..training import Ensemble, Task
+from ..training.trainer import Trainer, fetch
+from . import references
+from .checks import Check, Tolerance
+
+WINDOW, ROWS, INPUTS, CLASSES = 4, 9, 2, 3
+ENDS = np.arange(WINDOW - 1, ROWS)  # the last row of each window
+RECIPE = NetworkRecipe("verify", layers=(3, 2), dense=(4,), batch=len(ENDS), learning_rate=0.01)
+
+Both = partial(Check, paper="both")
+
+
+def stack(rng: np.random.Generator, tolerance: Tolerance) -> Iterator[Check]:
+    network, (_, windows) = _network(CLASSES, rng), _data(rng)
+    call, x = nnx.jit(lambda network, *arguments: network(*arguments)), windows.swapaxes(0, 1)
+    pairs = [(call(network, x), _by_numpy(_arrays(network), windows))]
+    yield Both("stack", "rnn.Network", "NumPy BLSTMs and head", tolerance.value, pairs)
+
+    # Padding before and after a sequence, filled with NaN so that any use of it shows.
+    steps, k = np.arange(WINDOW)[:, None], np.arange(len(ENDS))
+    valid = (steps >= k % 2) & (steps < WINDOW - k % 3)
+    alone = [window[real] for window, real in zip(windows, valid.T, strict=True)]
+    padded = call(network, np.where(valid[..., None], x, np.nan), valid)
+    pairs = [(padded, _by_numpy(_arrays(network), alone))]
+    yield Both("masks", "rnn.padding", "each sequence alone", tolerance.value, pairs)
+
+
+def losses(rng: np.random.Generator, tolerance: Tolerance) -> Iterator[Check]:
+    (rows, windows), y = _data(rng), rng.normal(size=ROWS).astype(np.float32)
+    network, data = _network(1, rng), jax.device_put((rows, y))
+    got = nnx.jit(lambda network: WindowLoss(WINDOW)(network, data, jax.device_put(ENDS), None))
+    pairs = [(got(network)[0], (_by_numpy(_arrays(network), windows)[:, 0] - y[ENDS]) ** 2)]
+    yield Check("loss", "rul.windowed.WindowLoss", "NumPy network", tolerance.value, pairs)
+
+    network, labels = _network(CLASSES, rng), rng.integers(CLASSES, size=len(ENDS), dtype=np.int32)
+    data, chosen = jax.device_put(((windows, labels), np.arange(len(ENDS))))
+    got = nnx.jit(lambda network: waveform.window_loss(network, data, chosen, None))
+    wanted = references.cross_entropy(_by_numpy(_arrays(network), windows), labels)
+    name, pairs = "gearbox.waveform.window_loss", [(got(network)[0], wanted)]
+    yield Check("loss", name, "NumPy network", tolerance.value, pairs, "gearbox")
+
+
+def likelihood(rng: np.random.Generator, tolerance: Tolerance) -> Iterator[Check]:
+    """`history` trains on closed forms. They must belong to the curve that it predicts with."""
+    outputs, y = rng.normal(0, 0.3, (8, OUTPUTS)), rng.uniform(0.2, 1.1, 8)
+    exact, mixture = np.arange(8) % 2 == 0, Mixture()
+
+    def alive(own: np.ndarray, times: np.ndarray) -> np.ndarray:
+        return 1 - mixture.failed_by(own, times)
+
+    wanted = [
+        references.survival_terms(partial(alive, own), *outcome)
+        for own, *outcome in zip(outputs, y, exact, strict=True)
+    ]
+    got = jax.jit(lambda *a: mixture.fit_terms(*a))(outputs, y, exact)
+    name, reference = "rul.mixture.Mixture.fit_terms", "the curve's slope and area"
+    pairs = [(got, np.transpose(wanted))]
+    yield Check("loss", name, reference, tolerance.gradient, pairs, "history")
+
+
+def step(rng: np.random.Generator, tolerance: Tolerance) -> Iterator[Check]:
+    """Through the loop that `train` runs, divided among the devices as it would be there."""
+    (rows, windows), y = _data(rng), rng.normal(size=ROWS).astype(np.float32)
+    architecture = RECIPE.architecture(INPUTS, 1)
+    task = Task(architecture, RECIPE, WindowLoss(WINDOW), (rows, y), lambda *_: ENDS, None, WINDOW)
+    trainer, before = Trainer(task, 0), _network(1, rng)
+
+    # From a mean square of 0, each weight would move by the same amount, whatever its gradient.
+    params = jax.tree.map(lambda a: np.asarray(a)[None], nnx.state(before))
+    squares = jax.tree.map(lambda a: np.full(a.shape, 0.5, np.float32), trainer.state[1])
+    trainer.state = params, squares
+    trainer.epoch(0)
+    after = _arrays(Ensemble(architecture, fetch(trainer.state[0])).network())
+
+    def loss(arrays: list[np.ndarray]) -> float:
+        return references.mean_squared_error(_by_numpy(arrays, windows)[:, 0], y[ENDS])
+
+    arrays = _arrays(before)
+    pairs = [
+        ((new - old) / RECIPE.learning_rate, references.rmsprop(gradient, 0.5))
+        for old, new, gradient in zip(
+            arrays, after, references.gradients(loss, arrays), strict=True
+        )
+    ]
+    name, reference = "training.trainer.Trainer", "finite differences, Keras 2's rule"
+    yield Both("RMSprop step", name, reference, tolerance.gradient, pairs)
+
+
+def _data(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Rows, and their windows as (window, time, inputs)."""
+    rows = rng.normal(size=(ROWS, INPUTS)).astype(np.float32)
+    return rows, np.stack([rows[end + 1 - WINDOW : end + 1] for end in ENDS])
+
+
+def _network(outputs: int, rng: np.random.Generator) -> Network:
+    """With random biases too, which a new network has at 0."""
+    shapes = nnx.eval_shape(lambda: Network(RECIPE.architecture(INPUTS, outputs), rngs=nnx.Rngs(0)))
+    graph, params = nnx.split(shapes)
+    params = jax.tree.map(lambda a: rng.normal(0, 0.6, a.shape).astype(np.float32), params)
+    return nnx.merge(graph, jax.device_put(params))
+
+
+def _arrays(network: Network) -> list[np.ndarray]:
+    """W and b of each layer's forward and backward cell, and then of each dense layer."""
+    cells: list[PyTree] = [d.weights for layer in network.lstm for d in layer.directions.values()]
+    dense: list[PyTree] = [(layer.kernel[...], layer.bias[...]) for layer in network.dense]  # type: ignore[index]
+    return [np.asarray(array, float) for pair in (*cells, *dense) for array in pair]
+
+
+def _by_numpy(arrays: list[np.ndarray], sequences: np.ndarray | list[np.ndarray]) -> np.ndarray:
+    pairs, cells = list(zip(arrays[::2], arrays[1::2], strict=True)), 2 * len(RECIPE.layers)
+    return np.array([references.blstm_network(pairs[:cells], pairs[cells:], x) for x in sequences])
