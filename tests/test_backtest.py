@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from wearcast.data import simulate
 from wearcast.data.fleet.reading import read_fleet
 from wearcast.errors import WearcastError
 from wearcast.rul import RULModel
@@ -61,17 +62,18 @@ def test_a_dated_fleet_is_replayed_from_what_was_known(dated, small, monkeypatch
     assert review["p_fail"].to_dict() == pytest.approx(said.to_dict(), abs=0.02)
 
 
-def test_without_a_calendar_units_are_held_out(wearcast, failed, small):
+def test_without_a_calendar_units_are_held_out(wearcast, small):
+    failed = simulate.fleet(120, life=80)
     failed.to_csv("fleet.csv", index=False)
     settings = [f"--set={key}={value}" for key, value in small.items()]
     figures = wearcast(
         "backtest", "fleet.csv", *settings, "--models", 2, "--json", "--report", "page.html"
     ).json
-    assert "no calendar" in figures["protocol"] and figures["happened"] == 40
-    assert [period["trained_on_failures"] for period in figures["periods"]] == [20, 20]
+    assert "no calendar" in figures["protocol"] and figures["happened"] == 120
+    assert [period["trained_on_failures"] for period in figures["periods"]] == [60, 60]
     rule, fixed, to_failure = (policy["cost"] for policy in figures["policies"])
-    assert figures["caught"] == 40
-    assert rule < 0.95 * fixed and fixed < to_failure == pytest.approx(400 / (len(failed) - 40))
+    assert figures["caught"] == 120
+    assert rule < 0.85 * fixed and fixed < to_failure == pytest.approx(1200 / (len(failed) - 120))
     assert f"{figures['saving']:.0%} cheaper" in Path("page.html").read_text()
 
 

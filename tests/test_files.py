@@ -11,7 +11,7 @@ import pytest
 import safetensors.numpy
 
 from wearcast import outputs
-from wearcast.commands.jobs import all_jobs
+from wearcast.commands.jobs import all_jobs, load
 from wearcast.errors import ModelFileError, OutputError
 from wearcast.gearbox import FaultClassifier
 from wearcast.models import model_file
@@ -34,7 +34,7 @@ def test_a_saved_model_predicts_and_saves_the_same(request, tmp_path, name, runn
 
 @pytest.mark.parametrize("path", sorted(KEPT.glob("v*.safetensors")), ids=lambda path: path.stem)
 def test_models_of_every_format_version_predict_as_they_did(path, tmp_path):
-    model = model_file.load(path)
+    model = load(path)
     model_file.save(tmp_path / "again", model)
     model = model_file.load(tmp_path / "again")
     got = model.predict(
@@ -46,7 +46,7 @@ def test_models_of_every_format_version_predict_as_they_did(path, tmp_path):
 
 
 def test_the_current_format_version_has_its_kept_models():
-    kept = map(model_file.load, KEPT.glob(f"v{FORMAT_VERSION}-*.safetensors"))
+    kept = map(load, KEPT.glob(f"v{FORMAT_VERSION}-*.safetensors"))
     trained = {recipe.method for job in all_jobs() for recipe in job.recipes.values()}
     assert {model.NAME for model in kept} == trained
 

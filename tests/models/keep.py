@@ -18,7 +18,7 @@ GEARS = {"source": [simulate.gearbox(*case) for case in CASES], "rate": simulate
 GEARS["labels"] = [fault for fault, _ in CASES]
 FLEET = {"source": simulate.fleet(30, life=40)}
 KEPT = {
-    "history": (TINY, FLEET, "fleet.csv"),
+    "history": (TINY | {"epochs": 4, "trees": 6}, FLEET, "fleet.csv"),
     "pca-blstm": (TINY | {"window": 8, "components": 4}, FLEET, "fleet.csv"),
     "spectrum": (
         TINY | {"segment": 128, "layers": 8, "dense": (), "epochs": 10},
