@@ -17,6 +17,7 @@ from wearcast.commands import (
     predict,
     printing,
     reproduce,
+    trace,
     train,
     verify,
 )
@@ -39,6 +40,7 @@ COMMANDS: list[Callable[..., None]] = [
     predict.predict,
     backtest.backtest,
     inspect.inspect,
+    trace.trace,
     reproduce.reproduce,
     verify.verify,
     bench.bench,

@@ -27,11 +27,11 @@ class Job(NamedTuple):
 def _lives() -> Job:
     from .. import rul
     from ..report import fleet_page, life_scores, lives
+    from ..rul.walk import walk
 
     scores = life_scores.evaluation, life_scores.evaluation_page
-    return Job(
-        rul.RECIPES, (TABLE,), View(lives.predictions, fleet_page.page, *scores, lives.rounded)
-    )
+    view = View(lives.predictions, fleet_page.page, *scores, lives.rounded, walk)
+    return Job(rul.RECIPES, (TABLE,), view)
 
 
 def _faults() -> Job:

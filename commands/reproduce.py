@@ -33,7 +33,7 @@ def reproduce(
         paper: Which paper.
         out: The folder for finished rows and plots.
         seeds: For rul, how many seeds, from 0.
-        time_epochs: For gearbox, those of the time-domain rows but blstm-time at 80/20.
+        time_epochs: For gearbox, the epochs of the time-domain rows, which are slow.
     """
     from ..papers.ledger import Ledger
 

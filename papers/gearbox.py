@@ -20,9 +20,9 @@ from ..training import Run
 from .ledger import Ledger
 
 WINDOW, COUNT = 1000, 2000
+LAST_EPOCHS = 10
 SPLITS = ("70/30", "80/20", "by recording")
 NETWORKS = ("blstm-time", "lstm-time", "blstm-freq", "lstm-freq")
-HEADLINE = ("blstm-time", "80/20")  # the paper prints 99.75 % for it
 
 
 class Sample(NamedTuple):
@@ -57,13 +57,13 @@ def sample() -> Sample:
 
 
 def runs(ledger: Ledger, settings: Settings, time_epochs: int | None) -> Iterator[Figures]:
-    """Each model on each split. `time_epochs` shortens time-domain rows but the headline."""
+    """Each model on each split. `time_epochs` sets the epochs of the slow, time-domain rows."""
     for split in SPLITS:
         tag = split.replace("/", "-").replace(" ", "-")
         truth = {"split": split, "true": sample().label[sample().is_test(split)]}
         for name in NETWORKS:
             recipe = RECIPES[name].override(settings)
-            if time_epochs and name.endswith("time") and (name, split) != HEADLINE:
+            if time_epochs and name.endswith("time"):
                 recipe = recipe.override({"epochs": time_epochs})
             row = ledger.row(
                 f"gearbox-{name}-{tag}", asdict(recipe), partial(_network, recipe, split)
@@ -80,6 +80,9 @@ def table(results: list[Figures]) -> list[Figures]:
         p = np.array(run["probabilities"])
         figures = metrics.summary(run["true"], p) | {"auc": metrics.roc(run["true"], p)[1][2]}
         del figures["brier"]  # an SVM gives no probabilities
+        # The loss jumps about from epoch to epoch, so a median tells better whether it has settled.
+        losses = run.get("losses")
+        figures["final_loss"] = float(np.median(losses[-LAST_EPOCHS:])) if losses else None
         rows.append({key: run[key] for key in ("model", "split", "epochs")} | figures)
     return rows
 
@@ -89,7 +92,7 @@ def _network(recipe: GearRecipe, split: str, run: Run) -> Figures:
     (windows, label, _), test = sample(), sample().is_test(split)
     model = train(recipe, windows[~test], 0, run, labels=label[~test])
     _, probabilities = evaluation.windows(evaluate(model, windows[test], labels=label[test]).rows)
-    return {"probabilities": probabilities.tolist()}
+    return {"probabilities": probabilities.tolist(), "losses": model.curves[:, 0].tolist()}
 
 
 def _classical(model: BaseEstimator, split: str, _: Run) -> Figures:

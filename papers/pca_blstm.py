@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -29,6 +30,10 @@ TABLE_6 = {
     "blstm": (11.65, 6.69),
     "pca-blstm": (11.1, 4.49),
 }
+# The paper splits its training set 0.95 to 0.05, and does not say how.
+SPLITS: dict[str, Figures] = {"engines": {}, "last windows": {"last_windows": True}}
+
+Runs = dict[tuple[str, str], list[Figures]]  # by model and split, a result for each seed
 
 
 def paper_pca(train: Fleet) -> PCA:
@@ -59,18 +64,17 @@ def window_counts() -> dict[str, int]:
     }
 
 
-def runs(ledger: Ledger, seeds: int, settings: Figures) -> dict[str, list[Figures]]:
-    """For each model and seed, its prediction at every test row."""
-    found = {"svr": [ledger.row("rul-svr", None, _svr)]}
-    for recipe in list(TABLE_6)[:0:-1]:
-        models = [RULModel(recipe, seed, **settings) for seed in range(seeds)]
-        found[recipe] = [
-            ledger.row(
-                f"rul-{recipe}-seed{model.seed}", asdict(model.resolve()), partial(_network, model)
-            )
+def runs(ledger: Ledger, seeds: int, settings: Figures) -> Runs:
+    """For each model, split and seed, its prediction at every test row."""
+    found = {("svr", ""): [ledger.row("rul-svr", None, _svr)]}
+    for (split, extra), recipe in product(SPLITS.items(), list(TABLE_6)[1:]):
+        name = f"rul-{recipe}-{split.replace(' ', '-')}-seed"
+        models = [RULModel(recipe, seed, **settings | extra) for seed in range(seeds)]
+        found[recipe, split] = [
+            ledger.row(f"{name}{model.seed}", asdict(model.resolve()), partial(_network, model))
             for model in models
         ]
-    return {name: found[name] for name in TABLE_6}
+    return found
 
 
 def _svr(_: Run) -> Figures:
@@ -90,7 +94,7 @@ def _network(model: RULModel, run: Run) -> Figures:
     }
 
 
-def table_6(results: dict[str, list[Figures]]) -> list[Figures]:
+def table_6(results: Runs) -> list[Figures]:
     """The paper does not say which rows it scores, so here is each candidate."""
     test = read_fleet(SUBSET, "test")
     true = metrics.piecewise_linear(test.remaining, PAPER_CAP)
@@ -101,10 +105,11 @@ def table_6(results: dict[str, list[Figures]]) -> list[Figures]:
         "all test windows": full,
     }
     table = []
-    for name, tried in results.items():
+    for (name, split), tried in results.items():
         seeds = [seed for seed in tried if "predicted" in seed]
         printed = {
             "model": name,
+            "validated_on": split,
             "printed_rmse": TABLE_6[name][0],
             "printed_score": TABLE_6[name][1],
         }
@@ -125,13 +130,11 @@ def table_6(results: dict[str, list[Figures]]) -> list[Figures]:
     return table
 
 
-def last_cycles(
-    results: dict[str, list[Figures]],
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+def last_cycles(results: Runs) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Each test engine's capped truth, and each model's prediction with its first sound seed."""
     test = read_fleet(SUBSET, "test")
-    predicted = {}
-    for name, seeds in results.items():
+    predicted: dict[str, np.ndarray] = {}
+    for (name, _), seeds in results.items():
         if first := next((seed for seed in seeds if "predicted" in seed), None):
-            predicted[name] = np.array(first["predicted"])[test.last]
+            predicted.setdefault(name, np.array(first["predicted"])[test.last])
     return metrics.piecewise_linear(test.left, PAPER_CAP), predicted

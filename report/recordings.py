@@ -9,6 +9,7 @@ from ..eval import Evaluation
 from ..gearbox.evaluation import windows
 from ..gearbox.method import DiagnosisMethod
 from ..gearbox.verdicts import Diagnosis, Verdicts
+from ..gearbox.walk import walk
 from ..models.method import Figures
 from .pages import render
 from .recording_facts import CLOSEUPS, findings
@@ -101,4 +102,4 @@ def evaluation_page(model: DiagnosisMethod, result: Evaluation, source: str) -> 
     return render("page.html", "Evaluation", model, source, (), **content)
 
 
-VIEW = View(predictions, prediction_page, evaluation, evaluation_page)
+VIEW = View(predictions, prediction_page, evaluation, evaluation_page, walk=walk)

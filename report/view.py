@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..eval import Evaluation
 from ..models.method import Figures, Method, Prediction
+from ..models.walk import Walk
 from .text import Section
 
 M = TypeVar("M", bound=Method)
@@ -21,3 +22,4 @@ class View(Generic[M, P]):
     evaluation: Callable[[Figures], list[Section]]
     evaluation_page: Callable[[M, Evaluation, str], str]
     rounded: Callable[[M, pd.DataFrame], pd.DataFrame] = lambda _, table: table  # for CSV and JSON
+    walk: Callable[..., Walk] | None = None  # for `trace`, if the job has networks

@@ -207,9 +207,9 @@ class History(Streaming[HistoryRecipe]):
     # What the model holds.
 
     def inputs(self, fleet: Fleet) -> Float[np.ndarray, "rows inputs"]:
-        return self.sequence(fleet)
+        return self.member_inputs(fleet, 0)
 
-    def sequence(self, life: Fleet, member: int = 0) -> Float[np.ndarray, "time inputs"]:
+    def member_inputs(self, life: Fleet, member: int) -> Float[np.ndarray, "rows inputs"]:
         return self.blend.members[member % len(self.blend.members)].features.transform(life)
 
     @property

@@ -236,9 +236,13 @@ class LifeMethod(Method[R, Fleet, Fleet, Protocol]):
         table = pd.DataFrame(DEVIATIONS_IN_RANGE * gain * life.readings, columns=life.columns)
         return table.drop(columns=list(self.schema.settings))
 
-    def sequence(self, life: Fleet, member: int = 0) -> Float[np.ndarray, "time inputs"]:
-        """What the network reads to answer at the last row of one life."""
+    def member_inputs(self, life: Fleet, member: int) -> Float[np.ndarray, "rows inputs"]:
+        """`inputs`, for a method whose members each have features of their own."""
         return self.inputs(life)
+
+    def passes(self, life: Fleet) -> Int[np.ndarray, "time passes"]:
+        """The rows of one life, as the sequences that a network reads. The last ends with it."""
+        return np.arange(len(life.time))[:, None]
 
     def tracked_rows(self) -> tuple[int, int]:
         """How many of a life's first rows, and of its latest, `stream` needs."""

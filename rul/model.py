@@ -164,13 +164,9 @@ class RULModel(Estimator[LifeMethod]):
 
         A windowed recipe reads only its last window, so that is what it shows.
         """
-        fleet = self.read(data, **options)
-        lives = np.flatnonzero(fleet.units == str(name))
-        if not lives.size:
-            raise DataError(f"{fleet.origin.source} has no unit {str(name)!r}.")
-        return self.model.ensemble.trace(
-            self.model.sequence(fleet.lives(lives[-1:]), member), member
-        )
+        model, life = self.model, self.read(data, **options).life_of(str(name))
+        x = model.member_inputs(life, member)[model.passes(life)[:, -1]]
+        return model.ensemble.trace(x, member)
 
 
 def _with_labels(

@@ -44,6 +44,7 @@ class WindowRecipe(LifeRecipe):
     method: str = "windows"
     window: Annotated[int, Meta(ge=1, le=10**4)] = 50
     validation: Annotated[float, Meta(ge=0, le=0.9)] = 0.05  # share of the units
+    last_windows: bool = False  # validate on that share of the last windows instead, as Keras does
 
 
 # Tables 3 to 5 of the paper.
@@ -114,6 +115,8 @@ class Windowed(LifeMethod[WindowRecipe]):
         labels = piecewise_linear(data.remaining, self.cap) / self.label_scale
         ends = _window_ends(data, recipe, self.cap)
         held = fold[data.life[ends]] >= 0
+        if recipe.last_windows:
+            held = np.arange(len(ends)) >= max(1, int(len(ends) * (1 - recipe.validation)))
         return Task(
             recipe.architecture(x.shape[1], 1),
             recipe,
@@ -132,7 +135,9 @@ class Windowed(LifeMethod[WindowRecipe]):
         table["age_rul"], table["age_p_fail"] = self.age_alone(data.age[rows], question)
         outcomes = Outcomes.of(data).settled(self.cap)[rows]
         assessment.refuse_collapse(table["rul"].to_numpy(), outcomes, self.cap)
-        model = self.assessed(table, outcomes, "all windows, at the epoch that they chose")
+        which = "the last windows, though one unit may lie on both sides"
+        which = which if self.recipe.last_windows else "all windows"
+        model = self.assessed(table, outcomes, f"{which}, at the epoch that they chose")
         return replace(model, notes=(*self.notes, *assessment.warnings(model.held_out)))
 
     def forecast(self, fleet: Fleet, rows: Rows, question: Question) -> Columns:
@@ -163,9 +168,10 @@ class Windowed(LifeMethod[WindowRecipe]):
         strange = np.logical_or.reduceat((scaled < -STRANGE) | (scaled > 1 + STRANGE), recent.first)
         yield Note("readings unlike any in training", strange, fleet.columns)
 
-    def sequence(self, life: Fleet, member: int = 0) -> Float[np.ndarray, "time inputs"]:
+    def passes(self, life: Fleet) -> Int[np.ndarray, "time passes"]:
         refuse_gaps(life, self.schema.step, self.recipe.name)
-        return self.inputs(life)[window_rows(life.last, self.window, life.first)[:, 0]]
+        ends = np.arange(life.last[0] % self.window, len(life.time), self.window)
+        return window_rows(ends, self.window, life.first)
 
     def to_onnx(self, graph: Graph, level: float) -> None:
         rows, ensemble = declare_rows(self, graph, level), self.ensemble

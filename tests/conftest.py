@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import tempfile
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,6 +11,7 @@ import pytest
 import soundfile
 from hypothesis import HealthCheck, settings
 from jaxtyping import install_import_hook
+from playwright.sync_api import sync_playwright
 
 install_import_hook("wearcast", "shapes.checked")  # it must come before the imports that it checks
 
@@ -118,3 +120,34 @@ def wearcast(capsys, tmp_path, monkeypatch):
         )
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = (
+        shutil.which("chromium")
+        or shutil.which("chromium-browser")
+        or shutil.which("google-chrome")
+    )
+    if not path and not os.environ.get("CI"):
+        pytest.skip("needs chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    def show(html):
+        (tmp_path / "page.html").write_text(html, encoding="utf-8")
+        page, fetched = browser.new_page(viewport={"width": 1000, "height": 800}, offline=True), []
+        page.on("request", lambda request: fetched.append(request.url))
+        errors = []
+        page.on("pageerror", lambda error: errors.append(error))
+        page.goto((tmp_path / "page.html").as_uri())
+        assert errors == []
+        assert [url for url in fetched if not url.startswith("data:")] == [page.url]
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        return page
+
+    return show

@@ -1,45 +1,14 @@
 """The pages, in a real browser."""
 
-import os
 import re
-import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
 
 from wearcast.report import figures, fleet_page, gates, life_scores, sparklines
 
 SCRIPT = "<script>document.title='run'</script>$\\x$"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = (
-        shutil.which("chromium")
-        or shutil.which("chromium-browser")
-        or shutil.which("google-chrome")
-    )
-    if not path and not os.environ.get("CI"):
-        pytest.skip("needs chromium on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    def show(html):
-        (tmp_path / "page.html").write_text(html, encoding="utf-8")
-        page, fetched = browser.new_page(viewport={"width": 1000, "height": 800}, offline=True), []
-        page.on("request", lambda request: fetched.append(request.url))
-        page.goto((tmp_path / "page.html").as_uri())
-        assert [url for url in fetched if not url.startswith("data:")] == [page.url]
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-        return page
-
-    return show
 
 
 def work_list(model, table, **question):

@@ -24,7 +24,7 @@ LARGE_SHARE = 128  # sequences at once on an accelerator, or of a wide network
 BATCHES_PER_CALL = 16
 ROWS_FOR_ONE_CORE = 256
 
-Trace = dict[tuple[int, str], dict[str, Float[np.ndarray, "time hidden"]]]
+Trace = dict[tuple[int, str], dict[str, Float[np.ndarray, "time *batch hidden"]]]
 
 
 @cache
@@ -108,13 +108,14 @@ class Ensemble:
         joined = np.concatenate(jax.device_get(outputs), axis=1)
         return joined.reshape(self.members, filled.size, -1)[:, : len(examples)]
 
-    def trace(self, x: Float[np.ndarray, "time inputs"], member: int = 0) -> Trace:
-        """One member's gates and states along one sequence."""
+    def trace(self, x: Float[np.ndarray, "time *batch inputs"], member: int = 0) -> Trace:
+        """One member's gates and states along one sequence, or along each of a batch."""
         if member not in range(self.members):
             raise SettingError(f"There is no member {member}: give 0 to {self.members - 1}.")
-        found = self.network(member).trace(jax.numpy.asarray(x[:, None], np.float32))
+        sequences = jax.numpy.asarray(x.reshape(len(x), -1, x.shape[-1]), np.float32)
+        found = self.network(member).trace(sequences)
         return {
-            key: {name: np.asarray(a)[:, 0] for name, a in values.items()}
+            key: {name: np.asarray(a).reshape(*x.shape[:-1], -1) for name, a in values.items()}
             for key, values in found.items()
         }
 

@@ -193,6 +193,14 @@ class Fleet:
         fleet = replace(self, origin=origin)
         return fleet.select(fleet.features)
 
+    def life_of(self, unit: str) -> Self:
+        """The latest life of one unit."""
+        found = np.flatnonzero(self.units == unit)
+        if not found.size:
+            example = str(self.units[0])
+            raise DataError(f"{self.origin.source} has no unit {unit!r}; its first is {example!r}.")
+        return self.lives(found[-1:])
+
     def lives(self, chosen: np.ndarray) -> Self:
         """Some of the lives, by index or mask."""
         return self.rows(ranges(self.first[chosen], self.lengths[chosen]))
