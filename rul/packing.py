@@ -18,7 +18,7 @@ LIVES_IN_SEQUENCE = 1.5  # median ones, so that most histories are not cut
 LENGTH_STEP = 64  # similar fleets then share a compiled program
 MAX_LENGTH = 320  # the gradient has faded by then, and longer sequences leave fewer steps
 READ_SHAPE = (256, 16)  # (time, batch): one shape for every fleet, so that it compiles once
-FEW_ROWS = 512  # are read as one sequence, since a batch would be mostly padding
+FEW_ROWS, FEW_SHAPE = 512, (128, 1)  # are read as one sequence: a batch would be mostly padding
 PART_ROWS = 2**17  # read at a time, which bounds memory
 
 
@@ -69,8 +69,8 @@ def read_histories(
     lengths: Int[np.ndarray, " lives"],
 ) -> Float[np.ndarray, "members rows outputs"]:
     """Every member's outputs at every row. No history is cut: the state carries over."""
-    (time, batch), first = READ_SHAPE, np.cumsum(lengths) - lengths
-    batch = batch if len(lengths) > 1 and x.shape[1] > FEW_ROWS else 1
+    time, batch = READ_SHAPE if len(lengths) > 1 and x.shape[1] > FEW_ROWS else FEW_SHAPE
+    first = np.cumsum(lengths) - lengths
     column = first * batch // x.shape[1]
     sequences = [end_to_end(first[column == k], lengths[column == k]) for k in range(batch)]
     outputs = np.empty((ensemble.members, x.shape[1], ensemble.architecture.outputs), np.float32)

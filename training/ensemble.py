@@ -30,8 +30,13 @@ Trace = dict[tuple[int, str], dict[str, Float[np.ndarray, "time *batch hidden"]]
 @cache
 def skeleton(architecture: Architecture, halves: bool = False) -> tuple[nnx.GraphDef, PyTree]:
     """The network's graph and the shapes of its weights. `nnx.jit` would split at each call."""
-    network = nnx.eval_shape(lambda: Network(architecture, rngs=nnx.Rngs(0)))
+    network = nnx.clone(_without_weights(architecture))
     return nnx.split(halved(network) if halves else network)
+
+
+@cache
+def _without_weights(architecture: Architecture) -> Network:
+    return nnx.eval_shape(lambda: Network(architecture, rngs=nnx.Rngs(0)))
 
 
 class Ensemble:
@@ -137,7 +142,8 @@ class Ensemble:
         if len(x) < self.members:
             x = np.broadcast_to(x, (self.members, *x.shape[1:]))
         outputs, states = _streamer(self.architecture, mesh)(self._placed(mesh), states, x, valid)
-        return np.asarray(outputs), states
+        # As NumPy arrays, like the first states, so that JAX traces the program only once.
+        return np.asarray(outputs), [State(np.asarray(h), np.asarray(c)) for h, c in states]  # type: ignore[arg-type]
 
 
 @cache
