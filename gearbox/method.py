@@ -44,11 +44,12 @@ Sequences = Float[np.ndarray, "windows time inputs"]
 
 @dataclass(frozen=True, kw_only=True)
 class GearRecipe(NetworkRecipe):
-    # In samples. None takes about a quarter of a second.
     window: Annotated[int, Meta(ge=1, le=MAX_WINDOW)] | None = 1000
-    folds: Annotated[int, Meta(ge=0, le=64)] = 0  # members that each leave out some recordings
-    # The factor on a healthy level that another sensor, mounting or load may explain.
+    """In samples. None takes about a quarter of a second."""
+    folds: Annotated[int, Meta(ge=0, le=64)] = 0
+    """The members that each leave out some recordings or groups."""
     gain: Annotated[float, Meta(ge=1, le=1e12)] = 3.0
+    """The factor on a healthy level that another sensor, mounting or load may explain."""
 
 
 R = TypeVar("R", bound=GearRecipe)

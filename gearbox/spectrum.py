@@ -30,14 +30,20 @@ A = TypeVar("A", np.ndarray, Array)
 @dataclass(frozen=True, kw_only=True)
 class SpectrumRecipe(GearRecipe):
     method: str = "spectrum"
-    segment: Annotated[int, Meta(ge=64, le=2**16)] = 2048  # Welch's, if the window has room
-    bands: Annotated[int, Meta(ge=1, le=1024)] = 7  # the steps of the LSTM
-    second_opinion: bool = True  # of discriminant.py
-    # How much training changes each spectrum:
-    stretch: Annotated[float, Meta(ge=0, le=1)] = 0.15  # moves its lines, as speed does
-    drift: Annotated[float, Meta(ge=0, le=10)] = 1.2  # adds two windows' difference
-    tilt: Annotated[float, Meta(ge=0, le=10)] = 0.0  # slopes and bows it
+    segment: Annotated[int, Meta(ge=64, le=2**16)] = 2048
+    """The samples in a segment of Welch's spectrum, if the window has room."""
+    bands: Annotated[int, Meta(ge=1, le=1024)] = 7
+    """The parts of the spectrum, which are the LSTM's steps."""
+    second_opinion: bool = True
+    """Add the logits of a linear discriminant."""
+    stretch: Annotated[float, Meta(ge=0, le=1)] = 0.15
+    """How far training moves spectral lines, as speed does."""
+    drift: Annotated[float, Meta(ge=0, le=10)] = 1.2
+    """How much of the difference between two windows of one class it adds."""
+    tilt: Annotated[float, Meta(ge=0, le=10)] = 0.0
+    """How much it slopes and bows the spectrum."""
     noise: Annotated[float, Meta(ge=0, le=10)] = 0.3
+    """The noise that it adds to each bin."""
 
 
 RECIPES["spectrum"] = SpectrumRecipe(

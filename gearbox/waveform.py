@@ -25,9 +25,12 @@ SEGMENT = 1024  # of the spectrum for the report and for familiarity; the networ
 @dataclass(frozen=True, kw_only=True)
 class WaveformRecipe(GearRecipe):
     method: str = "waveform"
-    bins: Annotated[int, Meta(ge=1, le=10**5)] | None = None  # FFT amplitudes, or else the samples
-    low_hz: Annotated[float, Meta(ge=0, le=1e10)] = 0.0  # with high_hz, the band that they cover
+    bins: Annotated[int, Meta(ge=1, le=10**5)] | None = None
+    """Read so many FFT amplitudes. None reads the samples."""
+    low_hz: Annotated[float, Meta(ge=0, le=1e10)] = 0.0
+    """With `high_hz`, the band that the amplitudes cover."""
     high_hz: Annotated[float, Meta(gt=0, le=1e10)] | None = None
+    """None takes the first bins above 0 Hz."""
 
 
 _TIME = WaveformRecipe("blstm-time", layers=(100, 50, 30), dense=(30,))

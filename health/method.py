@@ -38,11 +38,16 @@ MIN_ROWS = 6  # so that each fold has one, and leaves enough for a spread
 @dataclass(frozen=True, kw_only=True)
 class HealthRecipe(Recipe):
     method: str = "health"
-    false_alarms: Annotated[float, Meta(gt=0, le=0.5)] = 0.01  # the share of normal rows in alarm
-    baseline: Rows | None = 30  # a unit's first rows, its own normal; None keeps to the fleet's
-    span: Rows = 30  # the latest rows, whose mean shows a slow drift
-    normal: Annotated[float, Meta(gt=0, le=1)] = 0.3  # the share of a life that ends in failure
-    floor: Annotated[float, Meta(gt=0, le=1000)] = 1.0  # added to each component's variance
+    false_alarms: Annotated[float, Meta(gt=0, le=0.5)] = 0.01
+    """The share of normal rows, or recordings, in alarm."""
+    baseline: Rows | None = 30
+    """The first rows whose mean is a unit's own normal. None keeps to the fleet's."""
+    span: Rows = 30
+    """The latest rows, whose mean shows a slow drift."""
+    normal: Annotated[float, Meta(gt=0, le=1)] = 0.3
+    """The share of a life that is taken for normal, if the table has failures."""
+    floor: Annotated[float, Meta(gt=0, le=1000)] = 1.0
+    """Added to each component's variance, in units of one sensor's."""
 
 
 RECIPES = {"health": HealthRecipe("health")}

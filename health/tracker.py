@@ -22,7 +22,7 @@ from .reading import SPEED
 
 
 class Tracker:
-    """Holds the first rows of the unit's life and its latest, which are all that a score needs."""
+    """Follows one unit. It holds the life's first rows and its latest: all that a score needs."""
 
     def __init__(self, model: Health, options: Options):
         views, self._model = model.normal.views, model

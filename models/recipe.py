@@ -45,12 +45,19 @@ class Recipe:
 @dataclass(frozen=True, kw_only=True)
 class NetworkRecipe(Schedule, Recipe):
     layers: Annotated[tuple[Width, ...], Meta(min_length=1, max_length=MAX_LAYERS)] = (100, 100)
+    """The hidden units of each LSTM layer, in one direction."""
     dense: Annotated[tuple[Width, ...], Meta(max_length=MAX_LAYERS)] = (30,)
+    """The sizes of the ReLU layers after them."""
     bidirectional: bool = True
+    """Read both ways."""
     dropout: Annotated[float, Meta(ge=0, le=0.95)] = 0.0
-    memory: Annotated[int, Meta(ge=1, le=10**6)] | None = None  # chrono initialisation, in steps
+    """The share of each LSTM layer's outputs that training drops."""
+    memory: Annotated[int, Meta(ge=1, le=10**6)] | None = None
+    """Chrono initialisation: forget gates start with memories of up to so many steps."""
     tanh_gate: bool = False
+    """The output gate as the gearbox paper prints it."""
     tuned: bool = True
+    """Use the fast scan and its hand-derived gradient, not the plain one."""
 
     def architecture(self, inputs: int, outputs: int) -> Architecture:
         sizes = inputs, self.layers, self.dense, outputs, self.bidirectional
@@ -87,16 +94,20 @@ def _convert(key: str, given: object, hint: object) -> Any:
     try:
         return msgspec.convert(value, hint, strict=False)
     except msgspec.ValidationError as error:
-        raise SettingError(f"The setting {key} is {given!r}: give {_wanted(kind)}.") from error
+        raise SettingError(f"The setting {key} is {given!r}: give {wanted(kind)}.") from error
 
 
-def _wanted(kind: inspect.Type) -> str:
+def wanted(kind: inspect.Type) -> str:
+    """What a setting takes, in words."""
     match kind:
         case inspect.VarTupleType():
             return (
-                f"{kind.min_length or 0} to {kind.max_length} sizes, each {_wanted(kind.item_type)}"
+                f"{kind.min_length or 0} to {kind.max_length} sizes, each {wanted(kind.item_type)}"
             )
-        case inspect.IntType() | inspect.FloatType():
-            number = "a whole number" if isinstance(kind, inspect.IntType) else "a number"
-            return f"{number} from {kind.ge or 0:g} to {kind.le:g}"
+        case inspect.IntType():
+            return f"a whole number from {kind.ge} to {kind.le}"
+        case inspect.FloatType(ge=None):
+            return f"a number above {kind.gt:g}, up to {kind.le:g}"
+        case inspect.FloatType():
+            return f"a number from {kind.ge:g} to {kind.le:g}"
     return "true or false"

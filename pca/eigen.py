@@ -68,7 +68,7 @@ def cumulative_contribution(eigenvalues: Eigenvalues) -> Eigenvalues:
 
 @dataclass(frozen=True)
 class PCA:
-    """The functions above, fitted to one table."""
+    """The principal components of one table. Make one with `fit`."""
 
     mean: Float[np.ndarray, " columns"]
     components: Float[np.ndarray, "kept columns"]  # A
@@ -104,18 +104,22 @@ class PCA:
 
     @property
     def contribution(self) -> Float[np.ndarray, " columns"]:
+        """Each component's share of the variance: equation 12."""
         return contribution(self.scatter_eigenvalues)
 
     @property
     def cumulative_contribution(self) -> Float[np.ndarray, " columns"]:
+        """The share that the first components hold together: equation 13."""
         return cumulative_contribution(self.scatter_eigenvalues)
 
     def transform(self, X: Float[np.ndarray, "*rows columns"]) -> Float[np.ndarray, "*rows kept"]:
+        """The rows along the components that were kept: equation 1."""
         return project(np.asarray(X), self.mean, self.components)
 
     def inverse_transform(
         self, Y: Float[np.ndarray, "rows kept"]
     ) -> Float[np.ndarray, "rows columns"]:
+        """Back to the columns, without what the other components held."""
         return np.asarray(Y) @ self.components + self.mean
 
 

@@ -31,8 +31,9 @@ class Architecture:
 
 
 class Network(nnx.Module):
-    """Each method takes x of shape (time, batch, inputs), and may take:
+    """An `Architecture` with its weights, as a Flax NNX module.
 
+    Each method takes x of shape (time, batch, inputs), and may take:
     valid: (time, batch), true at the real steps of sequences that differ in length.
     seeds: (batch,), one for each sequence. They switch dropout on.
     """

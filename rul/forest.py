@@ -19,6 +19,7 @@ from .metrics import Values
 TREE_ROWS = 4000  # drawn for each tree; neighbouring rows are nearly copies of each other
 TRIED = 0.5  # share of the features at each split; all of them take twice as long, and do no better
 MAX_DEPTH = 24  # bounds the walk, and the exported graph
+STRIDE = 4  # levels, after which the walks that have reached a leaf are dropped
 # A leaf's chances are stored as bytes. By their square root, small ones keep their precision.
 CHANCES = (np.arange(256) / 255) ** 2
 
@@ -83,20 +84,31 @@ class Forest:
 
     def failed_by(self, x: Float[np.ndarray, "n features"]) -> Curves:
         """The mean of the curves in the leaves that each row reaches."""
-        start = x.shape[1] * np.arange(len(x))  # of each row, in the flattened x
-        node, x = np.repeat(self.roots[:, None], len(x), axis=1), x.ravel()
-        for _ in range(MAX_DEPTH):
-            above = x.take(start + self.feature.take(node)) > self.threshold.take(node)
-            node, before = self.children.take(2 * node + above), node
-            if (node == before).all():
+        rows, trees = len(x), len(self.roots)
+        leaves = self.leaf.take(self._walk(x).reshape(trees, rows).T).ravel()
+        shares = np.full(len(leaves), 1 / trees, np.float32), leaves, trees * np.arange(rows + 1)
+        return sparse.csr_array(shares, (rows, len(self.curves))) @ self._chances
+
+    def _walk(self, x: Float[np.ndarray, "n features"]) -> Int[np.ndarray, " walks"]:
+        """The node at which each row ends, tree by tree."""
+        feature, children = self._indices
+        start = np.tile(x.shape[1] * np.arange(len(x)), len(self.roots))  # in the flattened x
+        node, x = np.repeat(self.roots.astype(np.intp), len(x)), x.ravel()
+        ends, walking = node.copy(), np.arange(len(node))
+        for _ in range(0, MAX_DEPTH, STRIDE):
+            for _ in range(STRIDE):
+                above = x.take(start + feature.take(node)) > self.threshold.take(node)
+                node, before = children.take(2 * node + above), node
+            ends[walking], moved = node, np.flatnonzero(node != before)
+            if not moved.size:
                 break
-        leaves, trees = self.leaf.take(node.T).ravel(), len(self.roots)
-        shares = (
-            np.full(len(leaves), 1 / trees, np.float32),
-            leaves,
-            trees * np.arange(len(start) + 1),
-        )
-        return sparse.csr_array(shares, (len(start), len(self.curves))) @ self._chances
+            walking, node, start = walking.take(moved), node.take(moved), start.take(moved)
+        return ends
+
+    @cached_property
+    def _indices(self) -> tuple[np.ndarray, np.ndarray]:
+        """In NumPy's own type for indices, to which `take` would convert them at each level."""
+        return self.feature.astype(np.intp), self.children.ravel().astype(np.intp)
 
     @cached_property
     def _chances(self) -> Float[np.ndarray, "leaves times"]:

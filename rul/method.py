@@ -40,8 +40,10 @@ DEVIATIONS_IN_RANGE = 6  # of a normal variable, between the quantiles that a sc
 
 @dataclass(frozen=True, kw_only=True)
 class LifeRecipe(NetworkRecipe):
-    cap: Annotated[float, Meta(gt=0, le=1e15)] | None = None  # None takes it from the data
-    components: Annotated[float, Meta(gt=0, le=2000)] | None = None  # a count or a share; or no PCA
+    cap: Annotated[float, Meta(gt=0, le=1e15)] | None = None
+    """The longest remaining life that is told apart. None takes it from the data."""
+    components: Annotated[float, Meta(gt=0, le=2000)] | None = None
+    """The components that PCA keeps: a count, or a share of the variance. None for no PCA."""
 
 
 R = TypeVar("R", bound=LifeRecipe)

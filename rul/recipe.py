@@ -21,18 +21,26 @@ EPOCH_STEP = 8000  # fleets of about one size then share a compiled program
 @dataclass(frozen=True, kw_only=True)
 class HistoryRecipe(LifeRecipe):
     method: str = "blend"
-    # None takes the LSTM's size from the data.
     layers: Annotated[tuple[Width, ...], Meta(min_length=1, max_length=MAX_LAYERS)] | None = None  # type: ignore[assignment]
-    # The most first rows whose mean is the unit's own normal.
+    """None takes the LSTM's size from the data."""
     baseline: Annotated[int, Meta(ge=0, le=1000)] = 50
-    floor: Annotated[float, Meta(ge=0, le=1e6)] = 1.1  # a component's variance over its noise's
-    noise: Annotated[float, Meta(ge=0, le=10)] = 0.15  # on each row; a sensor's own is 0.5
-    baseline_noise: Annotated[float, Meta(ge=0, le=10)] = 0.5  # on each history's baseline
-    partial: Annotated[float, Meta(ge=0, le=0.9)] = 0.25  # share of rows from excerpts and gaps
-    horizon: Annotated[float, Meta(ge=1, le=100)] = 1.2  # caps; past it, a life counts as censored
-    squared_error: Annotated[float, Meta(ge=0, le=1e4)] = 100.0  # eq. 11's weight in the loss
-    sparsity: Annotated[float, Meta(ge=0, le=1e4)] = 1.3  # the group lasso's weight, times √lives
-    trees: Annotated[int, Meta(ge=0, le=128)] = 24  # for each member; 0 for no forest
+    """The most first rows whose mean is the unit's own normal."""
+    floor: Annotated[float, Meta(ge=0, le=1e6)] = 1.1
+    """PCA keeps components up to the last whose variance is so many times its noise's."""
+    noise: Annotated[float, Meta(ge=0, le=10)] = 0.15
+    """The noise that training adds to each row. A sensor's own is 0.5."""
+    baseline_noise: Annotated[float, Meta(ge=0, le=10)] = 0.5
+    """The noise that it adds to each history's baseline."""
+    partial: Annotated[float, Meta(ge=0, le=0.9)] = 0.25
+    """The share of training rows from histories that start late or have gaps."""
+    horizon: Annotated[float, Meta(ge=1, le=100)] = 1.2
+    """In caps. A life that lasts longer than this counts as censored there."""
+    squared_error: Annotated[float, Meta(ge=0, le=1e4)] = 100.0
+    """The weight of equation 11 in the loss."""
+    sparsity: Annotated[float, Meta(ge=0, le=1e4)] = 1.3
+    """The weight of the group lasso on the inputs, times the root of the count of lives."""
+    trees: Annotated[int, Meta(ge=0, le=128)] = 24
+    """The forest's trees for each member; 0 for no forest."""
 
     def sized(self, fleet: Fleet, cap: float) -> Self:
         """With the LSTM and the baseline that suit the fleet."""

@@ -17,7 +17,7 @@ from .method import LifeMethod
 
 
 class Tracker:
-    """Holds the networks' states, the first rows of the unit's life, and its latest few."""
+    """Follows one unit. It holds the networks' states, the life's first rows and its latest few."""
 
     def __init__(self, model: LifeMethod, question: Question, options: Options):
         self._first, self._latest = model.tracked_rows()

@@ -43,8 +43,11 @@ LARGEST = 1e30  # input that float32 can still multiply by a weight
 class WindowRecipe(LifeRecipe):
     method: str = "windows"
     window: Annotated[int, Meta(ge=1, le=10**4)] = 50
-    validation: Annotated[float, Meta(ge=0, le=0.9)] = 0.05  # share of the units
-    last_windows: bool = False  # validate on that share of the last windows instead, as Keras does
+    """The rows that the network reads."""
+    validation: Annotated[float, Meta(ge=0, le=0.9)] = 0.05
+    """The share of the units that is held out."""
+    last_windows: bool = False
+    """Hold out that share of the last windows instead, as Keras does."""
 
 
 # Tables 3 to 5 of the paper.

@@ -1,7 +1,8 @@
-"""Imports run one way, in the order of the table in docs/architecture.md."""
+"""The code is as the docs say: imports run one way, and the reference pages are current."""
 
 import ast
 import re
+import runpy
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -31,3 +32,9 @@ def test_each_place_imports_only_from_those_below_it():
             assert upward <= ({"cli"} if place in ("train", "eval") else set()), path
             if place in ("rnn", "pca", "data"):
                 assert set(imported_places(path)) <= {place, "errors"}, path
+
+
+def test_the_reference_pages_are_those_of_the_source():
+    """If not, run `python docs/generate.py`."""
+    for name, page in runpy.run_path(str(ROOT / "docs/generate.py"))["PAGES"].items():
+        assert (ROOT / "docs" / name).read_text(encoding="utf-8") == page()

@@ -30,13 +30,21 @@ class Schedule:
     """How many networks train, for how long and how fast."""
 
     members: Annotated[int, Meta(ge=1, le=64)] = 1
+    """The networks of the ensemble."""
     epochs: Annotated[int, Meta(ge=1, le=10**5)] = 100
+    """The most epochs to train for."""
     batch: Annotated[int, Meta(ge=1, le=2**16)] = 32
+    """The examples in one step."""
     learning_rate: Annotated[float, Meta(ge=0, le=1e6)] = 1e-3
-    anneal: bool = False  # warm up, then fall along a cosine
-    clip: Annotated[float, Meta(gt=0, le=1e6)] | None = None  # the gradient's largest norm
+    """RMSprop's rate, or with `anneal` its peak."""
+    anneal: bool = False
+    """Warm the rate up, and then let it fall along a cosine."""
+    clip: Annotated[float, Meta(gt=0, le=1e6)] | None = None
+    """The gradient's largest norm."""
     weight_decay: Annotated[float, Meta(ge=0, le=100)] = 0.0
-    patience: Annotated[int, Meta(ge=1, le=10**5)] | None = None  # idle epochs before stopping
+    """Each step shrinks the weights by this times the rate."""
+    patience: Annotated[int, Meta(ge=1, le=10**5)] | None = None
+    """Stop after so many epochs without a lower validation loss, and keep the best."""
 
     def best_epoch(self, validation: Float[np.ndarray, " epochs"]) -> int:
         """That of the lowest validation loss. With `anneal`, later ones have a head start."""

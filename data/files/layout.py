@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable
-from itertools import takewhile
+from itertools import islice, takewhile
 
 import pandas as pd
 
@@ -37,24 +37,28 @@ def split(lines: Iterable[str], separator: str) -> Iterable[list[str]]:
     if separator == SPACES:
         lines, separator = (" ".join(line.split()) for line in lines), " "
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    return ([cell.strip() for cell in row] for row in rows)
+    return (list(map(str.strip, row)) for row in rows)
 
 
 def body(rows: Rows) -> Rows:
     """The later half of a sample, which holds no title."""
-    filled = [row for row in rows if any(row)]
+    filled = list(filter(any, rows))
     return filled[len(filled) // 2 :]
 
 
 def usual_width(rows: Rows) -> int:
-    return Counter(map(len, body(rows))).most_common(1)[0][0] if body(rows) else 0
+    widths = Counter(map(len, body(rows)))
+    return max(widths, key=widths.__getitem__, default=0)
 
 
 def find_separator(lines: list[str]) -> str | None:
     """The first separator that cuts the rows into columns; None for a single column."""
+    text, has_spaces = "".join(lines), any(len(line.split()) > 1 for line in lines)
     for separator in ("\t", ";", "|", SPACES, ","):
+        if not (has_spaces if separator == SPACES else separator in text):
+            continue  # a folder may hold thousands of files, so this is worth skipping
         rows = list(split(lines, separator))
-        cells = [cell for row in body(rows) for cell in row]
+        cells = (cell for row in body(rows) for cell in row)
         cuts_commas = separator == SPACES and any("," in c and not is_number(c) for c in cells)
         if usual_width(rows) > 1 and not cuts_commas:
             return separator
@@ -109,9 +113,7 @@ def find_header(rows: Rows, missing: tuple[str, ...]) -> tuple[int | None, int]:
     width = usual_width(rows)
     sample = [row for row in body(rows) if len(row) == width]
     numeric = [
-        j
-        for j, cells in enumerate(zip(*sample, strict=True))
-        if 2 * sum(map(is_number, cells)) > sum(cell.lower() not in absent for cell in cells)
+        j for j, cells in enumerate(zip(*sample, strict=True)) if _mostly_numbers(cells, absent)
     ]
 
     def fill(k: int) -> int:
@@ -146,6 +148,12 @@ def find_header(rows: Rows, missing: tuple[str, ...]) -> tuple[int | None, int]:
         for j, cell in enumerate(rows[below])
     )
     return header, 1 + (below if numeric and names_columns(below) and not has_data else header)
+
+
+def _mostly_numbers(cells: tuple[str, ...], absent: set[str]) -> bool:
+    """Are over half of the cells that are filled numbers? It stops once that is sure."""
+    needed = sum(cell.lower() not in absent for cell in cells) // 2
+    return any(islice(filter(None, map(_NUMBER.fullmatch, cells)), needed, None))
 
 
 def column_names(
