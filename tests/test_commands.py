@@ -200,7 +200,7 @@ def test_reproduce_rul_keeps_finished_rows(wearcast, real_data, monkeypatch):
     assert [row.get("count") for row in first.json["table_6"][-4:]] == [100, 97, 11_717, None]
     next(Path("wearcast-results").glob("rul-lstm*")).unlink()
     second = wearcast(*arguments)
-    assert (first.err.count("Running"), second.err.count("Running")) == (4, 1)
+    assert (first.err.count("Running"), second.err.count("Running")) == (7, 1)
     assert first.json == second.json and Path("wearcast-results/rul-predictions.png").exists()
     shutil.rmtree("wearcast-results")
 
