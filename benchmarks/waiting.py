@@ -1,11 +1,12 @@
 """What users wait for: each feature through the command and through Python, small and large.
 
 The command's time is that of a whole process, with its compiled programs in the cache. Python's is
-that of a second call in one process, from the same files. `--only WORD` picks jobs by name.
+that of a second call in one process, from the same files. `--only PATTERN` picks jobs by name.
 """
 
 import argparse
 import contextlib
+import re
 import subprocess
 import sys
 import tempfile
@@ -25,6 +26,7 @@ from wearcast.rul import RULModel
 
 # Units of about 200 rows; seconds of one recording; and daily recordings of each of five gearboxes.
 SIZES = {"small": (25, 5, 10), "large": (2500, 3600, 400)}
+LONG = 20  # seconds; such a job runs only once, so its time includes compiling
 LISTS = {"failures": "failures.csv", "attributes": "makes.csv"}
 ORDERS = {"rpm": 1500, "orders": "shaft=1,mesh=24"}
 
@@ -121,10 +123,12 @@ def jobs(gears):
 
 
 def second_time(call):
-    call()
-    start = time.perf_counter()
-    call()
-    return round(time.perf_counter() - start, 2)
+    for _ in range(2):
+        start = time.perf_counter()
+        call()
+        if (seconds := time.perf_counter() - start) > LONG:
+            break
+    return round(seconds, 2)
 
 
 def run(command):
@@ -148,7 +152,7 @@ def main():
             with contextlib.chdir(f"{root}/{size}"):
                 write(*counts)
                 for name, (command, call) in jobs(f"{root}/gears").items():
-                    if only in name:
+                    if re.search(only, name):
                         row = rows.setdefault(name, {"job": name})
                         row[f"{size}, command"] = second_time(lambda c=command: run(c))
                         row[f"{size}, Python"] = call and second_time(call)

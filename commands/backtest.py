@@ -42,11 +42,10 @@ def backtest(
     from ..rul import RECIPES
     from ..rul.planning.backtest import backtest
     from ..training import Run
-    from .sources import input_files
 
     devices.use()
     chosen = choose_recipe(RECIPES, recipe, parse_settings(set_, epochs=epochs, cap=cap))
-    check_outputs([report], input_files(data, reading) if report else [])
+    check_outputs([report], reading.files(data) if report else [])
     question = given(start=start, within=within, cost_ratio=cost_ratio, models=models)
     result = backtest(chosen, data, seed, Run(progress=True), **question, **reading.given())
 

@@ -30,11 +30,10 @@ def eval(
     from ..eval import evaluate
     from ..outputs import check_outputs, write_atomically
     from .jobs import load_for
-    from .sources import input_files
 
     devices.use()
     method, view = load_for(model, data, reading)
-    check_outputs([report], [model, truth, *input_files(data, reading)] if report else [])
+    check_outputs([report], [model, truth, *reading.files(data)] if report else [])
     question = given(cap=cap, within=within, level=level)
     result = evaluate(method, data, question, **given(truth=truth), **reading.given())
 

@@ -24,7 +24,7 @@ def inspect(
         report: For recordings: write a page with their waveforms, spectra and envelopes.
     """
     from ..data.fleet.reading import read_fleet
-    from ..data.kinds import input_files, kind_of
+    from ..data.kinds import kind_of
     from ..errors import SettingError
     from ..outputs import check_outputs, write_atomically
     from ..report import inspection, recording_facts
@@ -33,7 +33,7 @@ def inspect(
     if report and (is_model or kind_of(target, options, "recordings").name != "recordings"):
         raise SettingError("Here --report is for recordings. For a fleet, use it with predict.")
     if report:
-        check_outputs([report], input_files(target, options))
+        check_outputs([report], reading.files(target))
         write_atomically(report, recording_facts.page(target, **options))
         printing.note(f"Saved {report}")
     if is_model:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ..data.files.format import Options
+from ..data.files.format import Options, given_options
 from ..errors import SettingError
 from . import printing
 
@@ -66,10 +66,7 @@ class Cluster:
 
 
 def given(**options: object) -> Options:
-    """Only those that the user gave."""
-    return {
-        key: value for key, value in options.items() if value is not None and value is not False
-    }
+    return given_options(options)
 
 
 def parse_settings(pairs: list[str] | None, **shortcuts: object) -> dict[str, object]:

@@ -34,11 +34,10 @@ def predict(
     from ..models.method import refuse_unknown
     from ..outputs import check_outputs, write_atomically
     from .jobs import load_for
-    from .sources import input_files
 
     devices.use()
     method, view = load_for(model, data, reading)
-    check_outputs([out, report], [model, *input_files(data, reading)] if out or report else [])
+    check_outputs([out, report], [model, *reading.files(data)] if out or report else [])
     question = given(within=within, level=level, every_cycle=every_cycle, cost_ratio=cost_ratio)
     refuse_unknown(question, method.predict)
     source = method.read(data, **reading.given())

@@ -1,12 +1,12 @@
 """The options that say how to read the data. Each is also a keyword in Python."""
 
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Group, Parameter
 
-from ..data.files.format import Options
-from .options import given
+from ..data.files.format import Options, given_options
 
 TABLES, OUTCOMES, RECORDINGS, FORMAT = map(
     Group.create_ordered, ("Tables", "Failures and replacements", "Recordings", "File format")
@@ -74,4 +74,10 @@ class Reading:
     """The sheet of a workbook."""
 
     def given(self) -> Options:
-        return given(**asdict(self))
+        return given_options(asdict(self))
+
+    def files(self, data: str) -> list[Path]:
+        """Every file that reading `data` may open, so that no output replaces one."""
+        from ..data.kinds import input_files
+
+        return input_files(data, self.given())

@@ -31,11 +31,10 @@ def trace(
     from ..outputs import check_outputs, write_atomically
     from ..report import trace_page
     from .jobs import load_for
-    from .sources import input_files
 
     devices.use()
     method, view = load_for(model, data, reading)
-    check_outputs([report], [model, *input_files(data, reading)])
+    check_outputs([report], [model, *reading.files(data)])
     most, choice = trace_page.most_steps(method), given(name=name, window=window)
     assert view.walk  # a model without one has no network, and was refused above
     refuse_unknown(choice, view.walk)

@@ -42,7 +42,6 @@ def train(
     from ..training.devices import is_writer
     from ..training.mesh import make_mesh, meet
     from .jobs import recipe_for, show_model
-    from .sources import input_files
 
     with cluster.joined():
         devices.use()
@@ -50,7 +49,7 @@ def train(
         chosen = recipe_for(data, reading, recipe, parse_settings(set_, epochs=epochs, cap=cap))
         checkpoint = out.with_name(out.name + ".checkpoint")
         if is_writer():
-            check_outputs([out, checkpoint], input_files(data, reading))
+            check_outputs([out, checkpoint], reading.files(data))
         if resume and not checkpoint.exists():
             printing.note(f"There is no {checkpoint}, so training starts from the beginning.")
 

@@ -5,9 +5,8 @@ from jaxtyping import Int, Shaped
 
 MIN_FOLDS = 4  # so that even a lone member trains on most of the data
 
-Folds = Int[
-    np.ndarray, " items"
-]  # for each life or recording, the member that leaves it out, or -1
+# For each life or recording, the member that leaves it out, or -1.
+Folds = Int[np.ndarray, " items"]
 
 
 def hold_out(

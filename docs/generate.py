@@ -16,8 +16,8 @@ from wearcast.models.recipe import wanted
 FOLDER = Path(__file__).parent
 SETTINGS = """# Settings
 
-Give a setting as `--set KEY=VALUE`, or as a keyword of an estimator. Sizes are written with commas,
-as in `layers=64,32`. `wearcast inspect MODEL` lists those of a trained model. An empty cell means that
+Give a setting as `--set KEY=VALUE`, or as a keyword of an estimator. Sizes take commas, as in
+`layers=64,32`. `wearcast inspect MODEL` lists those of a trained model. An empty cell means that
 the recipe has no such setting. `python docs/generate.py` writes this page from the source.
 """
 TABLES = {"Remaining life": rul.RECIPES, "Diagnosis": gearbox.RECIPES, "Health": health.RECIPES}
@@ -25,7 +25,7 @@ TABLES = {"Remaining life": rul.RECIPES, "Diagnosis": gearbox.RECIPES, "Health":
 API = """# API reference
 
 These are the public names; each links to its source, which has the types, shapes and arguments.
-[python.md](python.md) shows them in use. `options` are the [options for reading](tables.md), as keywords.
+[python.md](python.md) shows them in use. `options` are those [for reading](tables.md), as keywords.
 `python docs/generate.py` writes this page from the source.
 """
 # Under each heading: classes and functions by the module that users import them from, and after a

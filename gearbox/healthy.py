@@ -14,9 +14,7 @@ from ..data.vibration.survey import STRETCH, Survey, stretches
 from .discriminant import whiten
 from .familiarity import LEAST_DISTANCE, USUAL, PerRecording, sample
 
-MARGIN = (
-    1.35  # on the distance of held-out healthy recordings: narrow, as a missed fault costs most
-)
+MARGIN = 1.35  # on held-out healthy recordings' distance: narrow, as a missed fault costs most
 DIRECTIONS = 8  # in which healthy outlines differ by speed, load and the like
 FOLDS = 10  # so that each is fitted on nearly all healthy recordings
 KURTOSIS_MARGIN = 4 / 3  # that of Gaussian noise may then go from 3 to 4, where analysts take note

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.files.format import Options
-from ..data.fleet.rows import Reading, Row, RowReader, one_life
+from ..data.fleet.rows import Reading, Row, RowReader, extend
 from ..data.vibration.selection import select
 from ..data.vibration.trends import OPTIONS
 from ..errors import DataError
@@ -44,13 +44,8 @@ class Tracker:
         """
         model, schema = self._model, self._model.schema
         new = self._reader.read(self._measured(row), time, self._last)
-        earlier, since = (
-            (self._rows[:0], np.empty(0)) if new.starts_life else (self._rows, self._since)
-        )
-        rows = np.vstack([earlier, np.array([new.time, new.age, *new.values], float)])
-        if len(rows) > self._first + self._latest:
-            rows = np.delete(rows, self._first, axis=0)
-        life = one_life(schema, rows[:, 0], rows[:, 1], rows[:, 2:], new.ended, new.failed)
+        rows, life = extend(schema, self._rows, new, self._first, self._latest)
+        since = np.empty(0) if new.starts_life else self._since
         alarms = Alarms(life, model.normal, model.limits)
         score, alarm = float(alarms.score[-1]), bool(alarms.alarm[-1])
         if not np.isnan(score):  # a row without readings ends no alarm

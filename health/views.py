@@ -52,10 +52,9 @@ class Views:
         count = early.op("CumSum", 0, exclusive=1)
         total = (z.clip(-self.spike, self.spike) * early).op("CumSum", 0, exclusive=1)
         sudden = (z - total / count.op("Max", 1.0)) * (count / (count + 1.0)).op("Sqrt") * present
-        running = sudden.clip(-self.spike, self.spike).op("CumSum", 0)
-        earlier = running.op("Pad", [self.span, 0, 0, 0, 0, 0]).cut(0, 0, -self.span)
+        latest = sudden.clip(-self.spike, self.spike).trailing_sum(self.span)
         settled = (position / float(self.baseline)).op("Min", 1.0)
-        return [z, sudden, (running - earlier) / float(self.span)], settled
+        return [z, sudden, latest / float(self.span)], settled
 
 
 def _sums(x: np.ndarray, start: Int[np.ndarray, " rows"], stop: Int[np.ndarray, " rows"]) -> Table:

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from ..data.files.format import Options
-from ..data.fleet.rows import Reading, Row, RowReader, one_life
+from ..data.fleet.rows import Reading, Row, RowReader, extend
 from ..models.method import Figures
 from ..models.tracker_file import load_state, save_state
 from ..rnn import State
@@ -36,11 +36,8 @@ class Tracker:
         """
         model, schema = self._model, self._model.schema
         new = self._reader.read(row, time, self._last)
-        earlier, states = (self._rows[:0], None) if new.starts_life else (self._rows, self._states)
-        rows = np.vstack([earlier, np.array([new.time, new.age, *new.values], float)])
-        if len(rows) > self._first + self._latest:
-            rows = np.delete(rows, self._first, axis=0)
-        life = one_life(schema, rows[:, 0], rows[:, 1], rows[:, 2:], new.ended, new.failed)
+        rows, life = extend(schema, self._rows, new, self._first, self._latest)
+        states = None if new.starts_life else self._states
         columns, states = model.stream(life, states, self._question)
         self._last, self._rows, self._states = new, rows, states
         doubts = model.doubts_at(life, life.last)

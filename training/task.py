@@ -18,9 +18,7 @@ WARM_UP = 0.1  # share of the training in which an annealed rate rises, while RM
 HEAD_START = 0.25
 
 Examples = Int[np.ndarray, "examples ..."]  # indices into the data, so that no row is copied
-Losses = tuple[
-    Float[Array, " batch"], Float[Array, " batch"]
-]  # each example's loss, and its weight
+Losses = tuple[Float[Array, " batch"], Float[Array, " batch"]]  # each example's loss and weight
 Loss = Callable[[Network, PyTree, Array, Seeds | None], Losses]  # (network, data, examples, seeds)
 Curves = Float[np.ndarray, "epochs 2"]  # training and validation loss; NaN without validation
 

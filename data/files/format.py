@@ -43,11 +43,6 @@ def given_options(options: Options) -> dict[str, Any]:
 
 def split_list(value: str | float | Iterable[object] | None) -> tuple[str, ...]:
     """A list, given as such, as one item or as comma-separated text."""
-    parts = (
-        value.split(",")
-        if isinstance(value, str)
-        else [value]
-        if isinstance(value, int | float)
-        else value
-    )
-    return tuple(filter(None, (str(part).strip() for part in (() if parts is None else parts))))
+    if isinstance(value, str | int | float):
+        value = str(value).split(",")
+    return tuple(filter(None, (str(part).strip() for part in (() if value is None else value))))

@@ -7,8 +7,6 @@ from ...errors import DataError
 from ..files.names import listing, match, plain
 from ..files.sheet import Sheet
 
-__all__ = ["match", "plain"]
-
 _THING = "unit|engine|machine|asset|equipment|device|serial|motor|pump|turbine|bearing|vehicle|tail"
 _NUMBER = "id|no|nr|num|number|name|tag|code"
 _COUNT = "cycles?|hours?|hrs|days|weeks|minutes|seconds|flights|km|miles"

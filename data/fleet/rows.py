@@ -51,6 +51,18 @@ class Reading:
     failed: bool = False
 
 
+Kept = Float[np.ndarray, "rows values"]  # of one life: the time, the age and the readings
+
+
+def extend(schema: Schema, kept: Kept, new: Reading, first: int, latest: int) -> tuple[Kept, Fleet]:
+    """Add a row, and keep only so many `first` and `latest` ones. Also returns them as a fleet."""
+    earlier = kept[:0] if new.starts_life else kept
+    rows = np.vstack([earlier, np.array([new.time, new.age, *new.values], float)])
+    if len(rows) > first + latest:
+        rows = np.delete(rows, first, axis=0)
+    return rows, one_life(schema, rows[:, 0], rows[:, 1], rows[:, 2:], new.ended, new.failed)
+
+
 class RowReader:
     """For a model that was trained with `every`, each row must stand for one period already."""
 

@@ -167,11 +167,9 @@ class Manifest:
             role: sheet.text(columns[role]).tolist() if role in columns else [""] * count
             for role in ("path", "label", "group")
         }
-        rates, speeds = (
-            sheet.parse(columns[role])[0] if role in columns else np.full(count, np.nan)
-            for role in ("rate", "rpm")
-        )
-        rates = sheet.numbers(columns["rate"]) if "rate" in columns else rates
+        unknown = np.full(count, np.nan)
+        rates = sheet.numbers(columns["rate"]) if "rate" in columns else unknown
+        speeds = sheet.parse(columns["rpm"])[0] if "rpm" in columns else unknown
         found, seen = [], set()
         for row, (name, label, group) in enumerate(zip(*text.values(), strict=True)):
             path, place = self.folder / name.replace("\\", "/"), sheet.place(row, columns["path"])

@@ -43,9 +43,8 @@ def open_sound(path: Path) -> Sound:
         if not isinstance(source, Path):
             source.seek(0)
         try:  # Integer samples are scaled to ±1, so every encoding of a signal reads alike.
-            return soundfile.read(source, start=start, stop=stop, dtype="float32", always_2d=True)[
-                0
-            ]
+            x, _ = soundfile.read(source, start=start, stop=stop, dtype="float32", always_2d=True)
+            return x
         except soundfile.SoundFileError as error:
             raise DataError(f"Cannot read {path}: {error}") from error
 
