@@ -35,6 +35,7 @@ LAYOUTS = {
 }
 CACHE_BYTES = 6 << 20  # of stored z, past which it falls out of a CPU's cache
 NARROW = 256  # the most terms in a sum of z that costs no more to compute again than to read
+FEW = 8  # rows; with fewer, a step is the time to read the weights, and that would be paid twice
 MEMORY_BYTES = 128 << 20  # of stored z, past which even a wide layer computes it again
 VECTOR = 16  # numbers in a register; a product takes far longer over a part-filled one
 LONG = 200  # steps; fewer save too little memory to pay for a second forward pass
@@ -46,7 +47,7 @@ def choose(shape: tuple[int, ...], hidden: int) -> Layout:
     device = jax.sharding.get_abstract_mesh().abstract_device
     if (device.platform if device else jax.default_backend()) != "cpu":
         return LAYOUTS["accelerator"]
-    room = CACHE_BYTES if hidden + inputs <= NARROW else MEMORY_BYTES
+    room = CACHE_BYTES if hidden + inputs <= NARROW and batch >= FEW else MEMORY_BYTES
     if steps >= LONG and steps * batch * 4 * hidden * 4 >= room:
         return LAYOUTS["cpu, long"]
     return LAYOUTS["cpu, one sequence" if batch == 1 and inputs >= hidden else "cpu"]
