@@ -194,7 +194,8 @@ def test_reproduce_rul_keeps_finished_rows(wearcast, real_data, monkeypatch):
         "wearcast.papers.pca_blstm.linear_svr",
         lambda train, test, cap: test.remaining.clip(max=cap) + 3,
     )
-    arguments = ["reproduce", "rul", "--seeds", 1, "--epochs", 1, "--set", "layers=2", "--json"]
+    arguments = ["reproduce", "rul", "--seeds", 1, "--epochs", 1, "--json"]
+    arguments += ["--set", "layers=2", "--set", "window=3", "--set", "dense="]
     first = wearcast(*arguments)
     assert first.json["table_6"][0]["rmse"] == pytest.approx(3)
     assert [row.get("count") for row in first.json["table_6"][-4:]] == [100, 97, 11_717, None]

@@ -7,7 +7,9 @@ from sklearn.preprocessing import minmax_scale
 
 from wearcast.data.fleet.reading import read_fleet
 from wearcast.papers import ledger
+from wearcast.rul import RECIPES
 from wearcast.rul.baselines import linear_svr
+from wearcast.rul.windowed import Windowed
 
 
 def test_a_row_is_reused_only_from_the_same_code_precision_and_devices(tmp_path, monkeypatch):
@@ -44,3 +46,14 @@ def test_the_svr_solves_the_papers_problem():
     ours = linear_svr(fleet, fleet, cap=10)
     assert np.ptp(ours - x @ found.x[:3]) < 0.01  # a range of intercepts is equally good
     assert_allclose((np.abs(ours - y) - 1).clip(0).sum(), found.x[3:].sum(), atol=0.01)
+
+
+def test_kerass_split_validates_on_the_last_windows_in_order(failed):
+    recipe = RECIPES["lstm"].override({"window": 20, "last_windows": True})
+    fleet, rng = read_fleet(failed), np.random.default_rng(0)
+    fold = Windowed.split(fleet, recipe, rng)
+    task = Windowed.fit_features(fleet, fold, recipe).task(fleet, fold, rng)
+    ends = failed.index[failed["cycle"] >= 20].tolist()
+    first_held = int(0.95 * len(ends))
+    assert task.validation[0].tolist() == ends[first_held:]
+    assert sorted(task.draw(rng, 0)) == ends[:first_held]

@@ -51,7 +51,7 @@ class Reading:
     failed: bool = False
 
 
-Kept = Float[np.ndarray, "rows values"]  # of one life: the time, the age and the readings
+Kept = Float[np.ndarray, "_ values"]  # of one life: the time, the age and the readings
 
 
 def extend(schema: Schema, kept: Kept, new: Reading, first: int, latest: int) -> tuple[Kept, Fleet]:
