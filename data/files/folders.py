@@ -1,7 +1,7 @@
 """A folder of tables as one: a file for each unit or each day, or the partitions of a data set."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
@@ -11,13 +11,14 @@ import pandas as pd
 
 from ...errors import DataError
 from . import size
+from .batches import TEXT, Read, read_batches
 from .frames import PARQUET
 from .names import fold, listing, match, natural, plain
 from .sheet import NoRows, Sheet
 from .text import COMPRESSED
 from .workbooks import EXCEL
 
-TABLES = (".csv", ".tsv", ".txt", ".dat", *PARQUET, *EXCEL)
+TABLES = (*TEXT, *PARQUET, *EXCEL)
 NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -47,22 +48,23 @@ def tables_in(folder: Path, skipped: Iterable[Path] = ()) -> list[Path]:
     return [path for path in files_in(folder, TABLES) if not apart or path.resolve() not in apart]
 
 
-def join(folder: Path, paths: list[Path], read: Callable[[Path], Sheet]) -> Sheet:
+def join(folder: Path, paths: list[Path], read: Read) -> Sheet:
     """The tables below each other, with their columns matched by name."""
     sheets, notes = {}, []
     stored = sum(path.stat().st_size for path in paths)
     size.check_bytes(folder, stored)
     rows = 0
     spellings: dict[str, str] = {}
-    for path in paths:
-        try:
-            sheet = with_partitions(read(path), path.relative_to(folder))
-        except NoRows as error:
-            notes.append(error.args[0])
+    lengths: dict[str, int] = {}
+    for batch in read_batches(paths, read):
+        if isinstance(batch, NoRows):
+            notes.append(batch.args[0])
             continue
+        inside = [path.relative_to(folder) for path in batch.paths]
+        lengths |= zip((path.as_posix() for path in inside), batch.lengths, strict=True)
+        sheet = with_partitions(batch.sheet, inside[0])
         titles = [spellings.setdefault(fold(name), name) for name in sheet.cells]
-        name = path.relative_to(folder).as_posix()
-        sheets[name] = replace(sheet, cells=sheet.cells.set_axis(titles, axis=1))
+        sheets[inside[0].as_posix()] = replace(sheet, cells=sheet.cells.set_axis(titles, axis=1))
         rows += len(sheet.cells)
         size.check_cells(folder, rows, len(spellings), stored, "Move unneeded files out of it.")
     if not sheets:
@@ -70,13 +72,13 @@ def join(folder: Path, paths: list[Path], read: Callable[[Path], Sheet]) -> Shee
     notes += _compare_columns(folder, sheets)
     parts = list(sheets.values())
     marks = Counter(sheet.decimal for sheet in parts if sheet.decimal)
-    file = np.repeat(np.arange(len(parts)), [len(sheet.cells) for sheet in parts])
+    file = np.repeat(np.arange(len(lengths)), list(lengths.values()))
     return replace(
         parts[0],
         source=str(folder),
         cells=pd.concat([sheet.cells for sheet in parts]),
         decimal=next(iter(marks)) if len(marks) == 1 else None,
-        files=pd.Categorical.from_codes(file, pd.Index(list(sheets))),
+        files=pd.Categorical.from_codes(file, pd.Index(list(lengths))),
         notes=(*notes, *(note for sheet in parts for note in sheet.notes)),
     )
 
