@@ -1,7 +1,8 @@
 """What users wait for: each feature through the command and through Python, small and large.
 
 The command's time is that of a whole process, with its compiled programs in the cache. Python's is
-that of a second call in one process, from the same files. `--only PATTERN` picks jobs by name.
+that of a second call in one process, from the same files. `--only PATTERN` picks jobs by name;
+one that predicts needs the job that trains its model.
 """
 
 import argparse
@@ -157,8 +158,6 @@ def main():
                         row[f"{size}, command"] = second_time(lambda c=command: run(c))
                         row[f"{size}, Python"] = call and second_time(call)
                         printing.note(str(row))
-                    elif command.startswith("train"):  # later jobs need its model
-                        run(command)
     printing.sections([("Seconds", list(rows.values()))])
 
 
