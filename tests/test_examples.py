@@ -50,7 +50,9 @@ def test_links_lead_somewhere(page):
         assert target.exists(), file
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
+            assert anchor in [
+                re.sub(r"]\(.*?\)|[^\w -]", "", t).lower().replace(" ", "-") for t in titles
+            ]
 
 
 @pytest.mark.parametrize(
