@@ -7,8 +7,8 @@ from pathlib import Path
 
 import jax
 
+from wearcast.bench.timing import WORKLOADS
 from wearcast.commands import printing
-from wearcast.tools.bench import WORKLOADS
 from wearcast.training import use_devices
 
 KINDS = {  # the first pattern that an operation's name matches

@@ -39,7 +39,7 @@ def results_of(network, x, every_step):
 def wearcast(case, device, **settings):
     import jax
 
-    from wearcast.tools import workloads
+    from wearcast.bench import workloads
     from wearcast.training import use_devices
 
     if case.peer.endswith("JAX started"):

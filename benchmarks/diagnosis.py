@@ -14,7 +14,7 @@ import pandas as pd
 from experiments import main
 
 from wearcast.data.named.archives import data_folder
-from wearcast.data.vibration.recordings import find_recordings
+from wearcast.data.vibration.reading.recordings import find_recordings
 from wearcast.data.vibration.survey import survey
 from wearcast.gearbox import FaultClassifier, baselines, evaluation, metrics
 from wearcast.report.recording_facts import of_recordings

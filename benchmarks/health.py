@@ -15,7 +15,7 @@ from experiments import main
 from wearcast.data.fleet.reading import read_fleet
 from wearcast.data.named import cmapss
 from wearcast.data.named.archives import data_folder
-from wearcast.data.vibration.recordings import find_recordings
+from wearcast.data.vibration.reading.recordings import find_recordings
 from wearcast.health import HealthMonitor
 from wearcast.health.evaluation import summarise
 from wearcast.rul import RULModel

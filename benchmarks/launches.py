@@ -17,8 +17,8 @@ os.environ["JAX_PLATFORMS"] = "cpu"
 import jax
 from jax._src import xla_bridge  # the public `get_topology_desc` refuses without a GPU
 
+from wearcast.bench.timing import WORKLOADS
 from wearcast.commands import printing
-from wearcast.tools.bench import WORKLOADS
 from wearcast.training.step import compiled, stepper_for
 
 # The H100 SXM's data sheet, as XLA's GpuTargetConfigProto.

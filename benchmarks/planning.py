@@ -10,10 +10,10 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 
+from wearcast.bench.timing import seconds
 from wearcast.commands import printing
 from wearcast.data import simulate
 from wearcast.rul import RULModel
-from wearcast.tools.bench import seconds
 from wearcast.training import use_devices
 
 NOISE = "voltage"  # the simulated sensor that wear does not move
@@ -29,7 +29,7 @@ def truthfulness(model):
     early = pd.DataFrame(fleet.readings - explained)[fleet.position < fitted.features.baseline.rows]
     still = explained + early.groupby(fleet.life[early.index]).mean().to_numpy()[fleet.life]
     said, exact = fitted.drivers(fleet), np.zeros((len(rul), len(fleet.columns)))
-    for name in simulate.SENSORS:
+    for name in simulate.fleets.SENSORS:
         readings = np.where(np.array(fleet.columns) == name, still, fleet.readings)
         table = model.predict(replace(fleet, readings=readings)).set_index("unit")
         exact[:, fleet.columns.index(name)] = table["rul"][fleet.units] - rul

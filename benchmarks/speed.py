@@ -26,13 +26,14 @@ import sklearn.decomposition
 from contestants import results_of
 from scipy.stats import gmean
 
+from wearcast.bench import timing as bench
+from wearcast.bench import workloads
+from wearcast.bench.workloads import INFERENCE_STEPS
 from wearcast.commands import printing
 from wearcast.features.graph import FLOAT, Graph
 from wearcast.models import export
 from wearcast.models.weights import weights_by_gate
 from wearcast.pca import PCA
-from wearcast.tools import bench, workloads
-from wearcast.tools.workloads import INFERENCE_STEPS
 from wearcast.training import use_devices
 
 MALLOC = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "4000000000", "MALLOC_ARENA_MAX": "1"}

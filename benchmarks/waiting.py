@@ -20,7 +20,7 @@ import soundfile
 from wearcast.commands import printing
 from wearcast.data import simulate
 from wearcast.data.fleet.reading import read_fleet
-from wearcast.data.vibration.drift import SPEED, drifting
+from wearcast.data.simulate.gears import SPEED, drifting
 from wearcast.gearbox import FaultClassifier
 from wearcast.health import HealthMonitor
 from wearcast.rul import RULModel

@@ -57,8 +57,9 @@ def bench(
         scan: plain, tuned or both, with a comma.
         plot: Draw the sweep to this PNG, SVG or PDF file.
     """
+    from ..bench import timing as bench
+    from ..bench import workloads
     from ..outputs import check_outputs
-    from ..tools import bench, workloads
 
     sizes = [_sizes(*pair) for pair in (("batch", batch), ("length", length), ("width", width))]
     names = (

@@ -17,7 +17,7 @@ def demo(
         out: The folder for its files.
     """
     from ..data import simulate
-    from ..data.vibration.drift import drifting_files
+    from ..data.simulate.gears import drifting_files
     from ..outputs import make_folder, write_atomically
 
     for name, content in (simulate.files() | drifting_files()).items():

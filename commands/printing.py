@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from ..errors import OutputError
+from ..errors import OutputError, for_command
 from ..report.text import Section, as_cells, visible
 
 _FORMULA = re.compile(r"^(?=\s*[=+\-@]|[\t\r])(?![+-]?\d+(\.\d+)?$)")
@@ -15,7 +15,7 @@ _FORMULA = re.compile(r"^(?=\s*[=+\-@]|[\t\r])(?![+-]?\d+(\.\d+)?$)")
 
 def note(*lines: str) -> None:
     for line in lines:
-        print(visible(line), file=sys.stderr)
+        print(visible(for_command(line)), file=sys.stderr)
 
 
 def say(text: str) -> None:

@@ -9,19 +9,19 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, SettingError
+from .files.dates import holds_dates, read_dates
 from .files.folders import files_in, stem_and_suffix, tables_in, with_partitions
 from .files.format import Format, Options, given_options
 from .files.names import plain
 from .files.reading import LOOK, path_and_sheet, read_sheet
 from .files.sheet import Sheet
 from .fleet.columns import has_role, named
-from .fleet.dates import holds_dates, read_dates
 from .fleet.fleet import Fleet
 from .fleet.roles import Roles, side_files
 from .named import cmapss, spectraquest
 from .named.archives import data_folder
-from .vibration.recordings import Manifest, find_manifest
-from .vibration.signals import ONLY_RECORDINGS, SUFFIXES
+from .vibration.reading.recordings import Manifest, find_manifest
+from .vibration.reading.signals import ONLY_RECORDINGS, SUFFIXES
 
 Name = Literal["fleet", "recordings"]
 
@@ -57,7 +57,8 @@ def kind_of(data: object, options: Options, expected: Name | None = None) -> Kin
     other: Name = "recordings" if kind.name == "fleet" else "fleet"
     if not kind.measured and (stray := options.keys() & OPTIONS[other]):
         raise SettingError(
-            f"{kind.told(data)}. So --{min(stray).replace('_', '-')} does not apply: leave it out."
+            f"{kind.told(data)}. So `--{min(stray).replace('_', '-')}` does not apply: leave it "
+            "out."
         )
     return kind
 
@@ -109,12 +110,12 @@ def _decide(data: object, options: Options, expected: Name | None) -> Kind:
     if expected:
         return Kind(expected, "the model is for those")
     if told:
-        return Kind(max(told), f"--{told[max(told)].replace('_', '-')} is given")
+        return Kind(max(told), f"`--{told[max(told)].replace('_', '-')}` is given")
     if likely:
         return likely
     if isinstance(data, list | tuple) or (path and path.is_dir()):
         return Kind("recordings", "nothing in it names a unit, a cycle or a date")
-    return Kind("fleet", "it is a table, and no --channels are given")
+    return Kind("fleet", "it is a table, and no `--channels` are given")
 
 
 def _of_manifest(manifest: Manifest, options: Options, expected: Name | None) -> Kind | None:

@@ -24,7 +24,7 @@ WORSE = 0.1  # of the held-out recordings: a second opinion that trails by more 
 PROVEN = 0.95  # of the held-out recordings right, from which a model has earned a wider reach
 NO_BETTER = (
     "Warning: on held-out recordings the model is no better than chance, so it gives no labels. "
-    "Add recordings or machines to each class, or train with --recipe health."
+    "Add recordings or machines to each class, or train with `--recipe` health."
 )
 
 Logits = Float[np.ndarray, "rows classes"]

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..data.vibration.selection import require_labels
+from ..data.vibration.reading.selection import require_labels
 from ..errors import DataError
 from ..models.method import Figures
 from . import metrics

@@ -11,8 +11,8 @@ from msgspec import Meta
 from ..data.vibration.closeup import Closeup
 from ..data.vibration.envelope import Orders
 from ..data.vibration.framing import Framing, channel_labels
-from ..data.vibration.recordings import Recording
-from ..data.vibration.signals import Signal
+from ..data.vibration.reading.recordings import Recording
+from ..data.vibration.reading.signals import Signal
 from ..data.vibration.spectra import OUTLINE_BANDS, outline
 from ..data.vibration.survey import STRETCH, Block, Survey
 from .discriminant import Discriminant, Share

@@ -9,10 +9,10 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from ..data.vibration.framing import Framing, common_rate, usable_length, with_channels
-from ..data.vibration.recordings import Recording
+from ..data.vibration.reading.recordings import Recording
+from ..data.vibration.reading.selection import Selection, healthy_class, require_labels
+from ..data.vibration.reading.signals import Signal
 from ..data.vibration.resampling import length_at
-from ..data.vibration.selection import Selection, healthy_class, require_labels
-from ..data.vibration.signals import Signal
 from ..data.vibration.survey import Block, Survey, measure, survey
 from ..errors import DataError
 from .familiarity import PerRecording
@@ -88,7 +88,7 @@ def read_labelled(selection: Selection, healthy: str | None, plan: Plan) -> Labe
         if not heard[label == k].any():
             raise DataError(
                 f"{signal.source} is {found.problem}, and no other recording of {classes[k]!r} can "
-                "be used. Remove the class, or use --channels or --set window=N."
+                "be used. Remove the class, or use `--channels` or `--set window=N`."
             )
         notes += [f"{signal.source}: {note}." for note in found.notes]
         if found.problem:
@@ -120,7 +120,7 @@ def _classes(recordings: list[Recording]) -> tuple[tuple[str, ...], np.ndarray]:
     if len(classes) < 2:
         raise DataError(
             f"All recordings are of the class {classes[0]!r}. Naming faults needs two or more "
-            "classes; to learn from normal running alone, train with --recipe health."
+            "classes; to learn from normal running alone, train with `--recipe` health."
         )
     if len({name.casefold() for name in classes}) < len(classes):
         raise DataError(

@@ -14,9 +14,9 @@ from msgspec import Meta
 
 from ..data.splits import Folds, hold_out
 from ..data.vibration.framing import MAX_WINDOW, Framing, open_alike
-from ..data.vibration.recordings import Recording
-from ..data.vibration.selection import Selection, select
-from ..data.vibration.signals import Signal
+from ..data.vibration.reading.recordings import Recording
+from ..data.vibration.reading.selection import Selection, select
+from ..data.vibration.reading.signals import Signal
 from ..data.vibration.spectra import Spectra, outline
 from ..data.vibration.survey import Block, Survey, survey
 from ..data.windows import window_rows

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from ..data.vibration.recordings import Recording
-from ..data.vibration.selection import Selection
+from ..data.vibration.reading.recordings import Recording
+from ..data.vibration.reading.selection import Selection
 from ..data.vibration.survey import Levels, Survey
 from ..models.method import Prediction
 

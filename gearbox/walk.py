@@ -5,8 +5,8 @@ from pathlib import PurePath
 import numpy as np
 import pandas as pd
 
-from ..data.vibration.recordings import Recording
-from ..data.vibration.selection import Selection
+from ..data.vibration.reading.recordings import Recording
+from ..data.vibration.reading.selection import Selection
 from ..data.vibration.survey import Block, survey
 from ..errors import DataError, SettingError
 from ..models.walk import Walk, passes_within
@@ -64,7 +64,7 @@ def _named(recordings: list[Recording], name: str | None) -> Recording:
     found = [each for each in recordings if PurePath(each.path).parts[-len(parts) :] == parts]
     if len(found) != 1:
         raise DataError(
-            f"The paths of {len(found)} recordings end in {name!r}. Give --name the end of one, "
+            f"The paths of {len(found)} recordings end in {name!r}. Give `--name` the end of one, "
             f"such as {(found or recordings)[0].path}."
         )
     return found[0]

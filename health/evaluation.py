@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..data.vibration.selection import healthy_class, require_labels
+from ..data.vibration.reading.selection import healthy_class, require_labels
 from ..errors import DataError
 from ..models.method import Figures
 from .alarms import Alarms
@@ -27,7 +27,7 @@ def compare(data: Watched, alarms: Alarms, normal: float, healthy: str | None) -
         labels = np.array([str(r.label).casefold() for r in data.selection.items])
         if not (healthy := healthy or healthy_class(sorted(set(labels)), None)):
             raise DataError(
-                "No class is known to be normal. Name it healthy, or train with --healthy."
+                "No class is known to be normal. Name it healthy, or train with `--healthy`."
             )
         table["largest"] = table.groupby("life")["largest"].transform("max")
         sound = labels == healthy.casefold()
@@ -35,7 +35,7 @@ def compare(data: Watched, alarms: Alarms, normal: float, healthy: str | None) -
     if not fleet.known.any():
         raise DataError(
             f"{fleet.origin.source} does not say that any unit failed, so there is nothing to "
-            "score. Add --failed, --all-failed or --truth; or use predict."
+            "score. Add `--failed`, `--all-failed` or `--truth`; or use predict."
         )
     with np.errstate(invalid="ignore", divide="ignore"):
         used = fleet.age / fleet.lifetimes[fleet.life]  # at most so much, where it still runs

@@ -16,8 +16,8 @@ from ..data.fleet.rows import one_life
 from ..data.fleet.schema import Schema
 from ..data.kinds import format_of, kind_of
 from ..data.splits import Folds
+from ..data.vibration.reading.selection import select
 from ..data.vibration.reference import Reference
-from ..data.vibration.selection import select
 from ..data.vibration.survey import STRETCH
 from ..errors import DataError, SettingError
 from ..features.graph import Graph
@@ -76,7 +76,7 @@ class Health(Method[HealthRecipe, Watched, Watched, None]):
             named = None if healthy is None else str(healthy)
             data = reading.normal_recordings(select(source, "train", **options), named, STRETCH)
         elif healthy is not None:
-            raise SettingError("--healthy names a class of recordings, and a fleet has none.")
+            raise SettingError("`--healthy` names a class of recordings, and a fleet has none.")
         else:
             fleet = reading.usable_columns(read_fleet(source, "train", None, **options))
             data = Watched(reading.normal_rows(fleet, recipe.normal))

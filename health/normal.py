@@ -70,7 +70,7 @@ class Normal:
         if not regimes.sensors.size:
             raise DataError(
                 f"No sensor varies in {fleet.origin.source}, so nothing shows what normal running "
-                "looks like. Give more rows, or check --settings and --ignore."
+                "looks like. Give more rows, or check `--settings` and `--ignore`."
             )
         others = np.setdiff1d(np.arange(len(fleet.columns)), [*settings, *regimes.sensors])
         blank = cls(_pooled(regimes, fleet, chosen), Steady.fit(readings, others), views, ())

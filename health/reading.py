@@ -11,7 +11,7 @@ from jaxtyping import Int
 from ..data.fleet.fleet import Clock, Fleet, Origin
 from ..data.vibration.envelope import Orders
 from ..data.vibration.indicators import Gauge
-from ..data.vibration.selection import Selection, healthy_class
+from ..data.vibration.reading.selection import Selection, healthy_class
 from ..data.vibration.survey import Survey, stretches
 from ..errors import DataError
 from ..features.regimes import MIN_ROWS
@@ -62,7 +62,7 @@ def normal_rows(fleet: Fleet, share: float) -> Fleet:
     if not early.any():
         raise DataError(
             f"{fleet.origin.source} has no row from the first {share:.0%} of a life, so none is "
-            "sure to show normal running. Add earlier rows, or pass --set normal=0.6."
+            "sure to show normal running. Add earlier rows, or pass `--set normal=0.6`."
         )
     rows = fleet.rows(early)
     note = (
@@ -80,8 +80,8 @@ def normal_recordings(selection: Selection, healthy: str | None, stretch: int) -
         if healthy is None:
             raise DataError(
                 f"The recordings have the classes {', '.join(classes[:8])}, and health learns from "
-                "normal running alone. Name that class with --healthy or, if all are normal, give "
-                "a manifest with the columns path and group."
+                "normal running alone. Name that class with `--healthy` or, if all are normal, "
+                "give a manifest with the columns path and group."
             )
         selection = selection._replace(items=[r for r in selection.items if r.label == healthy])
         notes.append(f"Only the {len(selection.items)} recordings of {healthy!r} are used.")

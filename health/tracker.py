@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..data.files.format import Options
 from ..data.fleet.rows import Reading, Row, RowReader, extend
-from ..data.vibration.selection import select
+from ..data.vibration.reading.selection import select
 from ..data.vibration.trends import OPTIONS
 from ..errors import DataError
 from ..models.method import Figures

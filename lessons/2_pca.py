@@ -8,7 +8,7 @@ from wearcast.pca import PCA
 
 # %% Seven sensors at one load, each scaled to [0, 1] (eq. 10), so that no unit of measure rules.
 table = simulate.fleet(30).query("load == 100")
-X = table[list(simulate.SENSORS)].to_numpy()
+X = table[list(simulate.fleets.SENSORS)].to_numpy()
 X = (X - X.min(axis=0)) / np.ptp(X, axis=0)
 
 # %% The variance along a unit vector a is aᵀ·Σ·a. It is largest for Σ's first eigenvector.

@@ -4,9 +4,9 @@ import jax
 import matplotlib.pyplot as plt
 import numpy as np
 
+from wearcast.bench import timing as bench
 from wearcast.rnn import State, Weights, plain_scan, trace, tuned_scan
 from wearcast.rnn.cell import zero_state
-from wearcast.tools import bench
 from wearcast.training import use_devices
 
 print("Using", use_devices(cache=False))

@@ -17,7 +17,7 @@ WINDOW, CAP, COMPONENTS, HIDDEN, BATCH, STEPS = 30, 140, 6, 24, 100, 1200
 
 # %% Engines that ran to failure, to learn from; and others, that are still running, to test on.
 train, test = simulate.fleet(60), simulate.fleet(100, seed=1, running=True)
-columns = ["cycle", "load", *simulate.SENSORS]
+columns = ["cycle", "load", *simulate.fleets.SENSORS]
 
 # %% Min-max scaling (eq. 10) and PCA (eqs. 1 to 3). Both are fitted on the training rows alone.
 low, span = train[columns].min(), train[columns].max() - train[columns].min()

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.vibration.signals import among_channels
+from ..data.vibration.reading.signals import among_channels
 from ..training.sealed import Header, Tensors
 
 METHODS = {

@@ -151,4 +151,4 @@ def refuse_unknown(question: Mapping[str, object], method: Callable[..., object]
     """The commands offer every job's options, so say which one this job does not take."""
     if unknown := question.keys() - inspect.signature(method).parameters.keys():
         option = min(unknown).replace("_", "-")
-        raise SettingError(f"The option --{option} does not apply to this kind of model.")
+        raise SettingError(f"The option `--{option}` does not apply to this kind of model.")

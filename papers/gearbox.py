@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from ..data.named import spectraquest
-from ..data.vibration.recordings import find_recordings
+from ..data.vibration.reading.recordings import find_recordings
 from ..eval import evaluate
 from ..gearbox import baselines, evaluation, metrics
 from ..gearbox.method import RECIPES, GearRecipe

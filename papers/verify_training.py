@@ -11,7 +11,7 @@ from jaxtyping import PyTree
 from ..gearbox import waveform
 from ..models.recipe import NetworkRecipe
 from ..rnn import Network
-from ..rul.mixture import OUTPUTS, Mixture
+from ..rul.history.mixture import OUTPUTS, Mixture
 from ..rul.windowed import WindowLoss
 from ..training import Ensemble, Task
 from ..training.trainer import Trainer, fetch

@@ -34,8 +34,8 @@ def of_fleet(fleet: Fleet) -> dict[str, Any]:
     notes = list(origin.notes)
     if not origin.has_outcomes:
         notes.append(
-            "It does not say which units failed. To train, add --failed, --failures, --fails-at, "
-            "a RUL column or --all-failed."
+            "It does not say which units failed. To train, add `--failed`, `--failures`, "
+            "`--fails-at`, a RUL column or `--all-failed`."
         )
     return {
         "source": origin.source,

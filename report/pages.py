@@ -4,6 +4,7 @@ from base64 import b64encode
 from hashlib import sha256
 from pathlib import Path
 
+from ..errors import for_command
 from ..models.method import Method
 from . import tables
 from .text import as_cells, visible
@@ -39,7 +40,7 @@ def render(
         title=title,
         source=Path(source).name,
         about=tables.model(model.describe()) if model else [],
-        notes=[*notes, *(model.notes if model else ())],
+        notes=[for_command(note) for note in (*notes, *(model.notes if model else ()))],
         as_cells=as_cells,
         script=script,
         script_hash=f"sha256-{b64encode(sha256(script.encode()).digest()).decode()}",

@@ -9,7 +9,7 @@ import numpy as np
 from ..data.vibration.closeup import Closeup
 from ..data.vibration.framing import Framing, channel_labels, usable_length
 from ..data.vibration.indicators import SEGMENT
-from ..data.vibration.selection import Selection, select
+from ..data.vibration.reading.selection import Selection, select
 from ..data.vibration.survey import Levels, survey
 from .text import Record
 

@@ -4,7 +4,7 @@ from collections import Counter
 from functools import partial
 
 from ..data.vibration.closeup import Closeup
-from ..data.vibration.selection import Selection
+from ..data.vibration.reading.selection import Selection
 from ..eval import Evaluation
 from ..gearbox.evaluation import windows
 from ..gearbox.method import DiagnosisMethod

@@ -2,7 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from . import history, lognormal, windowed
+from ..released import lognormal
+from . import windowed
+from .history import method as history
 from .method import RECIPES
 
 if TYPE_CHECKING:

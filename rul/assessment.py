@@ -6,10 +6,10 @@ from jaxtyping import Int
 
 from ..data.fleet.fleet import COUNTDOWN, Fleet
 from ..errors import DataError, TrainingError
-from ..features.wear import WearFeatures
 from ..models.method import Figures
 from ..training.sealed import digest
 from .censoring import Outcomes
+from .history.wear import WearFeatures
 from .metrics import Values, piecewise_linear
 
 CONSTANT, VARIED = 1e-6, 0.1  # ranges in caps: of a collapsed network, and of labels that differ
@@ -21,22 +21,22 @@ def check_trainable(fleet: Fleet) -> None:
     if not fleet.origin.has_outcomes:
         countdowns = [name for name, why in fleet.origin.aside.items() if why == COUNTDOWN]
         raise DataError(
-            f"{source} does not say which units failed. Give it a failure flag (--failed "
-            "COLUMN) or a RUL column, or pass --all-failed if every unit's last row is its "
+            f"{source} does not say which units failed. Give it a failure flag (`--failed` "
+            "COLUMN) or a RUL column, or pass `--all-failed` if every unit's last row is its "
             "failure."
-            + "".join(f" If {name!r} is the remaining life, pass --rul." for name in countdowns)
-            + " To watch units that have not failed, train with --recipe health."
+            + "".join(f" If {name!r} is the remaining life, pass `--rul`." for name in countdowns)
+            + " To watch units that have not failed, train with `--recipe` health."
         )
     if not (fleet.known & (fleet.lengths > 1)).any():
         raise DataError(
             f"No unit of {source} has two rows and a failure, so there is nothing to learn from. "
-            "To watch units that have not failed, train with --recipe health."
+            "To watch units that have not failed, train with `--recipe` health."
         )
     if not fleet.features:
         raise DataError(f"{source} has no column of readings. " + " ".join(fleet.origin.left_out))
     if fleet.lifetimes[fleet.known].min() < 0 or fleet.age.min() < 0:
         raise DataError(
-            f"{source} has negative times, which cannot be ages. Pass --time with a column "
+            f"{source} has negative times, which cannot be ages. Pass `--time` with a column "
             "that counts up from new."
         )
 
@@ -46,7 +46,7 @@ def refuse_collapse(predicted: Values, outcomes: Outcomes, cap: float) -> None:
     if np.ptp(predicted) <= CONSTANT * cap and np.ptp(true) > VARIED * cap:
         raise TrainingError(
             f"Training collapsed: the network answers {predicted[0]:.4g} whatever it "
-            "reads, so there is no model. Try another --seed, or another learning_rate."
+            "reads, so there is no model. Try another `--seed`, or another learning_rate."
         )
 
 

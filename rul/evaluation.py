@@ -44,8 +44,8 @@ class Protocol(NamedTuple):
 def check_scorable(fleet: Fleet) -> None:
     if not (fleet.origin.has_outcomes or fleet.known.any() or fleet.left.any()):
         raise DataError(
-            f"{fleet.origin.source} does not say how long any unit had left. Pass --truth "
-            "FILE, add a RUL column or a failure flag, or pass --all-failed if each last row "
+            f"{fleet.origin.source} does not say how long any unit had left. Pass `--truth` "
+            "FILE, add a RUL column or a failure flag, or pass `--all-failed` if each last row "
             "is a failure."
         )
 

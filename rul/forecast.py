@@ -24,11 +24,13 @@ class Question(NamedTuple):
         within = cap / 4 if within is None else within
         if not 0 <= within < cap:
             raise SettingError(
-                f"--within is {within:g}, but the model cannot see past its cap: give a value "
-                f"from 0 to below {cap:g}, or train with a larger --cap."
+                f"`--within` is {within:g}, but the model cannot see past its cap: give a value "
+                f"from 0 to below {cap:g}, or train with a larger `--cap`."
             )
         if not 0 < level < 1:
-            raise SettingError(f"--level is {level:g}: give a share between 0 and 1, such as 0.9.")
+            raise SettingError(
+                f"`--level` is {level:g}: give a share between 0 and 1, such as 0.9."
+            )
         return cls(float(within), level)
 
 

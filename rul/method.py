@@ -291,7 +291,7 @@ class LifeMethod(Method[R, Fleet, Fleet, Protocol]):
         level: float = LEVEL,
     ) -> Protocol:
         if cap is not None and not cap > 0:
-            raise SettingError(f"--cap is {cap:g}: give a positive number.")
+            raise SettingError(f"`--cap` is {cap:g}: give a positive number.")
         cap = cap or data.origin.cap or self.cap
         question = Question.ask(min(cap, self.cap), within, level)
         return Protocol(data, cap, question, self.window)

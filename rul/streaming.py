@@ -13,10 +13,10 @@ from msgspec import Meta
 
 from ..data.fleet.fleet import Fleet
 from ..features.graph import Value
-from ..features.wear import CHUNK, WearFeatures
 from ..models.method import Figures
 from ..pca import PCA
 from .doubts import Doubt, Window, onnx_mean
+from .history.wear import CHUNK, WearFeatures
 from .method import LifeMethod, R, Rows
 from .notes import RECENT, Note, recent_rows
 from .planning.drivers import effects, with_one_first_row

@@ -14,7 +14,6 @@ from ..data.fleet.fleet import Fleet
 from ..data.splits import Folds, hold_out
 from ..data.windows import window_rows
 from ..errors import DataError
-from ..features.components import fit_pca
 from ..features.graph import DOUBLE, Graph
 from ..features.scaling import Scaler
 from ..models import export
@@ -26,6 +25,7 @@ from ..training.task import Losses
 from . import assessment
 from .baselines import paper_columns
 from .censoring import Outcomes
+from .components import fit_pca
 from .doubts import Doubt, Window, onnx_mean
 from .exporting import declare_answers, declare_rows
 from .forecast import Columns, Question, without_interval
@@ -205,7 +205,7 @@ def _window_ends(fleet: Fleet, recipe: WindowRecipe, cap: float) -> Rows:
     if not ends.size:
         raise DataError(
             f"No unit of {fleet.origin.source} fills a window of {recipe.window} rows; the longest "
-            f"has {fleet.lengths.max()}. Use --set window=N, or the recipe history."
+            f"has {fleet.lengths.max()}. Use `--set window=N`, or the recipe history."
         )
     return ends
 

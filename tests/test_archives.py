@@ -9,7 +9,7 @@ import pytest
 
 from wearcast.data.fleet.reading import read_fleet
 from wearcast.data.named.archives import Archive
-from wearcast.data.vibration.recordings import find_recordings
+from wearcast.data.vibration.reading.recordings import find_recordings
 from wearcast.errors import DataError
 
 SUMS = {"part/a.txt": hashlib.sha256(b"right").hexdigest()}

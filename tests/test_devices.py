@@ -12,9 +12,9 @@ from pathlib import Path
 import jax
 import pytest
 
+from wearcast.bench.timing import WORKLOADS
 from wearcast.errors import SettingError
 from wearcast.rnn import layouts
-from wearcast.tools.bench import WORKLOADS
 from wearcast.training import devices, mesh, program_cache, step
 
 ROOT = Path(__file__).parents[1]

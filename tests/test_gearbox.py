@@ -9,8 +9,9 @@ from numpy.testing import assert_allclose
 from wearcast.data import simulate
 from wearcast.data.files.format import Format
 from wearcast.data.simulate import FAULTS, RATE
-from wearcast.data.vibration import resampling, signals, spectra
-from wearcast.data.vibration.recordings import find_recordings
+from wearcast.data.vibration import resampling, spectra
+from wearcast.data.vibration.reading import signals
+from wearcast.data.vibration.reading.recordings import find_recordings
 from wearcast.errors import DataError
 from wearcast.gearbox import FaultClassifier, baselines, metrics
 from wearcast.gearbox.validation import Temperature

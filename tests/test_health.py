@@ -9,7 +9,7 @@ from scipy.spatial.distance import mahalanobis
 from wearcast.data import simulate
 from wearcast.data.fleet.reading import read_fleet
 from wearcast.data.simulate import RATE
-from wearcast.data.vibration.drift import drifting
+from wearcast.data.simulate.gears import drifting
 from wearcast.errors import DataError, ModelFileError, SettingError
 from wearcast.gearbox import FaultClassifier
 from wearcast.health import HealthMonitor

@@ -13,7 +13,7 @@ from wearcast.rul import RULModel
 from wearcast.rul.method import LifeMethod
 
 FULL = simulate.fleet(4, life=60)
-SENSORS = ("load", *simulate.SENSORS)
+SENSORS = ("load", *simulate.fleets.SENSORS)
 LEFT, CYCLE = FULL["rul"], FULL["cycle"]
 
 

@@ -3,13 +3,14 @@
 import errno
 import io
 import os
+import pickle
 import sys
 from pathlib import Path
 
 import pytest
 
 from wearcast.commands import printing
-from wearcast.errors import OutputError
+from wearcast.errors import DataError, OutputError
 from wearcast.outputs import check_outputs, write_atomically
 
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's /dev")
@@ -53,3 +54,22 @@ def test_a_file_that_is_mounted_by_itself_is_written_in_place(tmp_path, monkeypa
     monkeypatch.setattr(Path, "replace", busy)
     write_atomically(tmp_path / "out", "result")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["result"]
+
+
+@pytest.mark.parametrize(
+    ("option", "keyword"),
+    [
+        ("--all-failed", "`all_failed`"),
+        ("--time 'hours'", "`time='hours'`"),
+        ("--every 7D", "`every='7D'`"),
+        ("--decimal ,", "`decimal=','`"),
+        ("--missing='-999'", "`missing='-999'`"),
+        ("--set normal=0.6", "`normal=0.6`"),
+        ("--from DATE", "`start=DATE`"),
+    ],
+)
+def test_a_message_names_keywords_in_python_and_leaves_the_users_text(option, keyword):
+    error = DataError(f"pump --unit 3.csv is odd. Pass `{option}`.")
+    assert error.args[0] == f"pump --unit 3.csv is odd. Pass {option}."
+    assert str(error) == f"pump --unit 3.csv is odd. Pass {keyword}."
+    assert str(pickle.loads(pickle.dumps(error))) == str(error)

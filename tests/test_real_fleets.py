@@ -15,7 +15,7 @@ from wearcast.data.fleet.reading import read_fleet
 from wearcast.errors import DataError
 from wearcast.rul import RECIPES, RULModel
 from wearcast.rul.baselines import Survival
-from wearcast.rul.history import History
+from wearcast.rul.history.method import History
 
 OLD = Path(__file__).parent / "models"
 

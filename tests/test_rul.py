@@ -188,7 +188,7 @@ def test_a_load_that_no_setting_names_does_not_drown_the_wear(failed, running, s
 
 def test_where_sensors_say_nothing_the_answer_is_the_one_from_age(failed, running, small):
     noise = failed.copy()
-    noise[list(simulate.SENSORS)] = np.random.default_rng(0).normal(size=(len(failed), 7))
+    noise[list(simulate.fleets.SENSORS)] = np.random.default_rng(0).normal(size=(len(failed), 7))
     model = RULModel(**small).fit(noise)
     assert model.describe()["blend"] == {"networks": 0, "forest": 0, "age": 1}
     assert "come from age" in model.fitted_.notes[0]

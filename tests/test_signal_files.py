@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 from wearcast.data import simulate
 from wearcast.data.files.format import Format
-from wearcast.data.vibration.signals import among_channels, open_signal
+from wearcast.data.vibration.reading.signals import among_channels, open_signal
 from wearcast.errors import DataError
 
 X, Y = (simulate.gearbox(fault, seconds=0.25) for fault in ("worn", "chipped"))

@@ -14,12 +14,12 @@ from wearcast.data.fleet.reading import read_fleet
 from wearcast.rul import evaluation, scores
 from wearcast.rul.age import AgeAlone
 from wearcast.rul.baselines import Survival
-from wearcast.rul.calibration import Calibration
 from wearcast.rul.censoring import Outcomes
 from wearcast.rul.curves import Grid
-from wearcast.rul.forest import Forest, kaplan_meier
-from wearcast.rul.mixture import Mixture
-from wearcast.rul.weights import AGE_ALONE, choose_weights, unit_scores
+from wearcast.rul.history.calibration import Calibration
+from wearcast.rul.history.forest import Forest, kaplan_meier
+from wearcast.rul.history.mixture import Mixture
+from wearcast.rul.history.weights import AGE_ALONE, choose_weights, unit_scores
 
 
 def outcomes(life, end=np.inf):

@@ -11,10 +11,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from wearcast.errors import ModelFileError, SettingError, TrainingError
 from wearcast.models.recipe import NetworkRecipe
-from wearcast.rnn import halves
 from wearcast.rul.windowed import WindowLoss
 from wearcast.train import run_epochs
-from wearcast.training import Ensemble, Run, Task, mesh, monitor, step
+from wearcast.training import Ensemble, Run, Task, halves, mesh, monitor, step
 from wearcast.training.plain import plain_loop
 from wearcast.training.step import BY_ROW
 from wearcast.training.task import rmsprop

@@ -14,7 +14,7 @@ from wearcast.data.vibration import envelope, spectra
 from wearcast.data.vibration.closeup import Closeup
 from wearcast.data.vibration.framing import Framing, usable_length
 from wearcast.data.vibration.indicators import Gauge
-from wearcast.data.vibration.recordings import find_manifest, find_recordings
+from wearcast.data.vibration.reading.recordings import find_manifest, find_recordings
 from wearcast.data.vibration.survey import survey
 from wearcast.data.vibration.trends import indicator_sheet
 from wearcast.errors import DataError, SettingError

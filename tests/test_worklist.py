@@ -105,7 +105,7 @@ def test_drivers_are_the_sensors_whose_wear_lowered_the_estimate(history):
     explained, effects = history.fitted_.expected(fleet), {}
     early = pd.DataFrame(fleet.readings - explained).where(pd.Series(fleet.position < 15), axis=0)
     still = explained + early.groupby(fleet.life).transform("mean").to_numpy()
-    for name in simulate.SENSORS:
+    for name in simulate.fleets.SENSORS:
         readings = np.where(np.array(fleet.columns) == name, still, fleet.readings)
         effects[name] = (
             history.predict(replace(fleet, readings=readings)).set_index("unit")["rul"]

@@ -35,9 +35,11 @@ def cluster(coordinator: str, processes: int, process_id: int) -> Iterator[None]
     """
     host, _, port = coordinator.rpartition(":")
     if not (host and port.isdecimal() and 0 < int(port) < 2**16):
-        raise SettingError(f"--coordinator is {coordinator!r}: give HOST:PORT, such as node0:9876.")
+        raise SettingError(
+            f"`--coordinator` is {coordinator!r}: give HOST:PORT, such as node0:9876."
+        )
     if not 0 <= process_id < processes:
-        raise SettingError(f"--process-id is {process_id}: give 0 to {processes - 1}.")
+        raise SettingError(f"`--process-id` is {process_id}: give 0 to {processes - 1}.")
     if processes == 1:
         yield
         return
@@ -76,8 +78,8 @@ def _gather(place: tuple[str, int], processes: int, sockets: ExitStack) -> list[
         server = socket.create_server((address, port), family=family)
     except OSError as error:
         raise SettingError(
-            f"Process 0 cannot listen on {host}:{port}: {error.strerror}. Give --coordinator this "
-            "machine's name and a free port."
+            f"Process 0 cannot listen on {host}:{port}: {error.strerror}. Give `--coordinator` "
+            "this machine's name and a free port."
         ) from error
     deadline = time.monotonic() + WAIT
     with server:
@@ -85,7 +87,7 @@ def _gather(place: tuple[str, int], processes: int, sockets: ExitStack) -> list[
             if (left := deadline - time.monotonic()) <= 0:
                 raise SettingError(
                     f"Process {', '.join(map(str, missing))} did not call {host}:{port} within "
-                    f"{WAIT:g} s. Start each with its own --process-id, and check the firewall."
+                    f"{WAIT:g} s. Start each with its own `--process-id`, and check the firewall."
                 )
             try:
                 server.settimeout(left)
@@ -97,7 +99,7 @@ def _gather(place: tuple[str, int], processes: int, sockets: ExitStack) -> list[
             if words[:1] == [GREETING]:
                 if words[1:] not in ([b"%d" % processes, b"%d" % k] for k in missing):
                     raise SettingError(
-                        "Two processes differ in --processes, or share a --process-id."
+                        "Two processes differ in `--processes`, or share a `--process-id`."
                     )
                 peers[int(words[2])] = peer
     for peer in peers.values():
@@ -122,7 +124,7 @@ def _call(
             time.sleep(0.2)
     raise SettingError(
         f"Cannot reach process 0 at {place[0]}:{place[1]} within {WAIT:g} s: {cause}. Start it "
-        "with --process-id 0, and check the name and the firewall."
+        "with `--process-id` 0, and check the name and the firewall."
     )
 
 
@@ -164,7 +166,7 @@ def _watch(peers: list[socket.socket]) -> None:
                 if not finished:
                     _stop(
                         f"The process at {key.data} has stopped or is cut off. "
-                        "Start them all again with --resume."
+                        "Start them all again with `--resume`."
                     )
                 selector.unregister(key.fileobj)
 

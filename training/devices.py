@@ -42,7 +42,7 @@ def use_devices(device: str = "auto", precision: str = "float32", cache: bool = 
     except (RuntimeError, AssertionError) as error:  # JAX asserts if no platform is left
         raise SettingError(
             f"JAX cannot use the device {device}: {str(error).rstrip('.') or 'it finds none'}. "
-            f"{REMEDIES.get(device, 'Check JAX_PLATFORMS.')} Or use --device cpu."
+            f"{REMEDIES.get(device, 'Check JAX_PLATFORMS.')} Or use `--device` cpu."
         ) from error
     on_cpu = found[0].platform == "cpu"
     precision = "float32" if on_cpu else precision  # XLA's CPU products know no other

@@ -13,8 +13,8 @@ from jaxtyping import Bool, Float, Int, PyTree
 
 from ..errors import SettingError
 from ..rnn import Architecture, Network, State
-from ..rnn.halves import halved, own_half
 from .devices import claim_cores, local_devices
+from .halves import halved, own_half
 from .mesh import is_halved, is_wide, jit_sharded, make_mesh, over_members, suits_halves
 
 ROWS_PER_DEVICE = 2**13  # steps × sequences that suit a core's cache

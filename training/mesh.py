@@ -13,8 +13,8 @@ from jax.stages import Wrapped
 from jaxtyping import PyTree
 
 from ..rnn import Architecture
-from ..rnn.halves import AXIS as DIRECTION
 from .devices import all_devices
+from .halves import AXIS as DIRECTION
 
 COMPILER_OPTIONS: dict[str, dict[str, str | bool | int]] = {
     "cpu": {"xla_cpu_prefer_vector_width": 512},
@@ -63,7 +63,7 @@ def make_mesh(
 
 
 def suits_halves(architecture: Architecture, rows: float, length: int | None) -> bool:
-    """Is one direction on each core faster than `rows` of the batch on each? See rnn/halves.py."""
+    """Is one direction on each core faster than `rows` of the batch on each? See halves.py."""
     few_outputs = length is not None and rows * length <= HALVES_STEPS * max(architecture.layers)
     return architecture.bidirectional and (rows < HALVES_ROWS or few_outputs)
 

@@ -71,7 +71,7 @@ class Monitor:
         if header.get("identity") != self.identity:
             raise ModelFileError(
                 f"The checkpoint {path} comes from other data, other settings, another seed or "
-                "another release. Repeat the first command, or leave out --resume to start again."
+                "another release. Repeat the first command, or leave out `--resume` to start again."
             )
         leaves, structure = jax.tree.flatten((self.trainer.state, self.best))
         state, self.best = jax.tree.unflatten(

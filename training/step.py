@@ -13,9 +13,9 @@ from jax.sharding import PartitionSpec as P
 from jax.stages import Wrapped
 from jaxtyping import Array, Float, Int, PyTree, UInt32
 
-from ..rnn.halves import both_halves, own_half
 from .devices import all_devices
 from .ensemble import skeleton
+from .halves import both_halves, own_half
 from .mesh import (
     count_slices,
     is_halved,

@@ -58,7 +58,7 @@ def join(folder: Path, paths: list[Path], read: Read) -> Sheet:
     lengths: dict[str, int] = {}
     for batch in read_batches(paths, read):
         if isinstance(batch, NoRows):
-            notes.append(batch.args[0])
+            notes.append(batch.message)
             continue
         inside = [path.relative_to(folder) for path in batch.paths]
         lengths |= zip((path.as_posix() for path in inside), batch.lengths, strict=True)
@@ -108,7 +108,7 @@ def _compare_columns(folder: Path, sheets: dict[str, Sheet]) -> list[str]:
             raise DataError(
                 f"{folder}: {name} has the columns {listing(sheet.cells, 8)}, and {largest} has "
                 f"{listing(sheets[largest].cells, 8)}. Pass a list of events or a table of units "
-                "to --failures, --replacements or --attributes; move anything else out."
+                "to `--failures`, `--replacements` or `--attributes`; move anything else out."
             )
     if not odd:
         return []

@@ -25,11 +25,11 @@ class Format:
         given = given_options(options)
         if unknown := given.keys() - {f.name for f in fields(cls)}:
             raise SettingError(
-                f"The option --{min(unknown).replace('_', '-')} does not apply to this kind of "
+                f"The option `--{min(unknown).replace('_', '-')}` does not apply to this kind of "
                 "data."
             )
         if given.get("decimal", ".") not in (".", ","):
-            raise SettingError(f"--decimal is {given['decimal']!r}: give '.' or ','.")
+            raise SettingError(f"`--decimal` is {given['decimal']!r}: give '.' or ','.")
         given["missing"] = split_list(given.get("missing"))
         return cls(**given)
 

@@ -89,7 +89,7 @@ def unsure_mark(cells: pd.Series) -> str | None:
 def two_marks(cell: str) -> str:
     return (
         f"the {'comma' if ',' in cell else 'point'} in {cell!r} may mark decimals or thousands. "
-        "Pass --decimal , or --decimal . to name the decimal mark."
+        "Pass `--decimal ,` or `--decimal .` to name the decimal mark."
     )
 
 

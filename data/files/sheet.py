@@ -73,7 +73,7 @@ class Sheet:
             cell = str(self.cells[column].iloc[wrong[0]]).strip()[:40]
             raise DataError(
                 f"{self.place(wrong[0], column)}: {cell!r} is not a finite number. Correct it, "
-                f"or pass --missing={cell!r} if it marks a missing value{remedy}."
+                f"or pass `--missing={cell!r}` if it marks a missing value{remedy}."
             )
         return values
 

@@ -36,7 +36,7 @@ def read_text(path: Path, format: Format, verbatim: Verbatim, most: int | None) 
     except (UnicodeError, LookupError) as error:
         raise DataError(
             f"{path} is not text in the encoding {format.encoding.removesuffix('-sig')}. Name its "
-            "encoding with --encoding, such as cp1252, utf-16 or gbk; if it is no text at all, "
+            "encoding with `--encoding`, such as cp1252, utf-16 or gbk; if it is no text at all, "
             "export it as CSV."
         ) from error
     except PermissionError as error:
@@ -153,8 +153,8 @@ def _is_one_column(path: Path, lines: list[str], format: Format) -> bool:
     if any("," in line and not layout.is_number(line.strip()) for line in lines):
         return False
     raise DataError(
-        f"{path}: {sample[0]!r} may be one number or two. Pass --decimal , for one, "
-        "or --decimal . for two."
+        f"{path}: {sample[0]!r} may be one number or two. Pass `--decimal ,` for one, "
+        "or `--decimal .` for two."
     )
 
 

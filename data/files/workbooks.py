@@ -34,7 +34,7 @@ def read_workbook(path: Path, format: Format, most: int | None) -> Sheet:
         likely = max(found, key=lambda name: found[name][0].size, default=names[0])
         raise DataError(
             f"{path} has the sheets {names}: name one that has rows, as in '{path}#{likely}'. For "
-            "the readings, --sheet does so too."
+            "the readings, `--sheet` does so too."
         )
     [(grid, notes)] = found.values()
     head = grid.head(layout.SAMPLE_LINES).to_numpy()

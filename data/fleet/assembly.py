@@ -7,12 +7,12 @@ import numpy as np
 from jaxtyping import Int
 
 from ...errors import DataError
+from ..files.dates import holds_dates
 from ..files.names import match, plain
 from ..files.sheet import Sheet
 from . import sensors
 from .clocks import DATES, read_column, read_moment
 from .columns import has_role, is_index
-from .dates import holds_dates
 from .fleet import Fleet, Origin
 from .order.ordering import order_rows
 from .order.strays import refuse_strays
@@ -22,7 +22,9 @@ from .plan import Plan
 from .roles import Roles
 from .schema import Schema
 
-ROW_ORDER = "{} has no time column, so the order of each unit's rows is the cycle; or pass --time."
+ROW_ORDER = (
+    "{} has no time column, so the order of each unit's rows is the cycle; or pass `--time`."
+)
 
 
 def assemble(
@@ -106,7 +108,7 @@ def _outcomes(
         if tried is None or not np.array_equal(tried.lives.starts, outcomes.lives.starts):
             outcomes.notes.append(
                 f"Column {name!r} had no role in training, so it starts no new life here. If it "
-                f"tells of failures, pass --{role} {name!r}."
+                f"tells of failures, pass `--{role} {name!r}`."
             )
             continue
         if not any(word in plain(name) for word in ("fail", "broken")) or role == "rul":
@@ -130,7 +132,7 @@ def _notes(sheet: Sheet, found: dict[str, str], plan: Plan, schema: Schema | Non
         yield f"{sheet.source} has no unit column, so it is one unit for each run of its time."
     for name in plan.readings if schema is None and "replaced" not in found else ():
         if has_role(name, "replaced") and not match(name, plan.kept):
-            yield f"If column {name!r} marks planned replacements, pass --replaced {name!r}."
+            yield f"If column {name!r} marks planned replacements, pass `--replaced {name!r}`."
 
 
 def _check_against_dates(line: Timeline, time: str, columns: list[str], starts: np.ndarray) -> None:
@@ -145,5 +147,5 @@ def _check_against_dates(line: Timeline, time: str, columns: list[str], starts: 
         if np.count_nonzero(steps < 0) > 0.1 * len(steps):
             raise DataError(
                 f"{sheet.source}: {time!r} and {name!r} put the rows in different orders. "
-                "Name the time column with --time."
+                "Name the time column with `--time`."
             )

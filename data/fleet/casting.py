@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 
 from ...errors import DataError
+from ..files.dates import from_epoch, holds_dates, holds_time_of_day
 from ..files.names import listing, match, plain
 from ..files.sheet import Sheet
 from . import tags
 from .clocks import DATE_NAME
 from .columns import has_role, is_index, lookup, named, only, resolve
-from .dates import from_epoch, holds_dates, holds_time_of_day
 from .roles import Roles
 from .schema import Schema
 
@@ -226,10 +226,10 @@ def _check_no_unit(cast: Casting, roles: Roles, schema: Schema | None) -> None:
     outcomes = cast.found.keys() & OUTCOMES
     clear = sheet.files is not None or (time and (told or outcomes or not samples))
     if rivals or not clear:
-        guess = f", or --keep {rivals[0]!r} if that column is a reading" if rivals else ""
+        guess = f", or `--keep {rivals[0]!r}` if that column is a reading" if rivals else ""
         raise DataError(
-            f"{sheet.source}: cannot tell which columns name the unit and the time. Pass --unit "
-            f"and --time{guess}; or, if it is a recording, --channels. The columns are: "
+            f"{sheet.source}: cannot tell which columns name the unit and the time. Pass `--unit` "
+            f"and `--time`{guess}; or, if it is a recording, `--channels`. The columns are: "
             f"{listing(sheet.cells)}."
         )
 

@@ -8,9 +8,9 @@ import pandas as pd
 from jaxtyping import Float
 
 from ...errors import DataError, SettingError
+from ..files import dates
 from ..files.names import plain
 from ..files.sheet import Sheet
-from . import dates
 from .fleet import Clock
 
 DATES = Clock("dates", "days")
@@ -97,12 +97,13 @@ def _dates_from_numbers(sheet: Sheet, column: str, time: Times, dated: bool) -> 
     ):
         raise DataError(
             f"{sheet.place(0, column)}: cannot tell what date {time[0]:.0f} is. Give its spelling "
-            f"with --date-format, such as {short_years or '%Y%m'}, or {dates.EPOCH} for epoch time."
+            f"with `--date-format`, such as {short_years or '%Y%m'}, or {dates.EPOCH} for epoch "
+            "time."
         )
     return None
 
 
-def read_moment(given: object, clock: Clock, source: str, option: str = "--as-of") -> float:
+def read_moment(given: object, clock: Clock, source: str, option: str = "`--as-of`") -> float:
     """An option's time on the fleet's clock. A date without a time of day is its midnight."""
     text = str(given).strip()
     try:

@@ -61,7 +61,7 @@ def only(sheet: Sheet, role: str, names: list[str]) -> str | None:
     if len(names) > 1:
         raise DataError(
             f"{sheet.source}: {names[0]!r} and {names[1]!r} could both be the {role} column. "
-            f"Name one with --{role}, and pass the other to --ignore if it is no reading."
+            f"Name one with `--{role}`, and pass the other to `--ignore` if it is no reading."
         )
     return names[0] if names else None
 
@@ -83,7 +83,7 @@ def resolve(source: str, columns: Iterable[str], wanted: str, option: str) -> st
     """The column that an option names."""
     if (found := lookup(wanted, columns)) is None:
         raise DataError(
-            f"{source} has no column {wanted!r} for --{option}. It has: {listing(columns)}."
+            f"{source} has no column {wanted!r} for `--{option}`. It has: {listing(columns)}."
         )
     return found
 

@@ -80,7 +80,7 @@ class Origin:
         """A sentence for each column that is set aside without the user's word."""
         return [
             f"Column {name!r} is left out: it {why.reason}."
-            + (" Pass --keep to train on it." if why.leaks else "")
+            + (" Pass `--keep` to train on it." if why.leaks else "")
             for name, why in self.aside.items()
             if why != IGNORED
         ]

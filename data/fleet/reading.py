@@ -12,7 +12,7 @@ from ..files.sheet import Sheet
 from ..kinds import kind_of
 from ..named import cmapss
 from ..vibration import trends
-from ..vibration.recordings import Manifest, find_manifest
+from ..vibration.reading.recordings import Manifest, find_manifest
 from .assembly import assemble
 from .clocks import read_moment
 from .columns import find_settings, has_role, is_index, lookup, resolve

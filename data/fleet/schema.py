@@ -72,7 +72,7 @@ class Schema:
         ):
             if ours and given and fold(ours) != fold(given):
                 raise SettingError(
-                    f"The model was trained with --{option} {ours!r}, not {given!r}. Leave the "
+                    f"The model was trained with `--{option} {ours!r}`, not {given!r}. Leave the "
                     "option out, or train another model."
                 )
         every = self.every if roles.every is None else roles.every
@@ -90,7 +90,7 @@ class Schema:
         by_name = self.named and fleet.origin.named
         fleet = self._by_name(fleet) if by_name else self._by_position(fleet)
         notes = fleet.origin.notes + tuple(
-            f"The model was trained with --{name}. Without that list, no life starts after one."
+            f"The model was trained with `--{name}`. Without that list, no life starts after one."
             for name in self.lists
             if name not in fleet.origin.lists
         )
@@ -111,7 +111,7 @@ class Schema:
                 raise DataError(
                     f"{fleet.origin.source}, column {theirs!r}: it holds text such as "
                     f"{values[-1]!r}, where the model has numbers. Correct it, or pass "
-                    f"--missing={values[-1]!r} if that marks a missing value."
+                    f"`--missing={values[-1]!r}` if that marks a missing value."
                 )
         return replace(fleet, readings=readings)
 
@@ -129,15 +129,15 @@ class Schema:
             )
             raise DataError(
                 f"The model measures time in {had}, and {fleet.origin.source} in {has}. "
-                f"Pass --time with a column of {had}."
+                f"Pass `--time` with a column of {had}."
             )
 
     def _by_name(self, fleet: Fleet) -> Fleet:
         found = {name: match(name, fleet.columns) for name in self.columns}
         if absent := [name for name, column in found.items() if column is None]:
-            remedy = "Add or rename it, or train again with --ignore for it."
+            remedy = "Add or rename it, or train again with `--ignore` for it."
             if absent[0] in self.attributes:
-                remedy = "Pass the table of units that has it to --attributes, as in training."
+                remedy = "Pass the table of units that has it to `--attributes`, as in training."
             raise DataError(
                 f"{fleet.origin.source} lacks the model's column "
                 f"{', '.join(map(repr, absent[:8]))}. {remedy}"
@@ -161,7 +161,7 @@ class Schema:
             raise DataError(
                 f"{source} has {len(usual)} columns of readings, and the model {count}. "
                 f"They are matched by position, since {side} has no column names. Add what is "
-                "missing, or pass extra columns to --ignore."
+                "missing, or pass extra columns to `--ignore`."
             )
         fleet = self._recoded(fleet, columns)
         margin = self.high - self.low + 1e-5 * np.abs(self.high)

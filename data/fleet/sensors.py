@@ -9,11 +9,11 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from ...errors import DataError
+from ..files.dates import holds_dates, holds_time_of_day
 from ..files.names import listing, match
 from ..files.sheet import Sheet
 from . import categories, tags
 from .columns import is_index
-from .dates import holds_dates, holds_time_of_day
 from .fleet import EMPTY, ONE_VALUE, Aside
 from .order import periods
 from .order.timeline import Timeline
@@ -41,11 +41,11 @@ def read_column(sheet: Sheet, name: str, kept: Collection[str], schema: Schema |
     is_text = own is None and sheet.is_text(name)
     try:
         if not is_text:
-            values = sheet.numbers(name, "; --ignore leaves the column out")
+            values = sheet.numbers(name, "; `--ignore` leaves the column out")
             return Column(values, aside=EMPTY if np.isnan(values).all() else None)
         return _read_text(sheet, name, name in kept)
     except DataError as error:
-        return Column(np.full(len(sheet.cells), np.nan), fault=error.args[0])
+        return Column(np.full(len(sheet.cells), np.nan), fault=error.message)
 
 
 def _read_text(sheet: Sheet, name: str, kept: bool) -> Column:
@@ -61,7 +61,7 @@ def _read_text(sheet: Sheet, name: str, kept: bool) -> Column:
         if len(np.unique(numbers[~np.isnan(numbers)])) <= categories.MAX_VALUES:
             aside = Aside("holds dates") if dated else MANY_VALUES
             return Column(np.full(len(numbers), np.nan), aside=aside, fault=fault)
-    return Column(sheet.numbers(name, "; --ignore leaves the column out"))  # a sensor, often down
+    return Column(sheet.numbers(name, "; `--ignore` leaves the column out"))  # a sensor, often down
 
 
 def of_table(

@@ -82,8 +82,8 @@ def read(sheet: Sheet, found: dict[str, str]) -> tuple[Int[np.ndarray, " rows"],
             if len(set(names)) == len(names):
                 raise DataError(
                     f"{sheet.source}: no two units in column {found['unit']!r} share a tag. Name "
-                    "the column of machines with --unit, or pass this one to --ignore if it holds "
-                    "units of measure."
+                    "the column of machines with `--unit`, or pass this one to `--ignore` if it "
+                    "holds units of measure."
                 )
     spellings = {loose(name): name for name in sorted(names, reverse=True)}
     keys = sorted(spellings, key=natural)

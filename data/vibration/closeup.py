@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ...errors import DataError
 from . import envelope, resampling, spectra
 from .framing import MIN_WINDOW, Framing
-from .signals import Signal
+from .reading.signals import Signal
 
 TURNS = 20  # in a segment of the envelope, which so tells orders a twentieth apart
 SEGMENTS = 8  # in an excerpt; more would smear a speed that drifts
@@ -52,8 +52,8 @@ class Closeup:
         """From the middle of the signal or of a `part` of it, in samples at the framing's rate."""
         rate = framing.rate
         if orders and not (rpm and rate):
-            lacks = "the shaft's speed. Pass --rpm" if rate else "a sample rate. Pass --rate"
-            raise DataError(f"{signal.source}: --orders needs {lacks}, or give it in a manifest.")
+            lacks = "the shaft's speed. Pass `--rpm`" if rate else "a sample rate. Pass `--rate`"
+            raise DataError(f"{signal.source}: `--orders` needs {lacks}, or give it in a manifest.")
         shaft = rpm / 60 if rpm and rate else None
         first, last = part or (0, resampling.length_at(signal, rate))
         segment = round(TURNS * rate / shaft) if shaft and rate else 2 * framing.window

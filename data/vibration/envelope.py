@@ -42,7 +42,7 @@ def read_orders(given: OrdersGiven) -> dict[str, float]:
             order = np.nan
         if not name or name in orders or not 0 < order < np.inf:
             raise SettingError(
-                f"--orders has {item!r}. Give each multiple of the shaft's speed a name of its "
+                f"`--orders` has {item!r}. Give each multiple of the shaft's speed a name of its "
                 "own, with a decimal point, such as mesh=32,outer=3.585."
             )
         orders[name] = order

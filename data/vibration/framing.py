@@ -10,8 +10,8 @@ from msgspec import Meta
 
 from ...errors import DataError, SettingError
 from . import spectra
-from .recordings import Recording, same_rate
-from .signals import Signal
+from .reading.recordings import Recording, same_rate
+from .reading.signals import Signal
 
 MIN_WINDOW, MAX_WINDOW = 64, 2**22  # the least still has a bin for each band of an outline
 SECONDS = 0.25  # of a window: several turns of a shaft, so that each tooth has been in mesh
@@ -90,7 +90,7 @@ def with_channels(signal: Signal, names: tuple[str, ...], by_name: bool = True) 
     if len(signal.names) != len(names):
         raise DataError(
             f"{signal.source} has {len(signal.names)} channels, where {len(names)} are needed. "
-            "Pick them with --channels."
+            "Pick them with `--channels`."
         )
     return signal
 
@@ -107,7 +107,8 @@ def common_rate(signals: Sequence[Signal]) -> tuple[float | None, list[str]]:
     if rates and len(rates) < len(signals):
         unrated = next(signal.source for signal in signals if not signal.rate)
         raise DataError(
-            f"{unrated} states no sample rate, but others do. Give it with --rate or in a manifest."
+            f"{unrated} states no sample rate, but others do. Give it with `--rate` or in a "
+            "manifest."
         )
     if not rates or same_rate(max(rates), min(rates)):
         return min(rates, default=None), []
@@ -132,7 +133,7 @@ def open_alike(
     signal = with_channels(recording.open(channels or picked), names, by_name=not channels)
     if rate and not signal.rate:
         raise DataError(
-            f"{signal.source} states no sample rate, and the model's is {rate:g} Hz. Pass --rate."
+            f"{signal.source} states no sample rate, and the model's is {rate:g} Hz. Pass `--rate`."
         )
     if rate and signal.rate and signal.rate < rate and not same_rate(signal.rate, rate):
         raise DataError(

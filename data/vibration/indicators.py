@@ -16,9 +16,9 @@ from msgspec import Meta
 from ...errors import DataError
 from . import envelope, spectra
 from .framing import Framing, channel_labels, common_rate, open_alike, usable_length
-from .recordings import Recording
+from .reading.recordings import Recording
+from .reading.signals import Signal
 from .resampling import length_at
-from .signals import Signal
 from .survey import Block, Levels, Survey, survey
 
 BANDS = 14  # of equal width; finer ones would follow the lines that speed moves
@@ -69,7 +69,7 @@ class Gauge:
         if self.orders and not (recording.rpm and self.framing.rate):
             raise DataError(
                 f"{recording.path}: the orders {', '.join(self.orders)} need the shaft's speed and "
-                "a sample rate. Give the manifest a column rpm, or pass --rpm and --rate."
+                "a sample rate. Give the manifest a column rpm, or pass `--rpm` and `--rate`."
             )
         turns = (recording.rpm or 0) / 60 * self.framing.time(self.framing.window)
         signal = self.open(recording, channels)

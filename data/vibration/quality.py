@@ -3,8 +3,8 @@
 import numpy as np
 from jaxtyping import Bool
 
+from .reading.signals import Samples
 from .resampling import Windows
-from .signals import Samples
 
 STILL = 1e-5  # of its level: a channel that moves less shows only float32's rounding
 SILENT_SHARE = 0.5  # of the windows; with fewer, the rest is still worth judging

@@ -9,7 +9,7 @@ from jaxtyping import Float
 
 from .closeup import Closeup
 from .framing import Framing
-from .signals import Signal
+from .reading.signals import Signal
 from .survey import Levels, stretches
 
 RANGE = (0.01, 0.99)  # of healthy stretches, so that one knock in training does not set it

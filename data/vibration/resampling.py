@@ -8,8 +8,8 @@ from jaxtyping import Float
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ...errors import DataError
-from .recordings import same_rate
-from .signals import Samples, Signal
+from .reading.recordings import same_rate
+from .reading.signals import Samples, Signal
 
 BLOCK = 2**21  # values read at a time
 TAPS = 32  # of the resampling filter, on each side

@@ -9,7 +9,7 @@ from jaxtyping import Float, Int
 from . import resampling, spectra
 from .framing import Framing
 from .quality import Quality
-from .signals import Signal
+from .reading.signals import Signal
 
 STRETCH = 4  # windows, or about a second: the least part of a recording that is judged alone
 

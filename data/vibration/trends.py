@@ -10,7 +10,7 @@ from ..files.format import split_list
 from ..files.sheet import Sheet
 from .envelope import OrdersGiven, read_orders
 from .indicators import Gauge
-from .recordings import Manifest, with_defaults
+from .reading.recordings import Manifest, with_defaults
 
 OPTIONS = ("channels", "rate", "rpm", "orders")
 LISTED = 3  # recordings that a note names
@@ -38,7 +38,7 @@ def indicator_sheet(
     if gauge is None:
         gauge, notes = Gauge.choose(recordings, picked, read_orders(orders))
     elif orders and read_orders(orders) != gauge.orders:
-        raise SettingError("The orders are among the model's columns: give --orders to train.")
+        raise SettingError("The orders are among the model's columns: give `--orders` to train.")
     rows, unsound = [], []
     for recording in recordings:
         surveyed = gauge.survey(recording, picked)

@@ -19,9 +19,9 @@ from ...errors import DataError, SettingError
 from ...models.method import METHODS, Figures
 from ...train import train
 from ...training import Run
-from ..calibration import MIN_FAILURES
 from ..censoring import Outcomes
 from ..forecast import Question
+from ..history.calibration import MIN_FAILURES
 from ..method import LifeMethod, LifeRecipe
 from . import pricing
 from .decisions import Rule
@@ -57,11 +57,11 @@ def backtest(
     if method.failed_by is LifeMethod.failed_by:
         raise SettingError(f"The recipe {recipe.name} gives no p_fail to replay. Use history.")
     if models not in range(2 - dated, MAX_MODELS + 1):
-        raise SettingError(f"--models is {models}: give {2 - dated} to {MAX_MODELS}.")
+        raise SettingError(f"`--models` is {models}: give {2 - dated} to {MAX_MODELS}.")
     if start is not None and not dated:
         raise SettingError(
             f"{fleet.origin.source} has no dates, so it is replayed by held-out units. Leave out "
-            "--from, or name a column of dates with --time."
+            "`--from`, or name a column of dates with `--time`."
         )
     if dated:
         fleet = fleet.until(cast(float, fleet.origin.as_of))
@@ -84,7 +84,7 @@ def backtest(
     table, clock = pd.concat(reviews, ignore_index=True), fleet.origin.clock
     if table.empty:
         raise DataError(
-            f"No unit of {fleet.origin.source} is running at any review. Give an earlier --from."
+            f"No unit of {fleet.origin.source} is running at any review. Give an earlier `--from`."
         )
     figures = {
         "protocol": (
@@ -115,10 +115,10 @@ def _first_date(fleet: Fleet, start: object) -> float:
     earliest, end = failures[MIN_FAILURES - 1], cast(float, fleet.origin.as_of)
     first = max(failures[(len(failures) - 1) // 2], earliest)
     first = np.ceil(first) if np.ceil(first) < failures[-1] else first
-    first = first if start is None else read_moment(start, clock, source, "--from")
+    first = first if start is None else read_moment(start, clock, source, "`--from`")
     if not earliest <= first < end:
         raise SettingError(
-            f"The replay cannot start on {clock.text(first)}. Give --from a date between "
+            f"The replay cannot start on {clock.text(first)}. Give `--from` a date between "
             f"{clock.text(np.ceil(earliest))}, when {MIN_FAILURES} failures were known, and "
             f"{clock.text(end)}, when the data ends."
         )

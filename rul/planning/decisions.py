@@ -38,7 +38,7 @@ class Rule:
     def check(ratio: float) -> None:
         if not 1 <= ratio <= MAX_RATIO:
             raise SettingError(
-                f"--cost-ratio is {ratio:g}: give what a failure costs in planned replacements, "
+                f"`--cost-ratio` is {ratio:g}: give what a failure costs in planned replacements, "
                 "such as 10. It must be 1 or more."
             )
 

@@ -14,8 +14,8 @@ from jaxtyping import Float, Int
 from ...data.fleet.fleet import Fleet
 from ...data.windows import ranges
 from ...features.scaling import Table
-from ...features.wear import WearFeatures
 from ..forecast import Question
+from ..history.wear import WearFeatures
 
 if TYPE_CHECKING:
     from ..streaming import Streaming

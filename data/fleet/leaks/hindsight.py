@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
 
+from ...files.dates import digits_format
 from ...files.names import plain
-from ..dates import digits_format
 from ..fleet import Aside, Fleet
 
 FINAL_LIFE = Aside(

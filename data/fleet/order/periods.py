@@ -35,7 +35,7 @@ class Period:
             if number > 0 and not dated and not found[2]:
                 return cls(f"{number:.10g}", number, 1)
         wanted = "a period such as 10min, 1h or 1D" if dated else f"a number of {clock.unit}"
-        raise SettingError(f"--every is {text!r}: for {source}, give {wanted}, above 0.")
+        raise SettingError(f"`--every` is {text!r}: for {source}, give {wanted}, above 0.")
 
     def floor(self, time: Float[np.ndarray, " rows"]) -> Float[np.ndarray, " rows"]:
         """The start of each time's period. 0.3 is in the fourth of 0.1, whatever floats say."""

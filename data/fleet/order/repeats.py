@@ -5,8 +5,8 @@ import pandas as pd
 from jaxtyping import Bool, Int
 
 from ....errors import DataError
+from ...files.dates import holds_dates
 from ..clocks import DATES
-from ..dates import holds_dates
 from .periods import describe, suggest
 from .timeline import Timeline, count_restarts, has_repeats
 
@@ -31,8 +31,8 @@ def refuse_tags(line: Timeline, found: dict[str, str], tag: Int[np.ndarray, " ro
     step = steps[steps > 0].median() if (steps > 0).any() else 1
     return DataError(
         f"{line.sheet.source} has a row for each tag in column {found['tag']!r}, with its reading "
-        f"in {found['value']!r}. Pass --every {suggest(step, line.clock)}, or another period, for "
-        f"a column a tag; or --keep {found['tag']!r} if these are not different sensors."
+        f"in {found['value']!r}. Pass `--every {suggest(step, line.clock)}`, or another period, "
+        f"for a column a tag; or `--keep {found['tag']!r}` if these are not different sensors."
     )
 
 
@@ -40,7 +40,7 @@ def refuse_repeated_hour(line: Timeline) -> None:
     """For --restarts, which would take the hour that daylight saving repeats for a repair."""
     again = np.flatnonzero(~line.new_time)
     if again.size and _is_daylight_saving(line, again):
-        raise DataError(f"{_explain(line, again).args[0]} Leave out --restarts.")
+        raise DataError(f"{_explain(line, again).message} Leave out `--restarts`.")
 
 
 def refuse_restarts(line: Timeline, series: Int[np.ndarray, " rows"]) -> None:
@@ -54,7 +54,7 @@ def refuse_restarts(line: Timeline, series: Int[np.ndarray, " rows"]) -> None:
     if in_order and once.duplicated(["series", "time"]).mean() > 0.05:
         raise DataError(
             f"{line.sheet.where(falls[0])}: after it, the unit's time starts again. Pass "
-            "--restarts if that is a new life; if not, sort the rows by time."
+            "`--restarts` if that is a new life; if not, sort the rows by time."
         )
 
 
@@ -62,19 +62,19 @@ def _explain(line: Timeline, clashes: np.ndarray) -> DataError:
     row, sheet = clashes[0], line.sheet
     place = sheet.where(line.order[row - 1], line.order[row])
     smallest = np.diff(line.time)[(line.new_time & ~line.new_run)[1:]].min(initial=line.step)
-    every = f"--every {describe(smallest, line.clock)}"
+    every = f"`--every {describe(smallest, line.clock)}`"
     if _is_daylight_saving(line, clashes):
         return DataError(
             f"{place}: {line.clock.text(line.time[row])} stands twice, as when daylight saving "
-            f"ends. Pass --every {describe(line.step, line.clock)} to average that hour, or "
+            f"ends. Pass `--every {describe(line.step, line.clock)}` to average that hour, or "
             "export the times in UTC."
         )
     dated = [name for name in sheet.cells if line.clock != DATES and holds_dates(sheet, name)]
     if dated and not has_repeats(line.unit, line.time, sheet.distinct(dated[0])[0][line.order]):
         return DataError(
-            f"{place}: two rows have one unit and time, but differ in {dated[0]!r}. Pass --time "
-            f"{dated[0]!r} if that is the time, or --restarts if the counter starts again after a "
-            "repair."
+            f"{place}: two rows have one unit and time, but differ in {dated[0]!r}. Pass `--time` "
+            f"{dated[0]!r} if that is the time, or `--restarts` if the counter starts again after "
+            "a repair."
         )
     unit, time = np.empty((2, len(line.order)))
     unit[line.order], time[line.order] = line.unit, line.time
@@ -82,17 +82,21 @@ def _explain(line: Timeline, clashes: np.ndarray) -> DataError:
     restarts = 0 < len(falls) <= 0.25 * len(time) and not has_repeats(unit, count, time)
     if len(clashes) > MANY * len(time) and not restarts:
         what = "date" if line.clock.kind == "dates" else line.clock.unit.removesuffix("s")
-        also = " If the counter also starts again after a repair, add --restarts."
+        also = " If the counter also starts again after a repair, add `--restarts`."
         return DataError(
             f"{place}: a unit has several rows a {what}. Pass {every} to average them; if they "
-            "are of different units or times, name those columns with --unit and --time."
+            "are of different units or times, name those columns with `--unit` and `--time`."
             + also
             * (0 < len(falls) < 0.02 * len(time) and line.clock.kind != "dates")
         )
     return DataError(
         f"{place}: two different rows for one unit and time. "
-        + ("Pass --restarts if the counter starts again after a repair. Or r" if restarts else "R")
-        + f"emove one, check --unit and --time{'' if restarts else f', or pass {every}'}."
+        + (
+            "Pass `--restarts` if the counter starts again after a repair. Or r"
+            if restarts
+            else "R"
+        )
+        + f"emove one, check `--unit` and `--time`{'' if restarts else f', or pass {every}'}."
     )
 
 

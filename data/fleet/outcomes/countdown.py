@@ -36,8 +36,8 @@ def left_from_rul(
     if (rul < 0).any() or pace <= 0 or (np.abs(fall - pace * span) > rounding).any():
         raise DataError(
             f"{line.sheet.source}, column {column!r}: it does not count down to 0 with the time, "
-            "as remaining life does. Pass it to --ignore, and say what failed with --failed or "
-            "--all-failed."
+            "as remaining life does. Pass it to `--ignore`, and say what failed with `--failed` or "
+            "`--all-failed`."
         )
     pace = 1.0 if abs(pace - 1) < 0.01 else pace
     latest = np.append(~follows, True)  # of each life's rows that have a RUL

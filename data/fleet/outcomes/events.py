@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from ....errors import DataError
+from ...files.dates import holds_dates, holds_time_of_day, read_time_of_day
 from ...files.format import Format
 from ...files.names import clean, listing, loose, match, plain
 from ...files.reading import Source, read_sheet
 from ...files.sheet import NoRows, Sheet
 from ..clocks import DATES, add_days, read_column
 from ..columns import has_role, is_index, named
-from ..dates import holds_dates, holds_time_of_day, read_time_of_day
 from ..fleet import SAME_TIME
 from ..order.strays import DECADES
 from ..order.timeline import Timeline
@@ -62,7 +62,7 @@ def read_events(
     try:
         sheet, unit_column = read_side_table(source, option, line.sheet.format, found.get("unit"))
     except NoRows as error:
-        return Events(np.zeros(0, END), (), [error.args[0]])
+        return Events(np.zeros(0, END), (), [error.message])
     alone = "unit" not in found and len(line.names) == 1  # then the list need not name it either
     if alone and not has_role(unit_column, "unit"):
         sheet = replace(sheet, cells=sheet.cells.assign(**{(unit_column := "unit"): line.names[0]}))
@@ -75,7 +75,7 @@ def read_events(
     if part and not parts:
         notes.append(f"{sheet.source} names no parts, so all of it counts for {part!r}.")
     elif strict and parts and (not counted.any() if part else len(parts) > 1):
-        counts = f"None is of {part!r}" if part else "All count; --part picks one"
+        counts = f"None is of {part!r}" if part else "All count; `--part` picks one"
         notes.append(f"{sheet.source} has events of {listing(parts, 8)}. {counts}.")
 
     codes, written = sheet.distinct(unit_column)
@@ -130,7 +130,7 @@ def _read_times(
     wanted = "dates" if dated else line.clock.unit
     raise DataError(
         f"{sheet.source} needs one column of {wanted}, as {line.sheet.source} has; its columns are "
-        f"{listing(sheet.cells)}. Name that column {like or 'time'!r}, or pass --time with a "
+        f"{listing(sheet.cells)}. Name that column {like or 'time'!r}, or pass `--time` with a "
         "column of the readings that is like the list's."
     )
 
@@ -180,7 +180,7 @@ def _runs(
         if not (after >= -SAME_TIME).any():
             raise DataError(
                 f"{sheet.where(rows[k])}: the unit's counter starts again, and this time is at "
-                "the end of none of its lives. Correct it, or pass --time with a column of dates."
+                "the end of none of its lives. Correct it, or pass `--time` with a column of dates."
             )
         low[k] = runs[np.lexsort((taken[runs], np.where(after < -SAME_TIME, np.inf, after)))[0]]
         taken[low[k]] = True

@@ -40,8 +40,8 @@ def read_flags(
         row = int(np.flatnonzero(other[codes])[0])
         raise DataError(
             f"{sheet.place(row, column)}: {texts[codes[row]][:40]!r} is no failure flag. Write 1 "
-            "or 0, true or false, yes or no; name the one value that counts with --part; or pass "
-            "the column to --ignore or --keep."
+            "or 0, true or false, yes or no; name the one value that counts with `--part`; or pass "
+            "the column to `--ignore` or `--keep`."
         )
     flags = ~no[codes]
     if plain(column).endswith("censored"):

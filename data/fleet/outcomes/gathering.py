@@ -77,7 +77,7 @@ def find_outcomes(
     notes = []
     if marks.failed and marks.failed.parts and not roles.part:
         notes.append(
-            f"The failures are of {listing(marks.failed.parts, 8)}. All count; --part picks one."
+            f"The failures are of {listing(marks.failed.parts, 8)}. All count; `--part` picks one."
         )
     for option in ("failures", "replacements"):
         if (source := getattr(roles, option)) is not None:
@@ -86,7 +86,7 @@ def find_outcomes(
     if strict and roles.part and loose(roles.part) not in map(loose, parts):
         raise DataError(
             f"{line.sheet.source}: no failure or replacement is of the part {roles.part!r}. "
-            + (f"Give --part one of: {listing(sorted(set(parts)))}." if parts else _NO_PARTS)
+            + (f"Give `--part` one of: {listing(sorted(set(parts)))}." if parts else _NO_PARTS)
         )
     if "failed" in found:
         _refuse_succession(line, rows.flagged, found["failed"])
@@ -97,8 +97,8 @@ def find_outcomes(
     return Outcomes(line, lives, float(all_ends["reported"].max(initial=line.written.max())), notes)
 
 
-_NO_PARTS = "None names a part at all: leave out --part."
-_NOT_ALL_FAILED = "{} shows units that had not failed at their last row: leave out --all-failed."
+_NO_PARTS = "None names a part at all: leave out `--part`."
+_NOT_ALL_FAILED = "{} shows units that had not failed at their last row: leave out `--all-failed`."
 
 
 def _mark_rows(
@@ -137,7 +137,7 @@ def _mark_rows(
         if not seen.any():
             raise DataError(
                 f"{line.sheet.source} has no reading until {line.clock.text(as_of)}; its first is "
-                f"at {line.clock.text(line.written.min())}. Give --as-of a later time."
+                f"at {line.clock.text(line.written.min())}. Give `--as-of` a later time."
             )
         line, rows = line.keep(seen), Rows(*(values[seen] for values in rows))
     if line.period is None and not line.new_time.all():
@@ -158,8 +158,8 @@ def _refuse_succession(line: Timeline, flagged: np.ndarray, column: str) -> None
     if twice.size:
         raise DataError(
             f"{line.sheet.place(line.order[twice[0] + 1], column)}: failures on two rows in "
-            "succession. Flag only the row of failure, or pass the column to --ignore. If it "
-            f"stays at 1 while a unit is down, also pass --fails-at '{column}>=1'."
+            "succession. Flag only the row of failure, or pass the column to `--ignore`. If it "
+            f"stays at 1 while a unit is down, also pass `--fails-at '{column}>=1'`."
         )
 
 

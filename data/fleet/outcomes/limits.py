@@ -25,8 +25,8 @@ class Limit:
     def of(cls, text: str) -> Self:
         if not (found := _LIMIT.fullmatch(text.strip().replace("≥", ">=").replace("≤", "<="))):
             raise SettingError(
-                f"--fails-at is {text!r}: give a column, one of >=, >, <= and <, and a number, in "
-                "quotes, such as 'crack>=25'."
+                f"`--fails-at` is {text!r}: give a column, one of >=, >, <= and <, and a number, "
+                "in quotes, such as 'crack>=25'."
             )
         return cls(found[1], found[2], float(found[3]))
 
@@ -51,7 +51,7 @@ def end_at_limit(
         other = replace(limit, comparison="<=" if ">" in limit.comparison else ">=")
         raise DataError(
             f"{fleet.origin.source}: most lives are past the limit {limit} at their first row. "
-            f"If the reading moves the other way, pass --fails-at '{other}'."
+            f"If the reading moves the other way, pass `--fails-at '{other}'`."
         )
     dated = fleet.origin.clock.kind == "dates"
     age = fleet.age.copy()

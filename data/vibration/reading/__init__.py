@@ -1,0 +1,1 @@
+"""Finding recordings, and reading their samples from files."""

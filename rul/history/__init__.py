@@ -1,0 +1,1 @@
+"""`history`, the default method for remaining life."""

@@ -1,0 +1,164 @@
+"""Extremely randomised trees, with a Kaplan–Meier curve in each leaf.
+
+scikit-learn grows them. They are stored and walked as plain arrays, so nothing is pickled.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from jaxtyping import Float, Int, UInt8
+from scipy import sparse
+
+from ...features.graph import DOUBLE, INT32, Value
+from ..censoring import ROUNDING, Outcomes
+from ..curves import Curves, Grid
+from ..metrics import Values
+
+TREE_ROWS = 4000  # drawn for each tree; neighbouring rows are nearly copies of each other
+TRIED = 0.5  # share of the features at each split; all of them take twice as long, and do no better
+MAX_DEPTH = 24  # bounds the walk, and the exported graph
+STRIDE = 4  # levels, after which the walks that have reached a leaf are dropped
+# A leaf's chances are stored as bytes. By their square root, small ones keep their precision.
+CHANCES = (np.arange(256) / 255) ** 2
+
+
+@dataclass(frozen=True)
+class Forest:
+    """The nodes of all trees. A leaf is its own child."""
+
+    roots: Int[np.ndarray, " trees"]
+    feature: Int[np.ndarray, " nodes"]
+    threshold: Float[np.ndarray, " nodes"]
+    children: Int[np.ndarray, "nodes 2"]  # at or below the threshold, and above it
+    leaf: Int[np.ndarray, " nodes"]  # its row of `curves`
+    curves: UInt8[np.ndarray, "leaves times"]
+
+    @classmethod
+    def grow(
+        cls,
+        x: Float[np.ndarray, "n features"],
+        outcomes: Outcomes,
+        grid: Grid,
+        trees: int,
+        leaf_rows: int,
+        rng: np.random.Generator,
+    ) -> Self:
+        from sklearn.tree import ExtraTreeRegressor
+
+        target, chances = _target(outcomes, grid), outcomes.chances(TREE_ROWS, grid.cap)
+        grown = []
+        for _ in range(trees):
+            rows, drawn = outcomes.sample(chances, rng)
+            seed = rng.integers(2**31)
+            model = ExtraTreeRegressor(
+                min_samples_leaf=leaf_rows,
+                max_depth=MAX_DEPTH,
+                max_features=TRIED,
+                random_state=seed,
+            )
+            tree = model.fit(x[rows], target[rows], drawn.weight).tree_
+            is_leaf, nodes = tree.children_left < 0, np.arange(tree.node_count)
+            children = np.where(is_leaf, nodes, [tree.children_left, tree.children_right]).T
+            leaf = np.maximum(np.cumsum(is_leaf) - 1, 0)
+            curves = kaplan_meier(leaf[tree.apply(x[rows])], drawn, grid)
+            stored = np.round(255 * np.sqrt(curves)).astype(np.uint8)
+            grown.append(
+                cls(nodes[:1], tree.feature.clip(0), tree.threshold, children, leaf, stored)
+            )
+        return cls.join(grown)
+
+    @classmethod
+    def join(cls, forests: list[Self]) -> Self:
+        nodes = np.cumsum([0, *(len(forest.leaf) for forest in forests)])
+        leaves = np.cumsum([0, *(len(forest.curves) for forest in forests)])
+        return cls(
+            np.concatenate([f.roots + nodes[k] for k, f in enumerate(forests)], dtype=np.int32),
+            np.concatenate([f.feature for f in forests], dtype=np.int32),
+            np.concatenate([f.threshold for f in forests], dtype=np.float32),
+            np.concatenate([f.children + nodes[k] for k, f in enumerate(forests)], dtype=np.int32),
+            np.concatenate([f.leaf + leaves[k] for k, f in enumerate(forests)], dtype=np.int32),
+            np.concatenate([f.curves for f in forests]),
+        )
+
+    def failed_by(self, x: Float[np.ndarray, "n features"]) -> Curves:
+        """The mean of the curves in the leaves that each row reaches."""
+        rows, trees = len(x), len(self.roots)
+        leaves = self.leaf.take(self._walk(x).reshape(trees, rows).T).ravel()
+        shares = np.full(len(leaves), 1 / trees, np.float32), leaves, trees * np.arange(rows + 1)
+        return sparse.csr_array(shares, (rows, len(self.curves))) @ self._chances
+
+    def _walk(self, x: Float[np.ndarray, "n features"]) -> Int[np.ndarray, " walks"]:
+        """The node at which each row ends, tree by tree."""
+        feature, children = self._indices
+        start = np.tile(x.shape[1] * np.arange(len(x)), len(self.roots))  # in the flattened x
+        node, x = np.repeat(self.roots.astype(np.intp), len(x)), x.ravel()
+        ends, walking = node.copy(), np.arange(len(node))
+        for _ in range(0, MAX_DEPTH, STRIDE):
+            for _ in range(STRIDE):
+                above = x.take(start + feature.take(node)) > self.threshold.take(node)
+                node, before = children.take(2 * node + above), node
+            ends[walking], moved = node, np.flatnonzero(node != before)
+            if not moved.size:
+                break
+            walking, node, start = walking.take(moved), node.take(moved), start.take(moved)
+        return ends
+
+    @cached_property
+    def _indices(self) -> tuple[np.ndarray, np.ndarray]:
+        """In NumPy's own type for indices, to which `take` would convert them at each level."""
+        return self.feature.astype(np.intp), self.children.ravel().astype(np.intp)
+
+    @cached_property
+    def _chances(self) -> Float[np.ndarray, "leaves times"]:
+        return CHANCES.astype(np.float32)[self.curves]
+
+    def onnx(self, x: Value) -> Value:
+        """`failed_by` on (time, batch, features)."""
+        graph = x.graph
+        feature, threshold, children = (
+            graph.op("Identity", table)
+            for table in (self.feature, self.threshold, self.children.ravel())
+        )
+        node = (x[..., :1] * np.zeros(1, np.float32)).to(INT32) + self.roots
+        for _ in range(MAX_DEPTH):
+            above = x.op("GatherElements", feature.take(0, node), axis=2) > threshold.take(0, node)
+            node = children.take(0, node + node + above.to(INT32))
+        roots = graph.op("Gather", self.curves, graph.op("Gather", self.leaf, node)).to(DOUBLE)
+        return (roots * roots).op("ReduceMean", [2], keepdims=0) * CHANCES[1]
+
+    def check(self, features: int, times: int) -> None:
+        """Raise a ValueError if the arrays, as read from a file, do not fit together."""
+        nodes = len(self.leaf)
+        limits = [(self.roots, nodes), (self.children, nodes), (self.feature, features)]
+        for index, limit in [*limits, (self.leaf, len(self.curves))]:
+            if index.min() < 0 or index.max() >= limit or self.curves.shape[1] != times:
+                raise ValueError("its trees do not fit together")
+
+
+def _target(outcomes: Outcomes, grid: Grid) -> Values:
+    """What the splits separate: the root of the capped life, which stresses the last stretch.
+
+    A row whose record ends early takes the mean of the rows that got further.
+    """
+    value = np.sqrt(np.where(outcomes.known, np.minimum(outcomes.left / grid.cap, 1), 1))
+    order = np.argsort(outcomes.left)[::-1]
+    weight = outcomes.weight[order]
+    further = np.empty(len(order))
+    further[order] = np.cumsum(value[order] * weight) / np.cumsum(weight)
+    return np.where(outcomes.known, value, further)
+
+
+def kaplan_meier(leaf: Int[np.ndarray, " rows"], outcomes: Outcomes, grid: Grid) -> Curves:
+    """P(failed by each time) in each leaf."""
+    times, shape = grid.times, (leaf.max() + 1, len(grid.times) + 1)
+    fails_at = np.searchsorted(times * (1 + ROUNDING), outcomes.left)
+    seen_until = np.searchsorted(times * (1 - ROUNDING), outcomes.left, "right") - 1
+    cell = leaf * shape[1] + np.where(outcomes.known, fails_at, seen_until)
+    failed, leaving = (
+        np.bincount(cell, weight, np.prod(shape)).reshape(shape)
+        for weight in (outcomes.weight * outcomes.known, outcomes.weight)
+    )
+    at_risk = leaving[:, ::-1].cumsum(axis=1)[:, ::-1]
+    return 1 - np.cumprod(1 - failed / np.maximum(at_risk, 1e-300), axis=1)[:, :-1]

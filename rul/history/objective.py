@@ -1,0 +1,185 @@
+"""What the networks of `history` learn from, and their loss."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int
+
+from ...data.fleet.fleet import Fleet
+from ...data.splits import Folds
+from ...data.windows import packed_sequences, round_up
+from ...rnn import Network
+from ...rnn.noise import INPUT_STREAM, Seeds, approximate_normal, bits
+from ...training import Task
+from ...training.task import Losses
+from ..censoring import Outcomes
+from ..components import NOISE
+from ..curves import Grid
+from ..metrics import squared_error
+from ..packing import Draw, packed_length
+from .baseline import CONTEXT
+from .excerpts import partial_copies
+from .mixture import OUTPUTS, Mixture
+from .recipe import HistoryRecipe, epoch_rows
+from .wear import WearFeatures
+
+PARTIAL_ROWS = 40_000  # of whole histories, that a member's excerpts are cut from
+# The data is padded to a multiple of these, so that refits share a compiled program.
+SIZES = 2**17, 2**20
+
+
+class Labelled(NamedTuple):
+    x: Float[np.ndarray, "rows inputs"]
+    y: Float[np.ndarray, " rows"]  # remaining life in caps, or a lower bound on it
+    known: Bool[np.ndarray, " rows"]
+    weight: Float[np.ndarray, " rows"]  # of the capped life, which censoring may hide
+    history: Int[np.ndarray, " rows"]
+
+
+class Strengths(NamedTuple):
+    """These follow the fleet. As data, they need no program of their own."""
+
+    noisiness: Float[np.ndarray, " width"]  # 1 for an input as noisy as a usual sensor
+    steady: Float[np.ndarray, " width"]  # 0 for an alarm, which noise would mimic and a lasso mute
+    squared_error: float
+    sparsity: float
+    half_step: float  # in caps; a failure at a whole step stands for the half step around this
+
+
+@dataclass(frozen=True)
+class HistoryLoss:
+    noise: float
+    baseline_noise: float
+    horizon: float
+
+    def __call__(
+        self,
+        network: Network,
+        data: tuple[Labelled, Strengths],
+        rows: Int[Array, "batch time"],
+        seeds: Seeds | None,
+    ) -> Losses:
+        """Its value is the capped life's squared error, and its gradient that of the whole loss.
+
+        So training stops by the error, and not by a likelihood that a few sure misses can own.
+        """
+        (labelled, strength), valid = data, rows.T >= 0
+        x, y, known, weight, history = (jnp.asarray(array)[rows.T] for array in labelled)
+        if seeds is not None:
+            x += self._noise(x, history, strength, seeds)
+        exact = known & (y < self.horizon)
+        time = jnp.where(exact, y - strength.half_step, jnp.minimum(y, self.horizon))
+        nll, mean = Mixture().fit_terms(network.every_step(x, valid, seeds)[0], time, exact)
+        error = weight * squared_error(mean, (y - strength.half_step).clip(0, 1))
+        loss = (
+            nll
+            + strength.squared_error * error
+            + strength.sparsity * _group_lasso(network, strength.steady)
+        )
+        loss = error if seeds is None else _valued(error, loss)
+        return jnp.where(valid, loss, 0).sum(axis=0), valid.sum(axis=0, dtype=jnp.float32)
+
+    def _noise(self, x: Array, history: Array, strength: Strengths, seeds: Seeds) -> Array:
+        width, scale = len(strength.steady), (strength.noisiness * strength.steady)[None, None]
+        jitter = approximate_normal(bits(seeds, INPUT_STREAM, jnp.arange(len(x))[:, None], width))
+        # An exact baseline would be a fingerprint by which to recall a unit's lifetime.
+        shift = approximate_normal(bits(seeds, INPUT_STREAM + 1, history, width))
+        parts = self.noise * scale * jitter, self.baseline_noise * scale * shift
+        return jnp.concatenate([*parts, jnp.zeros_like(x[..., -CONTEXT:])], axis=-1)
+
+
+def _valued(value: Array, loss: Array) -> Array:
+    """`value`, with the gradient of `loss`."""
+    return lax.stop_gradient(value) + (loss - lax.stop_gradient(loss))
+
+
+def _group_lasso(network: Network, weight: Float[np.ndarray, " width"]) -> Array:
+    """Σ over the inputs of the length of their weights, which drives a useless input's to 0."""
+    W = network.lstm[0].directions["forward"].W[...][-network.architecture.inputs : -CONTEXT]
+    return jnp.sqrt((W**2).sum(axis=1) + 1e-8) @ jnp.tile(weight, 2)
+
+
+def history_task(
+    fleet: Fleet,
+    fold: Folds,
+    features: list[WearFeatures],
+    recipe: HistoryRecipe,
+    grid: Grid,
+    rng: np.random.Generator,
+) -> Task:
+    """Each member has its own rows, since it has its own `features`."""
+    time, outcomes = packed_length(fleet.lengths), Outcomes.of(fleet)
+    count = recipe.batch * int(np.ceil(epoch_rows(fleet, grid.cap) / (time * recipe.batch)))
+    parts, tables, validation, start = [], [], [], 0
+    for member, own in enumerate(features):
+        held = np.flatnonzero(fold == member)
+        sequences = packed_sequences(start + fleet.first[held], fleet.lengths[held], time)
+        some = rng.permutation(sequences)[: count // 2]
+        validation.append(np.pad(some, [(0, count // 2 - len(some)), (0, 0)], constant_values=-1))
+        copies = [fleet, *partial_copies(fleet.lives(fold != member), PARTIAL_ROWS, rng)]
+        for k, copy in enumerate(copies):
+            lives = {"member": member, "partial": k > 0, "unit": copy.units}
+            table = pd.DataFrame(lives | {"first": start + copy.first, "length": copy.lengths})
+            tables.append(table if k else table[fold != member])
+            parts.append(_label(copy, own, outcomes, grid.cap, start))
+            start += len(copy.time)
+    size = round_up(start, SIZES[start > SIZES[0]])
+    labelled = Labelled(*(np.zeros((size, *a.shape[1:]), a.dtype) for a in parts[0]))
+    for whole, pieces in zip(labelled, zip(*parts, strict=True), strict=True):
+        np.concatenate(pieces, out=whole[:start])
+    strengths = Strengths(
+        _noisiness(parts[0].x, fleet, features[0]),
+        np.min([_steady(own) for own in features], axis=0),
+        # Where few fail, the capped life is mostly chance, and the likelihood says more.
+        np.float32(recipe.squared_error * fleet.known.mean() ** 2),  # type: ignore[arg-type]
+        np.float32(recipe.sparsity / len(fleet.units) ** 0.5),  # type: ignore[arg-type]
+        np.float32(grid.resolution / 2 / grid.cap),  # type: ignore[arg-type]
+    )
+    return Task(
+        recipe.architecture(labelled.x.shape[1], OUTPUTS),
+        recipe,
+        HistoryLoss(recipe.noise, recipe.baseline_noise, recipe.horizon),
+        (labelled, strengths),
+        Draw(pd.concat(tables, ignore_index=True), recipe.partial, (count, time)),
+        validation if fold.max() >= 0 else None,
+    )
+
+
+def _label(
+    copy: Fleet, features: WearFeatures, whole: Outcomes, cap: float, start: int
+) -> Labelled:
+    left, known = copy.remaining, copy.known[copy.life]
+    return Labelled(
+        features.transform(copy),
+        (left / cap).astype(np.float32),
+        known,
+        whole.weights_of(left, known, cap).astype(np.float32),
+        (start + copy.first[copy.life]).astype(np.int32),
+    )
+
+
+def _noisiness(x: np.ndarray, fleet: Fleet, features: WearFeatures) -> Float[np.ndarray, " width"]:
+    """Added noise would throw away what a precise sensor knows.
+
+    White noise of variance σ² makes successive changes have a covariance of −σ². A trend does not.
+    """
+    wear, rows = features.wear_width, np.flatnonzero(fleet.position > 1)
+    y, noisiness = (
+        x[:, :wear] + x[:, features.width : features.width + wear],
+        np.ones(features.width),
+    )
+    if rows.size and wear:
+        covariance = ((y[rows] - y[rows - 1]) * (y[rows - 1] - y[rows - 2])).mean(axis=0)
+        noisiness[:wear] = min(1, np.sqrt(max(-covariance.min(), 0)) / NOISE)
+    return noisiness.astype(np.float32)
+
+
+def _steady(features: WearFeatures) -> Float[np.ndarray, " width"]:
+    steady = np.ones(features.width, np.float32)
+    if features.direct:
+        steady[features.wear_width + np.flatnonzero(features.direct.alarms)] = 0
+    return steady
