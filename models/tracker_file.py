@@ -1,4 +1,4 @@
-"""A tracker's state on disk: its last row, its arrays, and the model that they belong to."""
+"""MOVED to tracker.py."""
 
 from pathlib import Path
 
