@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
-# The constraints pin the versions that CI tests on Python 3.11; `make test PINS=` takes the newest.
+# The constraints pin the versions that CI tests; `make test PINS=` takes the newest.
 PINS ?= -c constraints.txt
 # The extra for NVIDIA's GPUs; `make gpu CUDA=cuda12` suits a driver before 580.
 CUDA ?= cuda

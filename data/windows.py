@@ -1,6 +1,6 @@
 """Windows as indices into one table of rows, so that no row is stored once for each window."""
 
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 from jaxtyping import Int
@@ -8,10 +8,10 @@ from jaxtyping import Int
 if TYPE_CHECKING:  # reading a file must not wait for JAX
     from jax import Array
 
-Index = TypeVar("Index", np.ndarray, "Array")
 
-
-def window_rows(last: Index, length: int, first: Index | None = None) -> Index:
+def window_rows[Index: (np.ndarray, "Array")](
+    last: Index, length: int, first: Index | None = None
+) -> Index:
     """The rows of the windows that end at `last`, as (time, windows).
 
     A window that would begin before `first` repeats that row instead.

@@ -90,7 +90,7 @@ class Value:
 Either = TypeVar("Either", np.ndarray, Value)
 
 
-def where(condition: Either, chosen: Either, otherwise: float) -> Either:
+def where(condition: Either, chosen: Either, otherwise: float) -> Either:  # noqa: UP047
     if isinstance(condition, Value):
         return condition.where(chosen, otherwise)
     return np.where(condition, chosen, otherwise)

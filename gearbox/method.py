@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -52,7 +52,6 @@ class GearRecipe(NetworkRecipe):
     """The factor on a healthy level that another sensor, mounting or load may explain."""
 
 
-R = TypeVar("R", bound=GearRecipe)
 RECIPES: dict[str, GearRecipe] = {}  # each method's file adds its own; the first is the default
 
 
@@ -64,7 +63,7 @@ def cross_entropy(network: Network, x: Array, label: Array, seeds: Seeds | None)
 
 
 @dataclass(frozen=True, kw_only=True)
-class DiagnosisMethod(Method[R, Labelled, Selection, None]):
+class DiagnosisMethod[R: GearRecipe](Method[R, Labelled, Selection, None]):
     """A method adds `frame`, `extractor`, `offset` and `task`, and may add `sequences`."""
 
     TASK = "gearbox"

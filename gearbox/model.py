@@ -1,7 +1,7 @@
 """The estimator for gearbox diagnosis."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Self, TypeAlias, cast
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from ..training.ensemble import Trace
 from .method import RECIPES, DiagnosisMethod, Sequences
 from .metrics import Probabilities
 
-Labels: TypeAlias = Sequence[object] | np.ndarray | pd.Series | None  # one for each recording
+type Labels = Sequence[object] | np.ndarray | pd.Series | None  # one for each recording
 
 
 class FaultClassifier(ClassifierMixin, Estimator[DiagnosisMethod]):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import jax.numpy as jnp
 import numpy as np
@@ -23,8 +23,6 @@ EPOCH_WINDOWS = 2048  # drawn in each epoch, however many there are
 VALIDATION_WINDOWS = 512  # for each member; they only draw the curve
 ENVELOPE = 1 / 16  # of the bins: broader features are resonances, which speed does not move
 WAVES = (1, 2, 3)  # half-periods over the band: a slope and two bows
-
-A = TypeVar("A", np.ndarray, Array)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +60,7 @@ RECIPES["spectrum"] = SpectrumRecipe(
 )
 
 
-def in_bands(x: A, bands: int, mark: float, xp: ModuleType = np) -> A:
+def in_bands[A: (np.ndarray, Array)](x: A, bands: int, mark: float, xp: ModuleType = np) -> A:
     """(windows, bins, channels) to (windows, bands, inputs): a band's bins, and its number."""
     x = xp.pad(x, [(0, 0), (0, -x.shape[1] % bands), (0, 0)]).reshape(len(x), bands, -1)
     which = xp.broadcast_to(xp.eye(bands, dtype=x.dtype)[None], (len(x), bands, bands))

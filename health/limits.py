@@ -36,7 +36,7 @@ def fit_limits(held_out: Distances, rate: float) -> Float[np.ndarray, " views"]:
         return SCANT_MARGIN * np.maximum(held_out.max(axis=0), TINY)
     shares = np.array(SHARES[: held_out.shape[1]])
     quantiles = 1 - rate * shares / shares.max()
-    each = np.maximum(list(map(np.quantile, held_out.T, quantiles)), TINY)
+    each = np.maximum(list(map(np.quantile, held_out.T, quantiles, strict=False)), TINY)
     return each * max(np.quantile((held_out / each[None]).max(axis=1), 1 - rate), 1)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import sklearn.exceptions
 from sklearn.base import BaseEstimator
@@ -13,14 +13,12 @@ from . import model_file
 from .method import Figures, Method
 from .recipe import Recipe, choose_recipe
 
-M = TypeVar("M", bound=Method)
-
 
 class NotFittedError(WearcastError, sklearn.exceptions.NotFittedError):
     """The estimator was asked before `fit` or `load`."""
 
 
-class Estimator(BaseEstimator, Generic[M]):
+class Estimator[M: Method](BaseEstimator):
     """Takes a recipe's name, a seed, and any of the recipe's settings as keywords.
 
     After `fit` or `load`, `fitted_` is the trained method.

@@ -4,7 +4,7 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import jax
 import numpy as np
@@ -18,10 +18,6 @@ from ..training.task import Curves
 from .recipe import Recipe
 
 Figures = dict[str, Any]  # results as plain values, which JSON can hold
-Training = TypeVar("Training")  # the data that it learns from
-Data = TypeVar("Data")  # and that it is asked about
-Protocol = TypeVar("Protocol")  # what scoring has to settle first
-R = TypeVar("R", bound=Recipe)
 
 FORMAT_VERSION = 2  # of the model file
 METHODS: dict[str, type["Method"]] = {}
@@ -36,7 +32,7 @@ class Prediction:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Method(ABC, Generic[R, Training, Data, Protocol]):
+class Method[R: Recipe, Training, Data, Protocol](ABC):
     """The class knows how to train, and an instance is a trained model.
 
     Its fields are all that the model file stores, so their names and types are that file's

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import KW_ONLY, asdict, dataclass, replace
-from typing import Annotated, Any, Self, TypeVar, get_type_hints
+from typing import Annotated, Any, Self, get_type_hints
 
 import msgspec
 import numpy as np
@@ -64,10 +64,7 @@ class NetworkRecipe(Schedule, Recipe):
         return Architecture(*sizes, self.dropout, self.memory, self.tanh_gate, self.tuned)
 
 
-R = TypeVar("R", bound=Recipe)
-
-
-def choose_recipe(recipes: Mapping[str, R], name: str | None, settings: Settings) -> R:
+def choose_recipe[R: Recipe](recipes: Mapping[str, R], name: str | None, settings: Settings) -> R:
     """The recipe of that name, or else the first, with other settings."""
     if name and name not in recipes:
         raise SettingError(

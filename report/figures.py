@@ -5,7 +5,7 @@ import io
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -29,10 +29,7 @@ STYLE: Any = {
 }
 
 
-Draw = TypeVar("Draw", bound=Callable[..., object])
-
-
-def styled(function: Draw) -> Draw:
+def styled[Draw: Callable[..., object]](function: Draw) -> Draw:
     return matplotlib.rc_context(STYLE)(function)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import pandas as pd
 
@@ -11,12 +10,9 @@ from ..models.method import Figures, Method, Prediction
 from ..models.walk import Walk
 from .text import Section
 
-M = TypeVar("M", bound=Method)
-P = TypeVar("P", bound=Prediction)
-
 
 @dataclass(frozen=True)
-class View(Generic[M, P]):
+class View[M: Method, P: Prediction]:
     predictions: Callable[[M, P, int | None], list[Section]]  # with so many rows, or all
     prediction_page: Callable[[M, P, str], str]  # the text is the data's name
     evaluation: Callable[[Figures], list[Section]]

@@ -4,17 +4,14 @@
 after a sequence, or between two that share a column of the batch, and never reaches them.
 """
 
-from typing import TypeVar
-
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-Tree = TypeVar("Tree")
 Valid = Bool[Array, "... batch"] | None  # (time, batch), or (batch,) at one step
 
 
-def clear(arrays: Tree, valid: Valid) -> Tree:
+def clear[Tree](arrays: Tree, valid: Valid) -> Tree:
     """Zero the padded rows. A selection, since a product would let NaN through."""
     if valid is None:
         return arrays

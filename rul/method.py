@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, ClassVar, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -46,12 +46,11 @@ class LifeRecipe(NetworkRecipe):
     """The components that PCA keeps: a count, or a share of the variance. None for no PCA."""
 
 
-R = TypeVar("R", bound=LifeRecipe)
 RECIPES: dict[str, LifeRecipe] = {}  # each method's file adds its own; the first is the default
 
 
 @dataclass(frozen=True, kw_only=True)
-class LifeMethod(Method[R, Fleet, Fleet, Protocol]):
+class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
     """A method adds `fit_features`, `inputs`, `task` and `forecast`. The rest is optional."""
 
     TASK = "rul"

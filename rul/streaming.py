@@ -17,7 +17,7 @@ from ..models.method import Figures
 from ..pca import PCA
 from .doubts import Doubt, Window, onnx_mean
 from .history.wear import CHUNK, WearFeatures
-from .method import LifeMethod, R, Rows
+from .method import LifeMethod, LifeRecipe, Rows
 from .notes import RECENT, Note, recent_rows
 from .planning.drivers import effects, with_one_first_row
 
@@ -25,7 +25,7 @@ FEW_ROWS = 0.05  # caps of history, in which no trend can show yet
 
 
 @dataclass(frozen=True, kw_only=True)
-class Streaming(LifeMethod[R]):
+class Streaming[R: LifeRecipe](LifeMethod[R]):
     AGE_STANDS_IN: ClassVar[bool] = False  # for readings that cannot be used
 
     features: WearFeatures  # fitted on all units

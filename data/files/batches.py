@@ -74,7 +74,7 @@ def _together(
         with TemporaryDirectory() as folder:
             (joined := Path(folder, paths[0].name)).write_bytes(b"".join([head, *bodies]))
             sheet = read(joined)
-    except (OSError, DataError):
+    except OSError, DataError:
         return None
     above, rows = head.count(b"\n"), sheet.cells.index.to_numpy()
     edges = np.cumsum([above, *(body.count(b"\n") for body in bodies)])

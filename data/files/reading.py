@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -33,7 +33,7 @@ class Frame(Protocol):
     def schema(self) -> object: ...
 
 
-Source: TypeAlias = str | Path | pd.DataFrame | pd.Series | np.ndarray | Frame | Mapping | Sequence
+type Source = str | Path | pd.DataFrame | pd.Series | np.ndarray | Frame | Mapping | Sequence
 
 
 def read_sheet(

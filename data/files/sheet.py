@@ -25,7 +25,7 @@ class Sheet:
     files: pd.Categorical | None = None  # for a folder: each row's file, relative to it
     notes: tuple[str, ...] = ()
 
-    def where(self, *rows: int) -> str:
+    def where(self, *rows: int | np.integer) -> str:
         """Rows, given by position, as the user finds them."""
         numbers = [str(self.cells.index[row]) for row in rows]
         if self.files is None:
@@ -33,7 +33,7 @@ class Sheet:
         places = zip(rows, numbers, strict=True)
         return " and ".join(f"{self.source}/{self.files[row]}, row {n}" for row, n in places)
 
-    def place(self, row: int, column: str) -> str:
+    def place(self, row: int | np.integer, column: str) -> str:
         return f"{self.where(row)}, column {column!r}"
 
     def take(self, rows: np.ndarray) -> Self:

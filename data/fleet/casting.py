@@ -261,7 +261,7 @@ def _counts(sheet: Sheet, unit: str, name: str, least: int = 1) -> bool:
     values = sheet.parse(name)[0]
     pairs = pd.DataFrame({"unit": sheet.cells[unit].to_numpy(), "value": values})
     whole = np.mean((values >= 0) & (values == values.round())) > 0.9
-    return (
+    return bool(
         whole and pairs.duplicated().mean() < 0.6 and len(pairs) >= least * pairs["unit"].nunique()
     )
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from .schema import Schema
 UNIT, TIME = "the row's unit", "the row's time"  # what those cells are called here
 
 Cells = dict[str, Any]
-Row: TypeAlias = Mapping[Any, object] | pd.Series | Sequence[object] | np.ndarray
+type Row = Mapping[Any, object] | pd.Series | Sequence[object] | np.ndarray
 
 
 def one_life(

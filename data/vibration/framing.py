@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Annotated, Self, TypeVar
+from typing import Annotated, Self
 
 import numpy as np
 from msgspec import Meta
@@ -19,7 +19,6 @@ LEAST_USUAL = 1024  # samples, however slow the rate: fewer give too coarse a sp
 UNRATED = 1000  # samples, where the rate is unknown: the gearbox paper's window
 SEGMENTS = 4  # of Welch's fit in a window, so that its spectrum is an average
 
-Number = TypeVar("Number", int, float)
 Length = Annotated[int, Meta(ge=MIN_WINDOW, le=MAX_WINDOW)]
 
 
@@ -73,7 +72,7 @@ def usual_window(rate: float | None) -> int:
     )
 
 
-def usable_length(*lengths: Sequence[Number]) -> Number:
+def usable_length[Number: (int, float)](*lengths: Sequence[Number]) -> Number:
     """The shortest recording that a window must fit, given the lengths in each class.
 
     A stray clip, of under half the usual length, does not shorten everyone's window.

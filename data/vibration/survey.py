@@ -121,4 +121,4 @@ def measure(windows: resampling.Windows, segment: int) -> Block:
 def stretches(windows: int, length: int = STRETCH) -> list[slice]:
     """A recording's windows in adjoining parts of at least `length`, or in one if it has fewer."""
     edges = np.linspace(0, windows, max(windows // length, 1) + 1).round().astype(int).tolist()
-    return list(map(slice, edges[:-1], edges[1:]))
+    return list(map(slice, edges[:-1], edges[1:], strict=False))

@@ -45,7 +45,7 @@ def indicator_sheet(
         rows.append(gauge.row(surveyed))
         unsound += [f"{recording.path} is {surveyed.problem}."] * bool(surveyed.problem)
         unsound += [f"{recording.path}: {note}." for note in surveyed.notes]
-    if np.isnan(rows).all():
+    if np.isnan(np.array(rows)).all():
         raise DataError(f"{sheet.source}: no recording can be measured. {unsound[0]}")
     notes += unsound[:LISTED]
     if more := unsound[LISTED:]:

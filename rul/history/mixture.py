@@ -26,7 +26,7 @@ LOG_RANGE = (-9.0, 5.0)  # keeps exp finite, and is wider than any s that matter
 STEEP = 60.0  # deviations, past which a logistic is 0 or 1 in float32
 
 
-class Part(NamedTuple, Generic[A]):
+class Part(NamedTuple, Generic[A]):  # noqa: UP046
     mu: A
     s: A
     log_odds: A  # against the other part

@@ -18,7 +18,7 @@ def failure_range(chances: Values, level: float, evidence: int | None = None) ->
     shifts = SHIFTS / np.sqrt(evidence) if evidence else np.zeros(1)
     below = _cdf(special.expit(special.logit(chances) + shifts[:, None])).mean(axis=0)
     fewest, most = np.searchsorted(below, [(1 - level) / 2, (1 + level) / 2])
-    return int(fewest), int(min(most, len(chances)))
+    return int(fewest), min(int(most), len(chances))
 
 
 def _cdf(p: Float[np.ndarray, "shifts units"]) -> Float[np.ndarray, "shifts counts"]:

@@ -153,7 +153,8 @@ def _of_run(line: Timeline, true: Bool[np.ndarray, " rows"]) -> Bool[np.ndarray,
 
 def _refuse_succession(line: Timeline, flagged: np.ndarray, column: str) -> None:
     ends = np.unique(line.last_of_time[flagged])
-    follows = ends[:-1][ends[:-1] < line.last[line.run[ends[:-1]]]]
+    earlier, last_of_run = ends[:-1], line.last[line.run]
+    follows = earlier[earlier < last_of_run[earlier]]
     twice = follows[np.isin(line.last_of_time[follows + 1], ends)]
     if twice.size:
         raise DataError(

@@ -1,6 +1,6 @@
 """From the ends that flags, lists and RUL columns give to lives: their rows, ages and outcomes."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -16,7 +16,7 @@ END = np.dtype(
         "formats": [int, int, float, float, bool, bool],
     }
 )
-Ends: TypeAlias = np.ndarray  # of END
+type Ends = np.ndarray  # of END
 
 
 class Lives(NamedTuple):
