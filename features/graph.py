@@ -96,7 +96,7 @@ def where(condition: Either, chosen: Either, otherwise: float) -> Either:  # noq
     return np.where(condition, chosen, otherwise)
 
 
-def interpolate(table: np.ndarray, position: Either) -> Either:
+def interpolate(table: np.ndarray, position: Either) -> Either:  # noqa: UP047
     """A table between its entries, at positions from 0. Past its ends it is flat."""
     position, slope = position.clip(0.0, len(table) - 1.0), np.diff(table, append=table[-1])
     if isinstance(position, Value):

@@ -11,6 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ...errors import DataError
 from . import envelope, resampling, spectra
+from .envelope import Orders
 from .framing import MIN_WINDOW, Framing
 from .reading.signals import Signal
 
@@ -38,7 +39,7 @@ class Closeup:
     framing: Framing
     segment: int  # of the envelope spectrum
     shaft: float | None  # its turns a second
-    orders: envelope.Orders
+    orders: Orders
 
     @classmethod
     def of(
@@ -46,7 +47,7 @@ class Closeup:
         signal: Signal,
         framing: Framing,
         rpm: float | None = None,
-        orders: envelope.Orders | None = None,
+        orders: Orders | None = None,
         part: tuple[int, int] | None = None,
     ) -> Self:
         """From the middle of the signal or of a `part` of it, in samples at the framing's rate."""
