@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import replace
+from numbers import Integral
 
 import jax
 import numpy as np
@@ -27,7 +28,7 @@ def train(
         run: A progress bar and checkpoints.
         options: How to read the source.
     """
-    if seed not in range(2**32):
+    if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**32):
         raise SettingError(f"The seed is {seed}: give a whole number from 0 to 2^32 - 1.")
     claim_cores()
     method, rng = METHODS[recipe.method], np.random.default_rng(seed)
@@ -46,7 +47,12 @@ def train(
         networks, curves = run_epochs(task, recipe, seed, run)
         model = replace(model, networks=networks, curves=curves)
 
-    # 5. See how the model does on what was held out, and calibrate it there.
+    # 5. For `history`: grow a forest, and blend it with the networks and with age alone. The
+    #    blend's weights and calibration come from what was held out.
+    model = model.fit_blend(data, fold)
+
+    # 6. Score the model on what was held out. A classifier sets its probabilities and its alarm
+    #    limits there.
     return model.calibrate(data, fold, task)
 
 

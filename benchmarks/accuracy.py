@@ -15,7 +15,8 @@ from experiments import main
 from wearcast.data.fleet.reading import read_fleet
 from wearcast.data.named.cmapss import CAP, NAMES
 from wearcast.papers.ledger import mean_and_deviation
-from wearcast.rul import RULModel, evaluation, metrics, scores
+from wearcast.rul import RULModel, evaluation, metrics
+from wearcast.rul import censoring as scores
 
 SEEDS = (0, 1, 2)
 NEAR = 1.5  # caps from failure, within which most test engines end

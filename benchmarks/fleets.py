@@ -18,9 +18,10 @@ from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingClassifier
 from wearcast.commands import printing
 from wearcast.commands.options import parse_settings
 from wearcast.data.fleet.reading import read_fleet
-from wearcast.rul import RULModel, scores
-from wearcast.rul.baselines import Survival
+from wearcast.rul import RULModel, censoring
+from wearcast.rul.age import AgeAlone
 from wearcast.rul.censoring import Outcomes
+from wearcast.rul.curves import Grid
 from wearcast.training import use_devices
 
 HORIZONS = np.array([1 / 8, 1 / 4, 1 / 2, 3 / 4])  # in caps
@@ -52,7 +53,7 @@ def plain_features(fleet):
 
 
 def age(train, test, _, horizons):
-    return Survival.fit(train).p_fail(test.age[:, None], horizons)
+    return 1 - AgeAlone.fit(train, Grid.fit(train, horizons[-1])).curve(test.age, horizons).alive
 
 
 def forest(train, test, x, horizons):
@@ -90,7 +91,9 @@ def cross_validate(path, cap, settings, seed, baselines):
         model = RULModel(seed=seed, cap=cap, **settings).fit(train)
         seconds += time.perf_counter() - start
         tables.append(model.evaluate(test).rows.set_index(np.flatnonzero(held)))
-        curves = model.fitted_.survival(test, np.arange(len(test.time)), horizons).alive
+        curves = model.fitted_.forecast(
+            test, model.fitted_.ask()._replace(times=horizons), np.arange(len(test.time))
+        ).curve.alive
         chances["history"][held] = np.nan_to_num(1 - curves, nan=0.5)  # silence wins nothing
         blends.append(model.describe()["blend"])
         for name, method in baselines.items():
@@ -101,15 +104,15 @@ def cross_validate(path, cap, settings, seed, baselines):
         for name, found in chances.items()
     }
     rows = pd.concat(tables).sort_index()
-    counts = scores.chances(rows.fillna({"p_fail": 0.5}), outcomes, cap / 4, 1)
+    counts = censoring.chances(rows.fillna({"p_fail": 0.5}), outcomes, cap / 4, 1)
     best = min([brier[name] for name in baselines], default=None)
     return {
         "fleet": Path(path).stem,
         **brier,
         "over best": best and brier["history"] / best,
         "expected / happened": counts["expected"] / counts["happened"],
-        "coverage": scores.coverage(rows, outcomes, cap)["coverage"],
-        "rmse": scores.rmse(rows["rul"].fillna(rows["age_rul"]), outcomes, cap),
+        "coverage": censoring.coverage(rows, outcomes, cap)["coverage"],
+        "rmse": censoring.rmse(rows["rul"].fillna(rows["age_rul"]), outcomes, cap),
         "networks / forest / age": " / ".join(f"{w:.2f}" for w in pd.DataFrame(blends).mean()),
         "training seconds": seconds,
     }

@@ -13,7 +13,8 @@ import pandas as pd
 from wearcast.bench.timing import seconds
 from wearcast.commands import printing
 from wearcast.data import simulate
-from wearcast.rul import RULModel
+from wearcast.rul import History, RULModel
+from wearcast.rul.method import LifeMethod
 from wearcast.training import use_devices
 
 NOISE = "voltage"  # the simulated sensor that wear does not move
@@ -47,7 +48,7 @@ def cost(model, name, table):
     def best(function):
         return min(seconds(function) for _ in range(4))
 
-    with patch("wearcast.rul.planning.worklist._drivers", lambda *_: ""):
+    with patch.object(History, "drivers", LifeMethod.drivers):
         bare = best(partial(model.predict, table))
     full = best(partial(model.predict, table, cost_ratio=10))
     return {"fleet": name, "rows": len(table), "without": bare, "with": full, "ratio": full / bare}

@@ -32,7 +32,7 @@ from wearcast.bench.workloads import INFERENCE_STEPS
 from wearcast.commands import printing
 from wearcast.features.graph import FLOAT, Graph
 from wearcast.models import export
-from wearcast.models.weights import weights_by_gate
+from wearcast.models.model_file import weights_by_gate
 from wearcast.pca import PCA
 from wearcast.training import use_devices
 

@@ -40,7 +40,7 @@ def backtest(
     from ..outputs import check_outputs, write_atomically
     from ..report import backtests
     from ..rul import RECIPES
-    from ..rul.planning.backtest import backtest
+    from ..rul.backtest import backtest
     from ..training import Run
 
     devices.use()

@@ -27,10 +27,9 @@ class Job(NamedTuple):
 def _lives() -> Job:
     from .. import rul
     from ..report import fleet_page, life_scores, lives
-    from ..rul.walk import walk
 
     scores = life_scores.evaluation, life_scores.evaluation_page
-    view = View(lives.predictions, fleet_page.page, *scores, lives.rounded, walk)
+    view = View(lives.predictions, fleet_page.page, *scores, lives.rounded, lives.walk)
     return Job(rul.RECIPES, (TABLE,), view)
 
 

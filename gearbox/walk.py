@@ -9,7 +9,7 @@ from ..data.vibration.reading.recordings import Recording
 from ..data.vibration.reading.selection import Selection
 from ..data.vibration.survey import Block, survey
 from ..errors import DataError, SettingError
-from ..models.walk import Walk, passes_within
+from ..models.method import Walk, passes_within
 from .labelled import blank
 from .method import DiagnosisMethod
 

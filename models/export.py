@@ -1,15 +1,17 @@
 """A model as an ONNX file, and its networks in that with the standard LSTM operator."""
 
+import json
 from functools import reduce
 from operator import add
 
 import numpy as np
 
+from ..data.fleet.schema import Schema
 from ..errors import SettingError
 from ..features.graph import DOUBLE, FLOAT, Graph, Value
 from ..training import Ensemble
 from .method import Method
-from .weights import weights_by_gate
+from .model_file import weights_by_gate
 
 OPSET, IR_VERSION = 18, 8  # what ONNX Runtime 1.19 reads
 ONNX_GATES = "iofc"
@@ -86,3 +88,14 @@ def network(x: Value, ensemble: Ensemble, member: int, every_step: bool) -> Valu
 def mean(values: list[Value]) -> Value:
     """Over the members, as float64."""
     return reduce(add, values).to(DOUBLE) / float(len(values))
+
+
+def declare_rows(graph: Graph, schema: Schema) -> Value:
+    """The input of a model of a table, as (time, batch, age and columns).
+
+    It is float64, since float32 would round away a reading such as 2388.06 ± 0.07.
+    """
+    columns = ["age", *schema.columns]
+    graph.metadata |= {"columns": json.dumps(columns), "time_unit": schema.clock.unit}
+    graph.metadata["categories"] = json.dumps(schema.categories)
+    return graph.input("rows", ["batch", "time", len(columns)]).op("Transpose", perm=[1, 0, 2])

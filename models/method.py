@@ -3,12 +3,13 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import jax
 import numpy as np
 import pandas as pd
+from jaxtyping import Float
 
 from ..data.splits import Folds
 from ..errors import SettingError
@@ -19,7 +20,8 @@ from .recipe import Recipe
 
 Figures = dict[str, Any]  # results as plain values, which JSON can hold
 
-FORMAT_VERSION = 2  # of the model file
+FORMAT_VERSION = 3  # of the model file
+MOST_PASSES = 16  # of a `Walk`; more would be too narrow to read in a plot
 METHODS: dict[str, type["Method"]] = {}
 
 
@@ -29,6 +31,26 @@ class Prediction:
 
     table: pd.DataFrame  # what `predict --out` writes
     summary: Figures = field(default_factory=dict, kw_only=True)  # of all its rows together
+
+
+@dataclass(frozen=True)
+class Walk:
+    """What a network reads along one life or recording, and what the model says there.
+
+    A pass is one sequence, which the network reads from a zero state: a whole life, or a window.
+    The steps are those of the first pass, then the second's, and so on.
+    """
+
+    name: str
+    x: Float[np.ndarray, "time passes inputs"]
+    places: list[str]  # where each step lies, such as "time 112"
+    estimates: pd.DataFrame  # a row for each step, and a column for each curve
+    measure: str  # what they measure
+
+
+def passes_within(steps: int, length: int) -> int:
+    """How many passes of that length to show in so many steps; at least one."""
+    return int(np.clip(steps // length, 1, MOST_PASSES))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,9 +99,13 @@ class Method[R: Recipe, Training, Data, Protocol](ABC):
         """What the training loop needs; None for a method without networks."""
         return None
 
-    @abstractmethod
+    def fit_blend(self, data: Training, fold: Folds) -> Self:
+        """The model with whatever stands beside its networks, such as a forest, and their blend."""
+        return self
+
     def calibrate(self, data: Training, fold: Folds, task: Task | None) -> Self:
         """The finished model, with its `held_out` figures and its `notes`."""
+        return replace(self, held_out={"protocol": "Nothing was held out"})
 
     # The stages of eval.py.
 

@@ -10,20 +10,20 @@ from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
+import jax
 import msgspec
 import numpy as np
-from jaxtyping import AbstractArray, jaxtyped
+from jaxtyping import AbstractArray, PyTree, jaxtyped
 
 from ..errors import ModelFileError, WearcastError
 from ..rnn import Architecture
-from ..training import Ensemble
+from ..training.ensemble import Ensemble, skeleton
 from ..training.sealed import Tensors, load_sealed, save_sealed
-from . import format_1
 from .method import FORMAT_VERSION, METHODS, Method
 from .recipe import MAX_LAYERS
-from .weights import take_ensemble, weights_by_gate
 
 SPEED_ONLY = ("tuned",)  # fields that change no prediction, and are not stored
+GATES = "fico"
 
 
 def save(path: str | Path, model: Method) -> None:
@@ -47,8 +47,10 @@ def load(
     try:
         with np.errstate(all="ignore"):
             prepare(header["task"])
-            if header["version"] == 1:
-                header = format_1.migrate(header, tensors)
+            if header["version"] < FORMAT_VERSION or header["method"] not in METHODS:
+                from ..released import upgrade  # it needs the jobs, so it lies above them
+
+                header = upgrade(header, tensors)
             if header["method"] not in METHODS:
                 raise ModelFileError(
                     f"{path} needs the method {header['method']!r}. Import the module that "
@@ -67,14 +69,16 @@ def load(
         ) from error
 
 
-def _pack(value: object, name: str, tensors: Tensors) -> object:
+def _pack(value: object, name: str, tensors: Tensors) -> Any:
     """The value as JSON, with each array moved to `tensors` and replaced by its name there."""
     if isinstance(value, np.ndarray):
         tensors[name] = value
         return name
     if isinstance(value, Ensemble):
-        tensors |= weights_by_gate(value)
-        value = value.architecture
+        # The model's own networks keep the papers' names. Any others start with their field's.
+        prefix = "" if name == "model.networks" else f"{name}."
+        tensors |= {prefix + key: array for key, array in weights_by_gate(value).items()}
+        return _pack(value.architecture, name, tensors) | {"prefix": prefix}
     if is_dataclass(value):
         value = {f.name: getattr(value, f.name) for f in fields(value) if f.name not in SPEED_ONLY}
     if isinstance(value, dict):
@@ -87,7 +91,7 @@ def _pack(value: object, name: str, tensors: Tensors) -> object:
 
 def _unpack(method: type[Method], stored: dict[str, Any], tensors: Tensors) -> Method:
     for name, array in tensors.items():
-        if name != "model.curves" and not np.isfinite(array).all():
+        if not name.endswith(".curves") and not np.isfinite(array).all():
             raise ValueError(f"{name} is not finite")
 
     def decode(kind: type, value: Any) -> object:
@@ -98,7 +102,7 @@ def _unpack(method: type[Method], stored: dict[str, Any], tensors: Tensors) -> M
         architecture = msgspec.convert(value, Architecture)
         if not 0 < len(architecture.layers) <= MAX_LAYERS or len(architecture.dense) > MAX_LAYERS:
             raise ValueError("the count of layers is out of range")
-        return take_ensemble(architecture, tensors)
+        return _take_ensemble(architecture, tensors, value.get("prefix", ""))
 
     # By way of JSON text, which turns a NaN or an infinity into a null that no number accepts.
     with ExitStack() as contexts:
@@ -128,3 +132,33 @@ def _check_parts(part: object, stored: Any) -> None:
                 if shaped and not isinstance(value, kind):  # type: ignore[arg-type]
                     raise ValueError(f"{name} has the shape {value.shape}")
                 _check_parts(value, item)
+
+
+def weights_by_gate(ensemble: Ensemble) -> Tensors:
+    """Such as `lstm.0.forward.W_f`, of shape (members, hidden + inputs, hidden)."""
+    tensors: Tensors = {}
+    for path, array in jax.tree.leaves_with_path(ensemble.params):
+        names = _names(path)
+        tensors |= zip(names, np.split(array, len(names), axis=-1), strict=True)
+    return tensors
+
+
+def _take_ensemble(architecture: Architecture, tensors: Tensors, prefix: str) -> Ensemble:
+    """The reverse of `weights_by_gate`. It removes from `tensors` those that it uses."""
+    members = len(tensors[f"{prefix}dense.0.bias"])
+
+    def join(path: tuple, like: PyTree) -> np.ndarray:
+        array = np.concatenate([tensors.pop(prefix + name) for name in _names(path)], axis=-1)
+        if array.shape != (members, *like.shape) or array.dtype != np.float32 or not members:
+            raise ValueError(f"{_names(path)[0]} does not fit the architecture")
+        return array
+
+    return Ensemble(architecture, jax.tree.map_with_path(join, skeleton(architecture)[1]))
+
+
+def _names(path: tuple) -> list[str]:
+    """The tensors that make up one of the network's arrays."""
+    group, layer, *direction, name = (key.key for key in path if hasattr(key, "key"))
+    if group == "dense":
+        return [f"dense.{layer}.{name}"]
+    return [f"lstm.{layer}.{(direction or ['forward'])[0]}.{name}_{gate}" for gate in GATES]

@@ -5,6 +5,7 @@ from functools import partial
 from itertools import product
 
 import numpy as np
+from sklearn.svm import SVR
 
 from ..data.fleet.fleet import Fleet
 from ..data.fleet.reading import read_fleet
@@ -13,9 +14,8 @@ from ..features.scaling import Scaler
 from ..models.method import Figures
 from ..pca import PCA
 from ..rul import metrics
-from ..rul.baselines import linear_svr, paper_columns
 from ..rul.model import RULModel
-from ..rul.windowed import PAPER_CAP
+from ..rul.windowed import PAPER_CAP, paper_columns
 from ..training import Run
 from .ledger import Ledger, mean_and_deviation
 
@@ -75,6 +75,14 @@ def runs(ledger: Ledger, seeds: int, settings: Figures) -> Runs:
             for model in models
         ]
     return found
+
+
+def linear_svr(train: Fleet, test: Fleet, cap: float) -> metrics.Values:
+    """Section 4's SVR, on single scaled rows: a prediction for each row of `test`."""
+    scaler = Scaler.min_max(paper_columns(train))
+    svr = SVR(kernel="linear", C=1, epsilon=1)
+    svr.fit(scaler.transform(paper_columns(train)), metrics.piecewise_linear(train.remaining, cap))
+    return scaler.transform(paper_columns(test)) @ svr.coef_[0] + svr.intercept_[0]
 
 
 def _svr(_: Run) -> Figures:

@@ -16,22 +16,24 @@ from scipy import special
 from ..data.fleet.fleet import Fleet
 from ..data.splits import Folds
 from ..errors import SettingError
-from ..features.graph import DOUBLE, FLOAT, Either, Graph, Value
+from ..features.graph import DOUBLE, FLOAT, Either, Value
 from ..models import export
-from ..rnn import State
+from ..models.notes import Note
 from ..rul.curves import Curves
-from ..rul.exporting import declare_answers, declare_rows
-from ..rul.forecast import Columns, Question, without_interval
+from ..rul.forecast import Estimate, Question, Rows
+from ..rul.history.drivers import effects
 from ..rul.history.recipe import HistoryRecipe
-from ..rul.method import Rows
+from ..rul.history.streaming import Streaming
 from ..rul.metrics import Times, Values
-from ..rul.packing import read_histories
-from ..rul.streaming import Streaming
-from ..training import Task
+from ..training.sealed import Tensors
 
 SHARES = np.linspace(0, 1, 401)
 MIN_UNITS = 9  # the fewest that can vouch for a level of 0.9
 MAX_LOG = 10.0  # keeps exp finite; the cap cuts in long before it
+OVERRATES = (
+    "this model is from a release that overrates the risk where some units have not failed, as in "
+    "its training: train it again"
+)
 
 Outputs = Float[np.ndarray, "members n 2"]
 
@@ -88,59 +90,39 @@ class Errors:
 
 
 @dataclass(frozen=True, kw_only=True)
-class FirstHistory(Streaming[HistoryRecipe]):
-    NAME = "history"
+class LogNormalHistory(Streaming[HistoryRecipe]):
+    NAME = "lognormal"
 
     recipe: HistoryRecipe
     distribution: LogNormal
     calibration: Errors | None = None
+    overrates: bool = False  # it was trained with running units, which that release mishandled
 
     @classmethod
     def fit_features(cls, data: Fleet, fold: Folds, recipe: HistoryRecipe) -> Self:
         raise SettingError("This method is no longer trained: use the recipe history.")
 
-    def calibrate(self, data: Fleet, fold: Folds, task: Task | None) -> Self:
-        return self
-
-    def failed_by(self, fleet: Fleet, rows: Rows, times: Times) -> Curves | None:
-        if self.calibration is None:
-            return None
-        outputs, late = self._read(fleet, rows)
-        return self.calibration.failed_by(
-            *self.distribution.parameters(outputs), late, times / self.cap
-        )
-
-    def forecast(self, fleet: Fleet, rows: Rows, question: Question) -> Columns:
-        return self._answer(*self._read(fleet, rows), question)
-
-    def stream(
-        self, life: Fleet, states: list[State] | None, question: Question
-    ) -> tuple[Columns, list[State]]:
-        x, valid = self.inputs(life)[None, -1:, None], np.ones((1, 1), bool)
-        outputs, states = self.ensemble.stream(x, valid, states or self.ensemble.zero_states(1))
-        return self._answer(outputs[:, 0], self.features.baseline.late(life), question), states
-
-    def _read(self, fleet: Fleet, rows: Rows) -> tuple[Outputs, Bool[np.ndarray, " n"]]:
-        outputs = read_histories(self.ensemble, self.inputs(fleet)[None], fleet.lengths)
-        return outputs[:, rows], self.features.baseline.late(fleet)[fleet.life[rows]]
-
-    def _answer(
-        self, outputs: Outputs, late: Bool[np.ndarray, " n"], question: Question
-    ) -> Columns:
+    def estimate(
+        self, fleet: Fleet, rows: Rows, question: Question, memory: Tensors | None
+    ) -> Estimate:
+        _, _, checks, oddities = self.screen(fleet, rows)
+        notes = [*oddities, Note(OVERRATES, np.full(len(fleet.units), self.overrates))]
         lives, cap = self.distribution, self.cap
-        mu, sigma = lives.parameters(outputs)
+        mu, sigma = lives.parameters(
+            self.read_networks(fleet, self.inputs(fleet)[None], rows, memory)
+        )
         share = lives.capped_mean(mu, sigma, special.ndtr)
-        columns = without_interval(cap * np.where(share >= self.at_cap, 1, share), cap)
-        if self.calibration is None or self.why_no_interval(question.level):
-            return columns
+        rul = cap * np.where(share >= self.at_cap, 1, share)
+        if self.calibration is None:
+            return Estimate(rul, checks=checks, notes=notes)
+        assert question.times is not None
+        late = self.features.baseline.late(fleet)[fleet.life[rows]]
         half = self.calibration.half_width(question.level)[late.astype(int)] * sigma
-        within = np.array([question.within / cap])
-        return columns | {
-            "lower": np.minimum(cap * lives.from_log(mu - half), columns["rul"]),
-            "upper": np.maximum(cap * lives.from_log(mu + half), columns["rul"]),
-            "p_fail": self.calibration.failed_by(mu, sigma, late, within)[:, 0],
-            "within": np.full(len(mu), question.within),
-        }
+        lower, upper = cap * lives.from_log(mu - half), cap * lives.from_log(mu + half)
+        curves = self.calibration.failed_by(mu, sigma, late, question.times / cap)
+        return Estimate(rul, np.minimum(lower, rul), np.maximum(upper, rul), curves, checks, notes)
+
+    drivers = effects
 
     def why_no_interval(self, level: float) -> str:
         # n units can vouch for a level of n / (n + 1) at most.
@@ -155,20 +137,16 @@ class FirstHistory(Streaming[HistoryRecipe]):
             f"training, not {had}"
         )
 
-    @property
-    def caveat(self) -> str:
-        if not self.by_age.has_running_units(self.held_out["units"]):
-            return ""
+    def reading_notes(self, data: Fleet) -> tuple[str, ...]:
         return (
-            "this model is from a release that overrates the risk where some units have not "
-            "failed, as in its training: train it again"
+            (*data.origin.notes, f"Warning: {OVERRATES}.") if self.overrates else data.origin.notes
         )
 
-    def to_onnx(self, graph: Graph, level: float) -> None:
+    def onnx(self, rows: Value, level: float) -> tuple[dict[str, Value], Value, Value]:
         def ndtr(x: Value) -> Value:  # ONNX Runtime's Erf is float32 only
             return ((x / 2**0.5).to(FLOAT).op("Erf").to(DOUBLE) + 1.0) / 2.0
 
-        rows, lives, ensemble = declare_rows(self, graph, level), self.distribution, self.ensemble
+        lives, ensemble = self.distribution, self.ensemble
         age, readings = rows[..., :1], rows[..., 1:]
         x = self.features.onnx(age, *self.features.onnx_scale(readings))
         outputs = [export.network(x, ensemble, k, True) for k in range(ensemble.members)]
@@ -176,12 +154,11 @@ class FirstHistory(Streaming[HistoryRecipe]):
         sigma = export.mean([y[..., 1:].op("Softplus") for y in outputs])
         sigma = sigma * lives.sigma_unit + lives.min_sigma
         share = lives.capped_mean(mu, sigma, ndtr)
-        found = {"rul": (share < self.at_cap).where(share, 1.0)}
+        shares = {"rul": (share < self.at_cap).where(share, 1.0)}
         if self.calibration and not self.why_no_interval(level):
             whole, late = self.calibration.half_width(level)
             half = sigma * (age.cut(0, 0, 1) > self.features.baseline.late_age).where(late, whole)
-            found["lower"] = lives.from_log(mu - half).op("Min", found["rul"])
-            found["upper"] = lives.from_log(mu + half).op("Max", found["rul"])
-        blind, rejected = self.onnx_unusable(readings)
-        found = {name: value * self.cap for name, value in found.items()}
-        declare_answers(found, self.span.onnx(age) | blind, rejected)
+            shares["lower"] = lives.from_log(mu - half).op("Min", shares["rul"])
+            shares["upper"] = lives.from_log(mu + half).op("Max", shares["rul"])
+        answers = {name: share * self.cap for name, share in shares.items()}
+        return answers, *self.onnx_unusable(readings)

@@ -1,7 +1,7 @@
 """A backtest's result, as tables and as a page."""
 
 from ..models.method import Figures
-from ..rul.planning.backtest import Backtest
+from ..rul.backtest import Backtest
 from .pages import render
 from .tables import pick
 from .text import Section, cell

@@ -5,7 +5,6 @@ import pandas as pd
 
 from ..data.fleet.fleet import Fleet
 from ..models.method import Figures
-from ..rul.forecast import Ranking
 from ..rul.method import LifeMethod
 from ..rul.planning.worklist import (
     AT_RISK,
@@ -16,6 +15,7 @@ from ..rul.planning.worklist import (
     RUNNING,
     SILENT,
     WATCH,
+    WorkList,
 )
 from . import sparklines
 from .lives import as_text, count, moments, outlook
@@ -28,8 +28,12 @@ LIKELY = 0.5
 AS_GOOD = 0.02  # of the error from age alone
 
 
-def page(model: LifeMethod, ranking: Ranking, source: str) -> str:
-    fleet, (within, level), ratio = ranking.fleet, ranking.question, ranking.cost_ratio
+def page(model: LifeMethod, ranking: WorkList, source: str) -> str:
+    fleet, (within, level, _), ratio = (
+        ranking.forecast.fleet,
+        ranking.forecast.question,
+        ranking.cost_ratio,
+    )
     if ranking.every_cycle:
         ranking = model.predict(fleet, within, level, cost_ratio=ratio)
     table, summary, unit = ranking.table, ranking.summary, model.schema.clock.unit
@@ -135,13 +139,13 @@ def _record(held: Figures, unit: str) -> str:
     return f"{line}; age alone is off by {by_age:.3g}."
 
 
-def _plots(model: LifeMethod, ranking: Ranking, units: list[str]) -> list[Record]:
+def _plots(model: LifeMethod, ranking: WorkList, units: list[str]) -> list[Record]:
     """For each unit, its estimate over time and a few of its sensors."""
     if not units:
         return []
-    fleet, title = ranking.fleet, f"Life left, in {model.schema.clock.unit}"
+    fleet, title = ranking.forecast.fleet, f"Life left, in {model.schema.clock.unit}"
     fleet = fleet.lives(fleet.current[np.isin(fleet.units[fleet.current], units)])
-    forecast = model.table(fleet, np.arange(len(fleet.time)), ranking.question)
+    forecast = model.forecast(fleet, ranking.forecast.question, np.arange(len(fleet.time))).table
     effects, plots = model.drivers(fleet), {}
     for k, name in enumerate(fleet.units):
         life, history = fleet.lives(np.array([k])), forecast[fleet.life == k]

@@ -2,12 +2,13 @@
 
 import math
 
+import numpy as np
 import pandas as pd
 
-from ..models.method import Figures
-from ..rul.forecast import Ranking
+from ..data.fleet.fleet import Fleet
+from ..models.method import Figures, Walk, passes_within
 from ..rul.method import LifeMethod
-from ..rul.planning.worklist import CHECK, FAILED, REPLACED, RUNNING, SILENT, decimals
+from ..rul.planning.worklist import CHECK, FAILED, REPLACED, RUNNING, SILENT, WorkList, decimals
 from .tables import chance
 from .text import Record, Section
 
@@ -65,8 +66,8 @@ def outlook(summary: Figures, level: float, unit: str) -> str:
     )
 
 
-def predictions(model: LifeMethod, ranking: Ranking, most: int | None = None) -> list[Section]:
-    cap, unit, (within, level) = model.cap, model.schema.clock.unit, ranking.question
+def predictions(model: LifeMethod, ranking: WorkList, most: int | None = None) -> list[Section]:
+    cap, unit, (within, level, _) = model.cap, model.schema.clock.unit, ranking.forecast.question
     table, summary = ranking.table[:most], ranking.summary
     title = f"Remaining life in {unit}; {cap:g}+ means {cap:g} or more, and is no guarantee."
     if ranking.table["p_fail"].notna().any():
@@ -86,3 +87,23 @@ def predictions(model: LifeMethod, ranking: Ranking, most: int | None = None) ->
         ("No longer running.", ended),
     ]
     return [lead, *(part for part in parts if part[1])]
+
+
+def walk(model: LifeMethod, fleet: Fleet, most: int, member: int, name: str | None = None) -> Walk:
+    """The last passes that fit into `most` steps. `name` is a unit's."""
+    life = fleet.life_of(fleet.units[0] if name is None else name)
+    passes, clock = model.passes(life), life.origin.clock
+    passes = passes[:, -passes_within(most, len(passes)) :]
+    rows, repeats = np.unique(passes.T.ravel(), return_inverse=True)
+    table = model.forecast(life, rows=rows).table
+    estimates = table[["rul", "lower", "upper"]].rename(columns={"rul": "estimate"})
+    if life.known[0]:
+        estimates["truth"] = life.remaining[rows].clip(max=model.cap)
+    word = "date" if clock.kind == "dates" else "time"
+    return Walk(
+        name=f"unit {life.units[0]}",
+        x=model.member_inputs(life, member)[passes],
+        places=[f"{word} {clock.text(time)}" for time in life.time[rows[repeats]]],
+        estimates=estimates.dropna(axis=1, how="all").iloc[repeats],
+        measure=f"{clock.unit} left, capped",
+    )

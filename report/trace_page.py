@@ -4,8 +4,7 @@ from base64 import b64encode
 
 import numpy as np
 
-from ..models.method import Method
-from ..models.walk import Walk
+from ..models.method import Method, Walk
 from .pages import render
 from .text import Record, visible
 

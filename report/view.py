@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ..eval import Evaluation
-from ..models.method import Figures, Method, Prediction
-from ..models.walk import Walk
+from ..models.method import Figures, Method, Prediction, Walk
 from .text import Section
 
 

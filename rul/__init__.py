@@ -1,16 +1,15 @@
-"""Remaining useful life: a file for each method, the estimator, metrics and baselines."""
+"""Remaining useful life: the estimator, its methods, their scores and the work list."""
 
 from typing import TYPE_CHECKING
 
-from ..released import lognormal
-from . import windowed
-from .history import method as history
+from .history.method import History  # first, since the first recipe is the default
 from .method import RECIPES
+from .windowed import Windowed
 
 if TYPE_CHECKING:
     from .model import RULModel
 
-__all__ = ["RECIPES", "RULModel", "history", "lognormal", "windowed"]
+__all__ = ["RECIPES", "History", "RULModel", "Windowed"]
 
 
 def __getattr__(name: str) -> type["RULModel"]:

@@ -12,18 +12,21 @@ from msgspec import Meta
 
 from ..data.fleet.fleet import Fleet
 from ..features.graph import Either, interpolate
-from .curves import Grid
+from .censoring import kaplan_meier
+from .curves import Curve, Grid
 from .metrics import Times, Values
 
 CELLS = 2048  # of the table, up to the oldest age
 SMOOTHING = 0.4  # the kernel's scale is this many deviations over the cube root of the failures
 FEW = 12  # it widens by 1 + FEW / (n − 1)², so n failures give about Student's prediction interval
-# Three lives may agree by luck, so their deviation counts as this share of a life at least. Each
-# further one divides that by 3.
-LUCK = 0.15
+# Three lifetimes may agree by luck, so their coefficient of variation counts as at least this.
+# Each further failure divides that floor by 3.
+MIN_LIFETIME_CV = 0.15
 QUARTILES_IN_DEVIATIONS = 1.349  # of a normal variable
 MIN_QUARTILES = 8  # failures; fewer give no robust deviation
 TAIL = 30  # kernel scales, past which a kernel is flat, so that no exposure is exactly 0
+ROUND_CAPS = np.array([1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10])
+CAP_IN_LIVES = 0.58  # of the median life, which is where the usual 125 lies for C-MAPSS
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class AgeAlone:
     final: Annotated[float, Meta(ge=0)]  # the hazard past the table's end
     before: float  # half a step if failures show at rows, since this row may be one
     after: float  # half a step if failures fall on whole ones, so that "by t" includes t
+    oldest: float  # the greatest age in training
 
     @classmethod
     def fit(cls, fleet: Fleet, grid: Grid, sharpness: float = 1.0) -> Self:
@@ -70,16 +74,37 @@ class AgeAlone:
             float(final),
             float(at_rows * fleet.step / 2),
             grid.resolution / 2,
+            float(fleet.lifetimes.max()),
         )
 
     def failed_by(self, age: Either, times: Times) -> Either:
         """From ages (…, 1) to (…, times). On a graph's `Value`, this is its own ONNX form."""
         return 1.0 - np.exp(self._at(age - self.before) - self._at(age + (times + self.after)))
 
+    def curve(self, age: Values, times: Times) -> Curve:
+        """The survival curves of units of these ages."""
+        whole_steps = Grid(times, resolution=2 * self.after).floor(times)
+        return Curve(times, 1 - self.failed_by(age[:, None], whole_steps))
+
     def _at(self, age: Either) -> Either:
         position, last = (age - self.start) / self.cell + 1.0, len(self.cumulative) - 1.0
         beyond = np.maximum(position - last, 0.0) * (self.cell * self.final)
         return interpolate(self.cumulative, position) + beyond
+
+
+def suggested_cap(fleet: Fleet) -> float:
+    """A round number near CAP_IN_LIVES median lifetimes, by Kaplan and Meier."""
+    # A life is not at risk before its first row, so a record of weight −1 takes it out there.
+    before_entry = np.nextafter(fleet.age[fleet.first], -np.inf)
+    ages, step = np.unique([fleet.lifetimes, before_entry], return_inverse=True)
+    failed, weight = (
+        np.append(fleet.known, np.zeros_like(fleet.known)),
+        np.repeat([1.0, -1.0], len(fleet.units)),
+    )
+    alive = kaplan_meier(step.ravel(), failed, weight, len(ages))[0]
+    rough = CAP_IN_LIVES * ages[alive <= 0.5].min(initial=ages[-1])
+    options = ROUND_CAPS * 10.0 ** np.floor(np.log10(rough))
+    return float(options[np.argmin(np.abs(np.log(options / rough)))])
 
 
 def _bandwidth(failures: Values, oldest: float) -> float:
@@ -90,7 +115,7 @@ def _bandwidth(failures: Values, oldest: float) -> float:
         quartiles = np.ptp(np.quantile(failures, [0.25, 0.75])) / QUARTILES_IN_DEVIATIONS
         deviation = min(deviation, max(quartiles, deviation / 4))
     deviation = max(
-        deviation, LUCK * failures.mean() / 3.0 ** min(len(failures) - 3, MIN_QUARTILES)
+        deviation, MIN_LIFETIME_CV * failures.mean() / 3.0 ** min(len(failures) - 3, MIN_QUARTILES)
     )
     return float(
         SMOOTHING * (1 + FEW / (len(failures) - 1) ** 2) * deviation / np.cbrt(len(failures))

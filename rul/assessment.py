@@ -1,19 +1,12 @@
-"""Before training, whether a fleet can teach anything; after it, whether it did."""
+"""The training data: whether it can teach anything, and how to recognise it later."""
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
 from ..data.fleet.fleet import COUNTDOWN, Fleet
-from ..errors import DataError, TrainingError
-from ..models.method import Figures
+from ..errors import DataError
 from ..training.sealed import digest
-from .censoring import Outcomes
-from .history.wear import WearFeatures
-from .metrics import Values, piecewise_linear
-
-CONSTANT, VARIED = 1e-6, 0.1  # ranges in caps: of a collapsed network, and of labels that differ
-NO_BETTER = 0.95  # of a baseline's error; a smaller gain is within the noise of a few units
 
 
 def check_trainable(fleet: Fleet) -> None:
@@ -41,59 +34,13 @@ def check_trainable(fleet: Fleet) -> None:
         )
 
 
-def refuse_collapse(predicted: Values, outcomes: Outcomes, cap: float) -> None:
-    true = piecewise_linear(outcomes.left, cap)
-    if np.ptp(predicted) <= CONSTANT * cap and np.ptp(true) > VARIED * cap:
-        raise TrainingError(
-            f"Training collapsed: the network answers {predicted[0]:.4g} whatever it "
-            "reads, so there is no model. Try another `--seed`, or another learning_rate."
-        )
-
-
-def warnings(figures: Figures) -> list[str]:
-    """For a method that cannot fall back on age, from its held-out figures."""
-    if figures["rmse"] > NO_BETTER * min(figures["constant_rmse"], figures["age_rmse"]):
-        return [
-            "Warning: on held-out units the model is no better than a constant or age alone. "
-            "Do not rely on it."
-        ]
-    return []
-
-
-def column_notes(fleet: Fleet, features: WearFeatures) -> list[str]:
-    """Which columns are of no use, and which have spikes."""
-    used = {*features.columns, *features.regimes.settings}
-    unused = [repr(name) for k, name in enumerate(fleet.columns) if k not in used]
-    where = " within an operating regime" * (len(features.regimes.centres) > 1)
-    notes = [f"Left out, since they never vary{where}: {', '.join(unused)}."] * bool(unused)
-    if compression := features.compression:
-        spikes = sum(
-            ((scaled.z < compression.low) | (scaled.z > compression.high)).sum(axis=0)
-            for _, scaled in features.scaled(fleet)
-        )
-        notes += [
-            f"Column {fleet.columns[k]!r} has {count} spikes; they do not set its scale."
-            for k, count in zip(features.regimes.sensors, np.asarray(spikes), strict=True)
-            if count
-        ]
-    return notes
-
-
-def training_warning(seen: int, units: int) -> list[str]:
-    warning = (
-        f"Warning: {seen} of the {units} units were in training, so these figures flatter the "
-        "model. Score it on other units, or see its held-out figures."
-    )
-    return [warning] if seen else []
-
-
 def data_hash(fleet: Fleet) -> str:
     outcomes = [fleet.lengths, fleet.left, fleet.known, fleet.age]
     return digest(list(fleet.columns), [*outcomes, fleet.readings])
 
 
 def fingerprints(fleet: Fleet) -> Int[np.ndarray, "lives 2"]:
-    """Two by which to know a life again: its unit's name with its first row, and all its rows.
+    """Two hashes by which to know a life again: of its name and first row, and of all its rows.
 
     A name alone proves nothing, since many fleets number their units from 1.
     """

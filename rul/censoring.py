@@ -9,15 +9,37 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 from ..data.fleet.fleet import Fleet
-from .metrics import Values
+from ..models.method import Figures
+from .metrics import Values, piecewise_linear
 
 LEAST_OBSERVED = 0.05  # so that no row stands in for more than twenty
 ROUNDING = 1e-9  # relative: a time left is a difference of two times
 PAIRED = 1500  # rows on each side of the pairs that concordance compares
 FAILING_SHARE = 0.7  # of a sample, that rows near a failure may fill
+
+
+def kaplan_meier(
+    step: Int[np.ndarray, " n"],
+    event: Bool[np.ndarray, " n"],
+    weight: Values,
+    steps: int,
+    group: Int[np.ndarray, " n"] | int = 0,
+) -> Float[np.ndarray, "groups steps"]:
+    """The share of each group that has had no event by the end of each step of time.
+
+    A record is at risk up to its own `step`, where it either has the `event` or is censored.
+    """
+    shape = np.max(group) + 1, steps
+    events, leaving = (
+        np.bincount(group * steps + step, counts, np.prod(shape)).reshape(shape)
+        for counts in (weight * event, weight)
+    )
+    at_risk = leaving[:, ::-1].cumsum(axis=1)[:, ::-1]
+    return np.cumprod(1 - events / np.maximum(at_risk, 1e-300), axis=1)
 
 
 @dataclass(frozen=True)
@@ -58,8 +80,8 @@ class Outcomes:
         """The same for other rows, that are censored as these are."""
         times, observed = self._observed
         share = observed[np.searchsorted(times, np.minimum(left, horizon))]
-        told = known | (left >= horizon * (1 - ROUNDING))
-        return told / np.maximum(share, LEAST_OBSERVED)
+        decided = known | (left >= horizon * (1 - ROUNDING))
+        return decided / np.maximum(share, LEAST_OBSERVED)
 
     def settled(self, horizon: float) -> Self:
         """With the weights at the horizon built in, so that any part of the rows keeps them."""
@@ -69,9 +91,7 @@ class Outcomes:
     def _observed(self) -> tuple[np.ndarray, np.ndarray]:
         """The Kaplan–Meier curve of the records' ends: P(observed up to each time)."""
         times, index = np.unique(self.left, return_inverse=True)
-        at_risk = np.bincount(index, self.weight)[::-1].cumsum()[::-1]
-        lost = np.bincount(index, self.weight * ~self.known)
-        return times, np.append(1, np.cumprod(1 - lost / np.maximum(at_risk, 1e-300)))
+        return times, np.append(1, kaplan_meier(index, ~self.known, self.weight, len(times)))
 
     def mean(self, values: np.ndarray, horizon: float) -> float | None:
         """Of something that the outcome by the horizon decides; None if no row tells it."""
@@ -115,3 +135,57 @@ class Outcomes:
         """`happened` and `weights` at several horizons."""
         happened = np.column_stack([self.happened(horizon) for horizon in horizons])
         return happened, np.column_stack([self.weights(horizon) for horizon in horizons])
+
+
+# The figures that both `eval` and training give. Each `table` has the columns rul, lower, upper and
+# p_fail, and age_rul and age_p_fail from age alone.
+
+
+def rmse(predicted: pd.Series | Values | float, outcomes: Outcomes, cap: float) -> float | None:
+    errors = np.asarray(predicted) - piecewise_linear(outcomes.left, cap)
+    mean = outcomes.mean(errors**2, cap)
+    return None if mean is None else mean**0.5
+
+
+def coverage(table: pd.DataFrame, outcomes: Outcomes, cap: float) -> dict[str, float | None]:
+    if table["lower"].isna().all():
+        return {"coverage": None, "width": None}
+    lower, upper = table["lower"].to_numpy(), table["upper"].to_numpy()
+    true = piecewise_linear(outcomes.left, cap)
+    return {
+        "coverage": outcomes.mean((lower <= true) & (true <= upper), cap),
+        "width": outcomes.mean(np.nan_to_num(upper - lower), cap),
+    }
+
+
+def chances(table: pd.DataFrame, outcomes: Outcomes, within: float, rows_within: float) -> Figures:
+    """The Brier score of p_fail, and the failures that it promised beside those that happened.
+
+    A failure shows at several rows, so both counts are scaled until each counts once. If none
+    happened, it would have shown at `rows_within`.
+    """
+    if table["p_fail"].isna().all():
+        return dict.fromkeys(("brier", "age_brier", "expected", "happened"))
+    p_fail, happened = table["p_fail"].to_numpy(), outcomes.happened(within)
+    weights, failures = outcomes.weights(within), len(np.unique(outcomes.life[happened]))
+    rows_of_one = weights @ happened / failures if failures else rows_within
+    return {
+        "brier": outcomes.brier(p_fail, within),
+        "age_brier": outcomes.brier(table["age_p_fail"].to_numpy(), within),
+        "expected": float(weights @ p_fail / rows_of_one),
+        "happened": failures,
+    }
+
+
+def figures(
+    table: pd.DataFrame, outcomes: Outcomes, cap: float, within: float, rows_within: float
+) -> Figures:
+    # Most units of a young fleet are at the cap, and only p_fail tells them apart.
+    risk = table["p_fail"].fillna(0).to_numpy() * 1e-6 - table["rul"].to_numpy() / cap
+    return {
+        "rmse": rmse(table["rul"], outcomes, cap),
+        "age_rmse": rmse(table["age_rul"], outcomes, cap),
+        **coverage(table, outcomes, cap),
+        **chances(table, outcomes, within, rows_within),
+        "concordance": outcomes.concordance(risk, cap),
+    }

@@ -9,7 +9,7 @@ import pandas as pd
 from ..data.fleet.fleet import Fleet
 from ..errors import DataError
 from ..models.method import Figures
-from . import metrics, scores
+from . import censoring, metrics
 from .censoring import Outcomes
 from .forecast import Question
 
@@ -30,7 +30,7 @@ class Protocol(NamedTuple):
     @property
     def last_cycles(self) -> bool:
         """Is the life after each unit's last row given, as in C-MAPSS? Else all rows count."""
-        foretold = (self.fleet.left > 0) & ~self.fleet.ended
+        (self.fleet.left > 0) & ~self.fleet.ended
         return bool(foretold.any())
 
     @property
@@ -82,7 +82,7 @@ def answered(rows: pd.DataFrame) -> pd.DataFrame:
 
 def summarise(rows: pd.DataFrame, protocol: Protocol, constant: float) -> Figures:
     fleet, cap, question, _ = protocol
-    pulls, rows, silent = pull_rules(rows, cap), answered(rows), rows["rul"].isna()
+    pulls, rows, unanswered = pull_rules(rows, cap), answered(rows), rows["rul"].isna()
     scored = rows[rows["last"]] if protocol.last_cycles else rows
     name = "last cycle of each unit" if protocol.last_cycles else "every row of each unit"
     name += "" if fleet.known.all() else ", weighted for censoring"
@@ -92,9 +92,9 @@ def summarise(rows: pd.DataFrame, protocol: Protocol, constant: float) -> Figure
         "protocol": f"{name}; predictions and truth capped at {cap:g}",
         "units": len(fleet.units),
         "running_units": int((~fleet.known).sum()),
-        "no_estimate": int(silent[scored.index].sum()),
+        "no_estimate": int(unanswered[scored.index].sum()),
         "cap": cap,
-        **scores.figures(scored, outcomes, cap, question, rows_within),
+        **censoring.figures(scored, outcomes, cap, question.within, rows_within),
         **nasa_score(scored, "true", protocol.has_nasa_score and protocol.last_cycles),
         "rmse_interval": rmse_interval(scored, outcomes, cap),
         "level": question.level,
@@ -123,42 +123,45 @@ def rmse_interval(rows: pd.DataFrame, outcomes: Outcomes, cap: float) -> tuple[f
 
 def protocols(rows: pd.DataFrame, constant: float, protocol: Protocol) -> list[Figures]:
     # Without a truth after it, a last row is a failure or unknown, and tells nothing by itself.
-    told = protocol.last_cycles or protocol.fleet.known.all()
-    chosen = {"last cycle": rows["last"]} if told else {}
-    if told and not rows["fills_window"][rows["last"]].all():
+    last_rows_count = protocol.last_cycles or protocol.fleet.known.all()
+    chosen = {"last cycle": rows["last"]} if last_rows_count else {}
+    if last_rows_count and not rows["fills_window"][rows["last"]].all():
         chosen[f"last cycle, {protocol.window} rows or more"] = rows["last"] & rows["fills_window"]
     chosen["all windows"] = rows["fills_window"]
     truths = {"capped": ("true", protocol.cap)}
     truths |= {"uncapped": ("remaining", np.inf)} if rows["known"].all() else {}
-    found = []
+    table = []
     for name, mask in chosen.items():
         for truth, (column, cap) in truths.items() if mask.any() else ():
             part, meaningful = rows[mask], protocol.has_nasa_score
             outcomes, plain = outcomes_of(part), part.assign(rul=constant)
-            found.append(
+            table.append(
                 {"rows": name, "truth": truth, "count": len(part)}
-                | {"rmse": scores.rmse(part["rul"], outcomes, cap)}
+                | {"rmse": censoring.rmse(part["rul"], outcomes, cap)}
                 | nasa_score(part, column, meaningful)
-                | {"constant_rmse": scores.rmse(constant, outcomes, cap)}
+                | {"constant_rmse": censoring.rmse(constant, outcomes, cap)}
                 | {"constant_score_mean": nasa_score(plain, column, meaningful)["score_mean"]}
             )
-    return found
+    return table
 
 
 def bands(rows: pd.DataFrame, cap: float, by: str = "true") -> list[Figures]:
     """Error, coverage and width by fifths of the cap, and at the cap; `by` "true" or "rul"."""
-    outcomes, found = outcomes_of(rows).settled(cap), []
+    outcomes, table = outcomes_of(rows).settled(cap), []
     for low, high in pairwise([*np.linspace(0, cap, 6), np.inf]):
         if (
             inside := ((rows[by] >= low) & (rows[by] < high)).to_numpy() & (outcomes.weight > 0)
         ).any():
             name = f"{low:g}–{high:g}" if high <= cap else f"{cap:g}+"
-            part, own = rows[inside], outcomes[inside]
-            found.append(
+            part, part_outcomes = rows[inside], outcomes[inside]
+            table.append(
                 {"remaining" if by == "true" else "predicted": name, "count": len(part)}
-                | {"rmse": scores.rmse(part["rul"], own, cap), **scores.coverage(part, own, cap)}
+                | {
+                    "rmse": censoring.rmse(part["rul"], part_outcomes, cap),
+                    **censoring.coverage(part, part_outcomes, cap),
+                }
             )
-    return found
+    return table
 
 
 def reliability(rows: pd.DataFrame, within: float) -> list[Figures]:
@@ -181,16 +184,16 @@ def reliability(rows: pd.DataFrame, within: float) -> list[Figures]:
 
 def alpha_lambda(rows: pd.DataFrame, fleet: Fleet) -> list[Figures]:
     """At a share λ of each life, among the failed lives that were observed there."""
-    found = []
+    table = []
     for share in LAMBDAS:
         past = fleet.age >= share * fleet.lifetimes[fleet.life]
         part = rows[past & ~np.roll(past, 1) & (fleet.position > 0) & rows["known"]]
         if len(part):
             accuracy = metrics.within_alpha(part["rul"].to_numpy(), part["true"].to_numpy(), ALPHA)
-            found.append(
+            table.append(
                 {"lambda": share, "alpha": ALPHA, "count": len(part), "accuracy": accuracy}
             )
-    return found
+    return table
 
 
 def pull_rules(rows: pd.DataFrame, cap: float) -> list[Figures]:
@@ -200,14 +203,14 @@ def pull_rules(rows: pd.DataFrame, cap: float) -> list[Figures]:
     on for FALSE_PULL caps. A life whose record ends before any of that shows is undecided.
     """
     bound, ends = rows["lower"].fillna(rows["rul"]), rows[rows["last"]].set_index("life")
-    found = []
+    table = []
     for threshold in cap * np.array(PULL_LIMITS):
         fired = (bound < threshold) & ((rows["remaining"] > 0) | ~rows["known"])
         pulls = rows[fired].groupby("life")[["remaining", "known"]].first()
         rest, false = ends.drop(pulls.index), pulls["remaining"] >= FALSE_PULL * cap
         missed = int((rest["known"] & rest["ended"]).sum())
         lost = pulls["remaining"][pulls["known"]]
-        found.append(
+        table.append(
             {
                 "pull_under": float(threshold),
                 "pulled": len(pulls),
@@ -217,4 +220,4 @@ def pull_rules(rows: pd.DataFrame, cap: float) -> list[Figures]:
                 "mean_life_lost": float(lost.mean()) if len(lost) else None,
             }
         )
-    return found
+    return table

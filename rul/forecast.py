@@ -1,23 +1,34 @@
-"""What is asked of a model of remaining life, and the table that it answers with."""
+"""What is asked of a model of remaining life, and what it answers.
 
+A method gives an `Estimate`. The model checks it, and makes a `Forecast` of it. The work list, the
+spares, the tables and the pages are all functions of that forecast.
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
+from jaxtyping import Float, Int
 
 from ..data.fleet.fleet import Fleet
 from ..errors import SettingError
-from ..models.method import Prediction
-from .metrics import Values
+from ..models.notes import Note
+from .age import AgeAlone
+from .curves import Curve, Curves, Grid
+from .metrics import Times, Values
 
 LEVEL = 0.9
 
-Columns = dict[str, np.ndarray]  # rul, lower, upper, at_cap, p_fail and within, each (n,)
+Rows = Int[np.ndarray, " n"]  # positions among a fleet's rows, in rising order
+Columns = dict[str, np.ndarray]  # of a table, by name
 
 
 class Question(NamedTuple):
     within: float  # the horizon of p_fail
     level: float  # of the interval
+    times: Times | None = None  # of the survival curves; None for those of the model's grid
 
     @classmethod
     def ask(cls, cap: float, within: float | None = None, level: float = LEVEL) -> Self:
@@ -34,21 +45,40 @@ class Question(NamedTuple):
         return cls(float(within), level)
 
 
+class Estimate(NamedTuple):
+    """A method's own answer at some rows. Only `rul` is needed."""
+
+    rul: Values
+    lower: Values | float = np.nan
+    upper: Values | float = np.nan
+    curves: Curves | None = None  # P(failed by then), at each of the question's times
+    checks: Sequence[Note] = ()  # for each row: what its answer cannot rest on
+    notes: Iterable[Note] = ()  # for each life: what is odd about its latest readings
+
+
 @dataclass(frozen=True)
-class Ranking(Prediction):
+class Forecast:
+    """The answers at some rows of a fleet. Each counts from its own row."""
+
     fleet: Fleet
+    rows: Rows
     question: Question
-    every_cycle: bool
-    cost_ratio: float | None
+    columns: Columns  # rul, lower, upper, at_cap, p_fail, within, note and check, at each row
+    curve: Curve | None  # None if the model gives no chances
+    drivers: Float[np.ndarray, "lives columns"]  # the life that each column takes away
+    # What a plan needs to know of the model.
+    grid: Grid
+    step: float  # the usual time between two rows in training
+    by_age: AgeAlone
+    failures_seen: int | None  # on which the chances rest
 
+    @property
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame(self.labels | self.columns)
 
-def without_interval(rul: Values, cap: float) -> Columns:
-    empty = np.full(len(rul), np.nan)
-    return {
-        "rul": rul,
-        "lower": empty,
-        "upper": empty,
-        "at_cap": rul >= cap,
-        "p_fail": empty,
-        "within": empty,
-    }
+    @property
+    def labels(self) -> Columns:
+        """Each row's unit and time, as the user wrote them."""
+        fleet, rows = self.fleet, self.rows
+        time = fleet.origin.clock.show(fleet.time[rows])
+        return {"unit": fleet.units[fleet.life[rows]], "time": time}

@@ -1,8 +1,9 @@
-"""What all methods for remaining life share: reading a fleet, ranking it and scoring it."""
+"""What all methods for remaining life share: reading a fleet, forecasting it and scoring it."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -18,23 +19,26 @@ from ..data.fleet.rows import one_life
 from ..data.fleet.schema import Schema
 from ..data.splits import Folds, hold_out
 from ..errors import SettingError
+from ..features.graph import Graph, Value
 from ..features.scaling import inverse_spread
+from ..models.export import declare_rows
 from ..models.method import Figures, Method
+from ..models.notes import Note, any_applies, join_notes
 from ..models.recipe import NetworkRecipe
 from ..pca import PCA
-from ..rnn import State
-from . import assessment, evaluation, scores
-from .baselines import Survival
+from ..training.sealed import Tensors
+from . import assessment, censoring, evaluation
+from .age import AgeAlone, suggested_cap
 from .censoring import Outcomes
-from .curves import Curve, Curves, Grid
-from .doubts import Doubt, Limits, Window, checked, withheld
+from .checks import TimeLimits, longest_runs, stuck_sensors
+from .curves import Curve, Grid
 from .evaluation import Protocol
-from .forecast import LEVEL, Columns, Question, Ranking
-from .metrics import Times, Values, piecewise_linear
-from .notes import Note, join_notes, longest_runs, stuck_sensors
-from .planning.worklist import rank
+from .forecast import LEVEL, Columns, Estimate, Forecast, Question, Rows
+from .metrics import Values, piecewise_linear
+from .planning.decisions import Rule
+from .planning.worklist import WorkList, work_list
 
-Rows = Int[np.ndarray, " n"]  # positions among a fleet's rows
+PART_ROWS = 2**17  # forecast at a time, which bounds memory
 DEVIATIONS_IN_RANGE = 6  # of a normal variable, between the quantiles that a schema keeps
 
 
@@ -51,17 +55,18 @@ RECIPES: dict[str, LifeRecipe] = {}  # each method's file adds its own; the firs
 
 @dataclass(frozen=True, kw_only=True)
 class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
-    """A method adds `fit_features`, `inputs`, `task` and `forecast`. The rest is optional."""
+    """A method adds `fit_features`, `inputs`, `task` and `estimate`. The rest is optional."""
 
     TASK = "rul"
     READS_TEXT: ClassVar[bool] = False
+    GIVES_CURVES: ClassVar[bool] = False  # survival curves, and with them p_fail and decisions
 
     schema: Schema
     cap: Annotated[float, Meta(gt=0)]
-    by_age: Survival
+    by_age: AgeAlone
     constant: float  # the mean label
     longest_runs: Int[np.ndarray, " columns"]  # of equal readings, to tell a stuck sensor
-    limits: Limits | None = None  # format 1 has none, and `span` then works them out
+    limits: TimeLimits
     trained_on: Int[np.ndarray, "lives 2"] = field(default_factory=lambda: np.empty((0, 2), int))
 
     @abstractmethod
@@ -69,17 +74,16 @@ class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
         """What the network reads at each row."""
 
     @abstractmethod
-    def forecast(self, fleet: Fleet, rows: Rows, question: Question) -> Columns:
-        """The answer at each of the fleet's `rows`, from that row and its life's earlier ones."""
+    def estimate(
+        self, fleet: Fleet, rows: Rows, question: Question, memory: Tensors | None
+    ) -> Estimate:
+        """The answer at each of the fleet's `rows`, from that row and its life's earlier ones.
 
-    def failed_by(self, fleet: Fleet, rows: Rows, times: Times) -> Curves | None:
-        """P(failed within each time) at `rows`, which rise. None for a method without a curve."""
-        return None
-
-    def forecast_with_curves(
-        self, fleet: Fleet, rows: Rows, question: Question
-    ) -> tuple[Columns, Curves | None]:
-        return self.forecast(fleet, rows, question), self.failed_by(fleet, rows, self.times)
+        Args:
+            question: Its times begin with those of the `grid`.
+            memory: None, unless a tracker asks. The fleet is then only the `tracked_rows` of one
+                life, and this holds whatever the method put into it at the row before.
+        """
 
     def expected(self, fleet: Fleet) -> Float[np.ndarray, "rows columns"]:
         """The part of each reading that the settings explain, in its own unit."""
@@ -93,23 +97,6 @@ class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
     def failures_seen(self) -> int | None:
         """How many failures its chances rest on."""
         return self.held_out.get("happened") or self.held_out.get("units")
-
-    def doubts(self, fleet: Fleet, rows: Rows, window: Window) -> list[Doubt]:
-        """What the answer at `rows` cannot rest on."""
-        return self.span.doubts(fleet, rows, window)
-
-    def age_curve(self, age: Values, times: Times) -> Curve:
-        """`survival` from age alone, at any times."""
-        return Curve(times, 1 - self.by_age.p_fail(age[:, None], times))
-
-    @property
-    def caveat(self) -> str:
-        """What is wrong with all its answers; empty if nothing is."""
-        return ""
-
-    def oddities(self, fleet: Fleet) -> Iterable[Note]:
-        """What is odd about each life's readings, for this method."""
-        return ()
 
     def why_no_interval(self, level: float) -> str:
         """Empty if there is one at this level, or if the method never has one."""
@@ -129,7 +116,7 @@ class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
 
     @classmethod
     def choose_cap(cls, fleet: Fleet, recipe: R) -> float:
-        return recipe.cap or fleet.origin.cap or Survival.fit(fleet).suggested_cap()
+        return recipe.cap or fleet.origin.cap or suggested_cap(fleet)
 
     @classmethod
     def of(cls, fleet: Fleet, recipe: R, **fields: Any) -> Self:
@@ -141,22 +128,22 @@ class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
             notes=(*fleet.origin.notes, *fleet.origin.left_out),
             schema=Schema.of(fleet),
             cap=cap,
-            by_age=Survival.fit(fleet),
+            by_age=AgeAlone.fit(fleet, Grid.fit(fleet, cap)),
             constant=Outcomes.of(fleet).mean(piecewise_linear(fleet.remaining, cap), cap) or 0.0,
             longest_runs=longest_runs(fleet),
-            limits=Limits.fit(fleet),
+            limits=TimeLimits.fit(fleet),
             trained_on=assessment.fingerprints(fleet),
             **fields,
         )
 
     def assessed(self, table: pd.DataFrame, outcomes: Outcomes, protocol: str) -> Self:
-        """For `calibrate`: with the figures of held-out forecasts, in a table as `scores` takes."""
-        question = Question.ask(self.cap)
+        """For `calibrate`: with the scores of a table of held-out forecasts."""
+        question = self.ask()
         rows_within = 1 + question.within / self.schema.step
         figures = {"units": len(np.unique(outcomes.unit)), "rows": round(outcomes.weight.sum())}
-        figures |= scores.figures(table, outcomes, self.cap, question, rows_within)
-        figures["constant_rmse"] = scores.rmse(self.constant, outcomes, self.cap)
-        asked = f", p_fail within {question.within:g}" * (figures["brier"] is not None)
+        figures |= censoring.figures(table, outcomes, self.cap, question.within, rows_within)
+        figures["constant_rmse"] = censoring.rmse(self.constant, outcomes, self.cap)
+        asked = "" if figures["brier"] is None else f", p_fail within {question.within:g}"
         figures["protocol"] = f"On held-out units, capped at {self.cap:g}{asked}: {protocol}"
         return replace(self, held_out=figures)
 
@@ -171,11 +158,17 @@ class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
 
     def read(self, source: Source | Fleet, **options: object) -> Fleet:
         fleet = read_fleet(source, "test", self.schema, **options)
-        self.span.refuse_other_steps(fleet, self.schema.step, self.schema.clock.unit)
+        self.limits.refuse_other_steps(fleet, self.schema.step, self.schema.clock.unit)
         return fleet
 
     def reading_notes(self, data: Fleet) -> tuple[str, ...]:
-        return (*data.origin.notes, *[f"Warning: {self.caveat}."] * bool(self.caveat))
+        return data.origin.notes
+
+    def ask(
+        self, within: float | None = None, level: float = LEVEL, cap: float = np.inf
+    ) -> Question:
+        """The question, checked and with its defaults. A `cap` may lower the model's own."""
+        return Question.ask(min(cap, self.cap), within, level)
 
     def predict(
         self,
@@ -184,52 +177,81 @@ class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
         level: float = LEVEL,
         every_cycle: bool = False,
         cost_ratio: float | None = None,
-    ) -> Ranking:
+    ) -> WorkList:
         """A row for each unit, the most urgent first; or with `every_cycle`, one for each row."""
-        return rank(self, data, Question.ask(self.cap, within, level), every_cycle, cost_ratio)
+        question = self.ask(within, level)
+        if cost_ratio is not None:
+            Rule.check(cost_ratio)
+            self.need_curves("Decisions need p_fail")
+        rows = np.arange(len(data.time)) if every_cycle else None
+        return work_list(self.forecast(data, question, rows, explain=True), cost_ratio, every_cycle)
 
-    def table(self, fleet: Fleet, rows: Rows, question: Question) -> pd.DataFrame:
-        """`forecast` after its `doubts`, with each row's unit and time."""
-        units, time = fleet.units[fleet.life[rows]], fleet.origin.clock.show(fleet.time[rows])
-        columns = checked(self.forecast(fleet, rows, question), self.doubts_at(fleet, rows))
-        return pd.DataFrame({"unit": units, "time": time} | columns)
+    def need_curves(self, purpose: str) -> None:
+        if not self.GIVES_CURVES or self.why_no_interval(LEVEL):
+            cause = self.why_no_interval(LEVEL) or "no survival curve; train the recipe history"
+            raise SettingError(f"{purpose}, and this model gives {cause}.")
 
-    def survival(self, fleet: Fleet, rows: Rows, times: Times | None = None) -> Curve | None:
-        """The curves at `rows`, which rise; None if the model gives no p_fail."""
-        times = self.times if times is None else times
-        return self._curve(times, self.failed_by(fleet, rows, times), self.doubts_at(fleet, rows))
+    def forecast(
+        self,
+        fleet: Fleet,
+        question: Question | None = None,
+        rows: Rows | None = None,
+        explain: bool = False,
+    ) -> Forecast:
+        """The answers at `rows`; by default at each unit's last row. `explain` adds the drivers."""
+        question = question or self.ask()
+        rows = fleet.last[fleet.current] if rows is None else rows
+        parts, curves = zip(
+            *(self.answer(*part, question) for part in in_parts(fleet, rows)), strict=True
+        )
+        columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        curve = curves[0] and Curve(curves[0].times, np.concatenate([c.alive for c in curves]))
 
-    def answer(self, fleet: Fleet, rows: Rows, question: Question) -> tuple[Columns, Curve | None]:
-        """The columns of `table`, and `survival`, from one pass over the readings."""
-        doubts = self.doubts_at(fleet, rows)
-        columns, curves = self.forecast_with_curves(fleet, rows, question)
-        return checked(columns, doubts), self._curve(self.times, curves, doubts)
+        drivers = np.zeros((len(fleet.units), len(fleet.columns)))
+        is_worn = np.isin(fleet.last, rows[(columns["rul"] < self.cap) & ~columns["check"]])
+        if explain and (is_worn := is_worn & ~fleet.ended).any():
+            drivers[is_worn] = self.drivers(fleet.lives(is_worn))
+        facts = self.grid, self.schema.step, self.by_age, self.failures_seen
+        return Forecast(fleet, rows, question, columns, curve, drivers, *facts)
 
-    def _curve(self, times: Times, curves: Curves | None, doubts: list[Doubt]) -> Curve | None:
-        if curves is None or self.why_no_interval(LEVEL):
-            return None
-        return Curve(times, np.where(withheld(doubts)[:, None], np.nan, 1 - curves))
+    def answer(
+        self, fleet: Fleet, rows: Rows, question: Question, memory: Tensors | None = None
+    ) -> tuple[Columns, Curve | None]:
+        """The method's `estimate` after all checks: the columns and the curves of a forecast."""
+        grid, asked = self.grid.times, question.times
+        times = np.concatenate([grid, [] if asked is None else asked, [question.within]])
+        estimate = self.estimate(fleet, rows, question._replace(times=times), memory)
+        checks = [*self.limits.checks(fleet, rows), *estimate.checks]
+        # This is 0, or NaN where a check withholds the answer.
+        blank = np.where(any_applies([c for c in checks if c.withholds], len(rows)), np.nan, 0)
 
-    def doubts_at(self, fleet: Fleet, rows: Rows) -> list[Doubt]:
-        return self.doubts(fleet, rows, Window.at(fleet, rows))
+        rul, no_interval = estimate.rul + blank, self.why_no_interval(question.level)
+        lower = upper = p_fail = within = np.full(len(rows), np.nan)
+        curves, curve = estimate.curves, None
+        if curves is not None and not no_interval:
+            p_fail, within = curves[:, -1] + blank, np.full(len(rows), question.within)
+        if not no_interval:
+            lower, upper = estimate.lower + blank, estimate.upper + blank
+        if curves is not None and not self.why_no_interval(LEVEL):
+            curves = curves[:, : len(grid)] if asked is None else curves[:, len(grid) : -1]
+            alive = (1 - curves + blank[:, None]).astype(np.float32)
+            curve = Curve(grid if asked is None else asked, alive)
 
-    def unit_notes(
-        self, fleet: Fleet, level: float, doubts: list[Doubt] | None = None
-    ) -> list[str]:
-        """`doubts` are those at each life's last row, if the caller has them."""
-        doubts = doubts or self.doubts_at(fleet, fleet.last)
+        # Notes tell the present state of a life, so they stand only at its last row.
+        life, ends = fleet.life[rows], np.searchsorted(rows, fleet.last).clip(max=len(rows) - 1)
         notes = [
             Note("it has failed", fleet.ended & fleet.known),
             Note("it was replaced, and has no reading since", fleet.ended & ~fleet.known),
-            *(Note(doubt.text, doubt.rows) for doubt in doubts),
-            *self.oddities(fleet),
+            *(check._replace(applies=check.applies[ends]) for check in checks),
+            *estimate.notes,
             stuck_sensors(fleet, self.longest_runs),
-            *(
-                Note(text, np.full(len(fleet.units), bool(text)))
-                for text in (self.why_no_interval(level), self.caveat)
-            ),
+            Note(no_interval, np.full(len(ends), bool(no_interval))),
         ]
-        return join_notes(notes, len(fleet.units))
+        lines = np.array(join_notes(notes, len(ends)), object)
+        columns = {"rul": rul, "lower": lower, "upper": upper, "at_cap": rul >= self.cap}
+        columns |= {"p_fail": p_fail, "within": within}
+        columns["note"] = np.where(rows == fleet.last[life], lines[life], no_interval)
+        return columns | {"check": any_applies(checks, len(rows))}, curve
 
     def deviations(self, life: Fleet) -> pd.DataFrame:
         """Each sensor of one life, in the fleet's standard deviations."""
@@ -246,21 +268,15 @@ class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
         return np.arange(len(life.time))[:, None]
 
     def tracked_rows(self) -> tuple[int, int]:
-        """How many of a life's first rows, and of its latest, `stream` needs."""
+        """How many of a life's first rows, and of its latest, a tracker must keep."""
         raise SettingError(f"The recipe {self.recipe.name} cannot be tracked; history can.")
-
-    def stream(
-        self, life: Fleet, states: list[State] | None, question: Question
-    ) -> tuple[Columns, list[State]]:
-        """The answer at the last row, and the networks' states, given those of the row before."""
-        raise NotImplementedError
 
     # Scoring.
 
     def age_alone(self, age: Values, question: Question) -> tuple[Values, Values]:
         """The estimate and p_fail to beat."""
         ages, index = np.unique(age, return_inverse=True)
-        times, alive = self.age_curve(ages, np.append(self.times, question.within))
+        times, alive = self.by_age.curve(ages, np.append(self.grid.times, question.within))
         return np.trapezoid(alive[:, :-1], times[:-1])[index], 1 - alive[index, -1]
 
     def read_outcomes(
@@ -273,8 +289,15 @@ class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
         if truth is not None:
             fleet = with_truth(fleet, truth, replace(split_options(options)[0], sheet=None))
         evaluation.check_scorable(fleet)
-        notes = assessment.training_warning(self.training_units(fleet), len(fleet.current))
-        return replace(fleet, origin=replace(fleet.origin, notes=(*fleet.origin.notes, *notes)))
+        if seen := self.training_units(fleet):
+            warning = (
+                f"Warning: {seen} of the {len(fleet.current)} units were in training, so these "
+                "figures flatter the model. Score it on other units, or see its held-out figures."
+            )
+            return replace(
+                fleet, origin=replace(fleet.origin, notes=(*fleet.origin.notes, warning))
+            )
+        return fleet
 
     def training_units(self, fleet: Fleet) -> int:
         """How many of the fleet's units the model was trained on. Format 1 knows only its table."""
@@ -292,11 +315,11 @@ class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
         if cap is not None and not cap > 0:
             raise SettingError(f"`--cap` is {cap:g}: give a positive number.")
         cap = cap or data.origin.cap or self.cap
-        question = Question.ask(min(cap, self.cap), within, level)
-        return Protocol(data, cap, question, self.window)
+        return Protocol(data, cap, self.ask(within, level, cap), self.window)
 
     def compare(self, data: Fleet, protocol: Protocol) -> pd.DataFrame:
-        rows = self.table(data, np.arange(len(data.time)), protocol.question)
+        without_curves = protocol.question._replace(times=np.empty(0))
+        rows = self.forecast(data, without_curves, np.arange(len(data.time))).table
         rows["age_rul"], rows["age_p_fail"] = self.age_alone(data.age, protocol.question)
         return evaluation.with_outcomes(rows, protocol)
 
@@ -304,16 +327,34 @@ class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
         figures = evaluation.summarise(rows, protocol, self.constant)
         return figures | {"training_units": self.training_units(data)}
 
+    # Export.
+
+    def onnx(self, rows: Value, level: float) -> tuple[dict[str, Value], Value, Value]:
+        """`estimate` as a graph, from rows of (time, batch, age and columns).
+
+        Returns rul, and any lower and upper; where a check withholds them; and where one only marks
+        them. Each is (time, batch, 1).
+        """
+        raise SettingError(f"A model of the recipe {self.recipe.name} cannot be exported.")
+
+    def to_onnx(self, graph: Graph, level: float) -> None:
+        rows = declare_rows(graph, self.schema)
+        graph.metadata |= {"cap": f"{self.cap:g}", "level": f"{self.ask(level=level).level:g}"}
+        answers, withheld, marked = self.onnx(rows, level)
+        withheld |= self.limits.onnx(rows[..., :1])
+        for name, value in answers.items():
+            graph.output(name, withheld.where(np.nan, value).take(2, 0).take(0, -1), ["batch"])
+        if self.GIVES_CURVES:  # the others read only the last window
+            by_row = withheld.where(np.nan, answers["rul"]).take(2, 0).op("Transpose")
+            graph.output("rul_by_row", by_row, ["batch", "time"])
+        graph.output("check", (withheld | marked).take(2, 0).take(0, -1), ["batch"])
+
     # What the model holds.
 
-    @property
-    def span(self) -> Limits:
-        return self.limits or Limits.of(float(self.by_age.ages[-1]), self.schema.step)
-
-    @property
-    def times(self) -> Times:
-        """Those of `survival`."""
-        return Grid.of(self.cap).times
+    @cached_property
+    def grid(self) -> Grid:
+        """The times at which it gives its survival curves."""
+        return Grid.of(self.cap)
 
     @property
     def window(self) -> int:
@@ -343,8 +384,21 @@ class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
     def check(self) -> None:
         fleet = self.example
         x = self.inputs(fleet)
-        self.unit_notes(fleet, LEVEL), self.deviations(fleet), self.age_curve(fleet.age, self.times)
+        (
+            stuck_sensors(fleet, self.longest_runs),
+            self.deviations(fleet),
+            self.age_alone(fleet.age, self.ask()),
+        )
         if not self.schema.step > 0 or not np.isfinite(x).all():
             raise ValueError("its features are not finite")
         if x.shape[1] != self.ensemble.architecture.inputs:
             raise ValueError("its features do not fit its network")
+
+
+def in_parts(fleet: Fleet, rows: Rows) -> Iterator[tuple[Fleet, Int[np.ndarray, " some"]]]:
+    """The lives that hold `rows`, some at a time, with where those rows lie in them."""
+    part = (fleet.first // PART_ROWS)[fleet.life[rows]]
+    for some in np.split(rows, np.flatnonzero(np.diff(part)) + 1):
+        lives, index = np.unique(fleet.life[some], return_inverse=True)
+        chosen = fleet if len(lives) == len(fleet.units) else fleet.lives(lives)
+        yield chosen, chosen.first[index] + fleet.position[some]

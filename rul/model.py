@@ -17,12 +17,13 @@ from ..models.estimator import Estimator
 from ..train import train
 from ..training import Run
 from ..training.ensemble import Trace
-from . import scores
+from .backtest import COST_RATIO, MODELS, Backtest, backtest
+from .censoring import rmse
+from .curves import Curve
 from .evaluation import answered, outcomes_of
-from .forecast import LEVEL, Question
+from .forecast import LEVEL
 from .method import RECIPES, LifeMethod, LifeRecipe
-from .planning.backtest import COST_RATIO, MODELS, Backtest, backtest
-from .tracker import Tracker
+from .tracker import Tracker, track
 
 
 class RULModel(Estimator[LifeMethod]):
@@ -44,9 +45,9 @@ class RULModel(Estimator[LifeMethod]):
         **options: Any,
     ) -> Self:
         """Train. `y` is each row's remaining life, (rows,), if `data` does not say what failed."""
-        data, told = _with_labels(data, y, options)
+        data, with_labels = _with_labels(data, y, options)
         self.fitted_ = cast(
-            LifeMethod, train(self.resolve(), data, self.seed, run or Run(), **told)
+            LifeMethod, train(self.resolve(), data, self.seed, run or Run(), **with_labels)
         )
         self._options = options
         return self
@@ -115,12 +116,11 @@ class RULModel(Estimator[LifeMethod]):
         asked = None if times is None else np.asarray(times, float).ravel()
         if asked is not None and not (asked.size and ((asked >= 0) & (asked <= model.cap)).all()):
             raise SettingError(f"Give times from 0 to the model's cap, {model.cap:g}.")
-        fleet = fleet.lives(fleet.current)
-        if (curve := model.survival(fleet, fleet.last, asked)) is None:
-            reason = model.why_no_interval(LEVEL) or "no distribution: train the recipe history"
-            raise SettingError(f"This model has no survival curve, since it gives {reason}.")
-        units, columns = pd.Index(fleet.units, name="unit"), pd.Index(curve.times, name="time")
-        return pd.DataFrame(curve.alive, units, columns)
+        model.need_curves("`survival` needs a distribution")
+        forecast = model.forecast(fleet, model.ask()._replace(times=asked))
+        times, alive = cast(Curve, forecast.curve)
+        units = pd.Index(forecast.labels["unit"], name="unit")
+        return pd.DataFrame(alive, units, pd.Index(times, name="time"), float)
 
     def evaluate(
         self,
@@ -139,9 +139,9 @@ class RULModel(Estimator[LifeMethod]):
     def score(self, data: Source | Fleet, y: ArrayLike | None = None, **options: Any) -> float:
         """Minus the RMSE over all scored rows, since scikit-learn takes higher for better."""
         model = self.model
-        data, told = _with_labels(data, y, options or self._options)
-        rows = evaluate(model, data, **told).rows
-        return -(scores.rmse(answered(rows)["rul"], outcomes_of(rows), model.cap) or 0.0)
+        data, with_labels = _with_labels(data, y, options or self._options)
+        rows = evaluate(model, data, **with_labels).rows
+        return -(rmse(answered(rows)["rul"], outcomes_of(rows), model.cap) or 0.0)
 
     def track(
         self,
@@ -152,10 +152,7 @@ class RULModel(Estimator[LifeMethod]):
         **options: Any,
     ) -> Tracker:
         """A tracker for one unit. `resume` is a file from an earlier tracker's `save`."""
-        tracker = Tracker(self.model, Question.ask(self.model.cap, within, level), options)
-        if resume is not None:
-            tracker.restore(resume)
-        return tracker
+        return track(self.model, self.model.ask(within, level), options).resume(resume)
 
     def trace(
         self, data: Source | Fleet, name: object, *, member: int = 0, **options: Any

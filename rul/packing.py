@@ -3,14 +3,12 @@
 No time is then spent on filling short histories up.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
-from ..data.fleet.fleet import Fleet
 from ..data.windows import end_to_end, round_up
 from ..training import Ensemble
 
@@ -19,7 +17,6 @@ LENGTH_STEP = 64  # similar fleets then share a compiled program
 MAX_LENGTH = 320  # the gradient has faded by then, and longer sequences leave fewer steps
 READ_SHAPE = (256, 16)  # (time, batch): one shape for every fleet, so that it compiles once
 FEW_ROWS, FEW_SHAPE = 512, (128, 1)  # are read as one sequence: a batch would be mostly padding
-PART_ROWS = 2**17  # read at a time, which bounds memory
 
 
 def packed_length(lengths: Int[np.ndarray, " lives"]) -> int:
@@ -47,20 +44,6 @@ class Draw:
         sequences = np.resize(rows, (max(count, len(rows) // time), time))
         # Random ones, or a very long history would fill whole epochs with its start.
         return rng.permutation(sequences)[:count]
-
-
-def in_parts(
-    fleet: Fleet, rows: Int[np.ndarray, " n"]
-) -> Iterator[tuple[Fleet, Int[np.ndarray, " some"]]]:
-    """The lives that hold `rows`, which rise; some at a time, with where those rows lie in them."""
-    if len(fleet.time) <= PART_ROWS:
-        yield fleet, rows
-        return
-    part = (fleet.first // PART_ROWS)[fleet.life[rows]]
-    for some in np.split(rows, np.flatnonzero(np.diff(part)) + 1):
-        lives, index = np.unique(fleet.life[some], return_inverse=True)
-        chosen = fleet.lives(lives)
-        yield chosen, chosen.first[index] + fleet.position[some]
 
 
 def read_histories(

@@ -1,6 +1,5 @@
 """The paper's method: min-max scaling, PCA, windows of 50 rows, and the squared error."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
@@ -13,30 +12,32 @@ from msgspec import Meta
 from ..data.fleet.fleet import Fleet
 from ..data.splits import Folds, hold_out
 from ..data.windows import window_rows
-from ..errors import DataError
-from ..features.graph import DOUBLE, Graph
+from ..errors import DataError, TrainingError
+from ..features.graph import DOUBLE, Value
 from ..features.scaling import Scaler
 from ..models import export
+from ..models.notes import Note
 from ..pca import PCA
 from ..rnn import Network
 from ..rnn.noise import Seeds
 from ..training import Task
+from ..training.sealed import Tensors
 from ..training.task import Losses
-from . import assessment
-from .baselines import paper_columns
 from .censoring import Outcomes
+from .checks import any_recent, latest_mean, onnx_mean
 from .components import fit_pca
-from .doubts import Doubt, Window, onnx_mean
-from .exporting import declare_answers, declare_rows
-from .forecast import Columns, Question, without_interval
-from .method import RECIPES, LifeMethod, LifeRecipe, Rows
+from .forecast import Estimate, Question, Rows
+from .method import RECIPES, LifeMethod, LifeRecipe
 from .metrics import piecewise_linear, squared_error
-from .notes import Note, recent_rows
 
 PAPER_CAP = 140.0  # the paper's "degradation threshold"
 SKIP = 1.5  # usual steps between two rows, from which one is missing
-STRANGE = 0.5  # ranges outside training's range, from which a reading gets a note
+OOD_MARGIN = 0.5  # a reading is out of distribution this many ranges outside training's range
 LARGEST = 1e30  # input that float32 can still multiply by a weight
+# A network has collapsed if its answers span under a millionth of the cap while the labels span
+# over a tenth.
+CONSTANT, VARIED = 1e-6, 0.1
+NO_BETTER = 0.95  # of a baseline's error; a smaller gain is within the noise of a few units
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,14 +49,23 @@ class WindowRecipe(LifeRecipe):
     """The share of the units that is held out."""
     last_windows: bool = False
     """Hold out that share of the last windows instead, as Keras does."""
+    plain_labels: bool = True
+    """On C-MAPSS at the paper's cap, learn plain cycles, and not shares of the cap."""
 
 
 # Tables 3 to 5 of the paper.
 _SHARED = WindowRecipe("", dropout=0.2, batch=100, patience=10, epochs=200)
 RECIPES["pca-blstm"] = replace(_SHARED, name="pca-blstm", layers=(100, 100), components=12)
 RECIPES["blstm"] = replace(_SHARED, name="blstm", layers=(100, 50))
+# Without a dense layer, the LSTM saturates in trying to reach labels of 140.
 RECIPES["lstm"] = replace(
-    _SHARED, name="lstm", layers=(100, 50), dense=(), bidirectional=False, batch=200
+    _SHARED,
+    name="lstm",
+    layers=(100, 50),
+    dense=(),
+    bidirectional=False,
+    batch=200,
+    plain_labels=False,
 )
 
 
@@ -103,14 +113,17 @@ class Windowed(LifeMethod[WindowRecipe]):
         columns, cap = paper_columns(data), cls.choose_cap(data, recipe)
         scaler = Scaler.min_max(columns)
         pca = fit_pca(scaler.transform(columns), recipe.components)
-        # At the paper's cap the labels are its plain cycles. Other times may be of any size, and
-        # without a dense layer the LSTM saturates in trying to reach 140, so those are scaled.
-        scale = 1.0 if cap == PAPER_CAP and recipe.dense else cap
+        as_in_paper = recipe.plain_labels and data.origin.cap and cap == PAPER_CAP
+        scale = 1.0 if as_in_paper else cap
         return cls.of(data, recipe, scaler=scaler, projection=pca, label_scale=scale)
 
     def inputs(self, fleet: Fleet) -> Float[np.ndarray, "rows inputs"]:
-        x = self.scaler.transform(paper_columns(fleet))
-        x = self.projection.transform(x) if self.projection else x
+        return self._project(self.scaler.transform(paper_columns(fleet)))
+
+    def _project(
+        self, scaled: Float[np.ndarray, "rows columns"]
+    ) -> Float[np.ndarray, "rows inputs"]:
+        x = self.projection.transform(scaled) if self.projection else scaled
         return x.clip(-LARGEST, LARGEST).astype(np.float32)
 
     def task(self, data: Fleet, fold: Folds, rng: np.random.Generator) -> Task:
@@ -133,61 +146,72 @@ class Windowed(LifeMethod[WindowRecipe]):
     def calibrate(self, data: Fleet, fold: Folds, task: Task | None) -> Self:
         if not (task and task.validation):
             return self.unassessed()
-        rows, question = task.validation[0], Question.ask(self.cap)
-        table = pd.DataFrame(without_interval(self._estimate(data, rows), self.cap))
-        table["age_rul"], table["age_p_fail"] = self.age_alone(data.age[rows], question)
-        outcomes = Outcomes.of(data).settled(self.cap)[rows]
-        assessment.refuse_collapse(table["rul"].to_numpy(), outcomes, self.cap)
+        rows = task.validation[0]
+        rul, outcomes = (
+            self._read(data, task.data[0], rows),
+            Outcomes.of(data).settled(self.cap)[rows],
+        )
+        true = piecewise_linear(outcomes.left, self.cap)
+        if np.ptp(rul) <= CONSTANT * self.cap and np.ptp(true) > VARIED * self.cap:
+            raise TrainingError(
+                f"Training collapsed: the network answers {rul[0]:.4g} whatever it "
+                "reads, so there is no model. Try another `--seed`, or another learning_rate."
+            )
+        table = pd.DataFrame({"rul": rul, "lower": np.nan, "p_fail": np.nan})
+        table["age_rul"], table["age_p_fail"] = self.age_alone(data.age[rows], self.ask())
         which = "the last windows, though one unit may lie on both sides"
         which = which if self.recipe.last_windows else "all windows"
         model = self.assessed(table, outcomes, f"{which}, at the epoch that they chose")
-        return replace(model, notes=(*self.notes, *assessment.warnings(model.held_out)))
+        figures = model.held_out
+        if figures["rmse"] <= NO_BETTER * min(figures["constant_rmse"], figures["age_rmse"]):
+            return model
+        warning = (
+            "Warning: on held-out units the model is no better than a constant or age alone. "
+            "Do not rely on it."
+        )
+        return replace(model, notes=(*self.notes, warning))
 
-    def forecast(self, fleet: Fleet, rows: Rows, question: Question) -> Columns:
+    def estimate(
+        self, fleet: Fleet, rows: Rows, question: Question, memory: Tensors | None
+    ) -> Estimate:
         refuse_gaps(fleet, self.schema.step, self.recipe.name)
-        return without_interval(self._estimate(fleet, rows), self.cap)
+        scaled = self.scaler.transform(paper_columns(fleet))
+        far = np.abs(scaled[:, 1:] - 0.5) > 0.5 + OOD_MARGIN
+        unusable = latest_mean(fleet, rows, far.any(axis=1)) > 0.5
+        return Estimate(
+            self._read(fleet, self._project(scaled), rows),
+            checks=[
+                Note("no estimate: its latest readings cannot be used", unusable, withholds=True)
+            ],
+            notes=[
+                Note(f"shorter than the window of {self.window} rows", fleet.lengths < self.window),
+                Note("readings unlike any in training", any_recent(fleet, far), fleet.columns),
+            ],
+        )
 
-    def _estimate(self, fleet: Fleet, rows: Rows) -> Float[np.ndarray, " n"]:
+    def _read(
+        self, fleet: Fleet, x: Float[np.ndarray, "rows inputs"], rows: Rows
+    ) -> Float[np.ndarray, " n"]:
         """From the windows that end at `rows`. A short history repeats its first row."""
         outputs = self.ensemble.read(
-            self.inputs(fleet),
-            lambda last: window_rows(last, self.window, fleet.first[fleet.life[last]]),
-            rows,
+            x, lambda last: window_rows(last, self.window, fleet.first[fleet.life[last]]), rows
         )
         return np.clip(outputs[..., 0].mean(axis=0, dtype=float) * self.label_scale, 0, self.cap)
-
-    def doubts(self, fleet: Fleet, rows: Rows, window: Window) -> list[Doubt]:
-        columns = np.column_stack([fleet.age[window.rows], fleet.readings[window.rows]])
-        far = (np.abs(self.scaler.transform(columns)[:, 1:] - 0.5) > 0.5 + STRANGE).any(axis=1)
-        unusable = Doubt(
-            "no estimate: its latest readings cannot be used", window.mean(far) > 0.5, True
-        )
-        return [*super().doubts(fleet, rows, window), unusable]
-
-    def oddities(self, fleet: Fleet) -> Iterator[Note]:
-        yield Note(f"shorter than the window of {self.window} rows", fleet.lengths < self.window)
-        recent = recent_rows(fleet)
-        scaled = self.scaler.transform(paper_columns(recent))[:, 1:]
-        strange = np.logical_or.reduceat((scaled < -STRANGE) | (scaled > 1 + STRANGE), recent.first)
-        yield Note("readings unlike any in training", strange, fleet.columns)
 
     def passes(self, life: Fleet) -> Int[np.ndarray, "time passes"]:
         refuse_gaps(life, self.schema.step, self.recipe.name)
         ends = np.arange(life.last[0] % self.window, len(life.time), self.window)
         return window_rows(ends, self.window, life.first)
 
-    def to_onnx(self, graph: Graph, level: float) -> None:
-        rows, ensemble = declare_rows(self, graph, level), self.ensemble
+    def onnx(self, rows: Value, level: float) -> tuple[dict[str, Value], Value, Value]:
+        ensemble = self.ensemble
         last_window = (rows.op("Shape", end=1) + np.arange(-self.window, 0)).op("Max", 0)
         x = self.scaler.transform(rows.take(0, last_window))
         x = (x - self.projection.mean) @ self.projection.components.T if self.projection else x
         y = export.mean([export.network(x, ensemble, k, False) for k in range(ensemble.members)])
-        far = (self.scaler.transform(rows)[..., 1:] - 0.5).op("Abs") > 0.5 + STRANGE
+        far = (self.scaler.transform(rows)[..., 1:] - 0.5).op("Abs") > 0.5 + OOD_MARGIN
         unusable = onnx_mean(far.to(DOUBLE).op("ReduceMax", [2])) > 0.5
-        none = (self.span.onnx(rows[..., :1]) | unusable).cut(0, -1)
-        declare_answers(
-            {"rul": (y * self.label_scale).clip(0.0, self.cap)}, none, none, by_row=False
-        )
+        return {"rul": (y * self.label_scale).clip(0.0, self.cap)}, unusable, unusable
 
     @property
     def window(self) -> int:
@@ -196,6 +220,11 @@ class Windowed(LifeMethod[WindowRecipe]):
     @property
     def pca(self) -> PCA | None:
         return self.projection
+
+
+def paper_columns(fleet: Fleet) -> Float[np.ndarray, "rows columns"]:
+    """The paper's inputs: the cycle, the settings and the sensors."""
+    return np.column_stack([fleet.age, fleet.readings])
 
 
 def _window_ends(fleet: Fleet, recipe: WindowRecipe, cap: float) -> Rows:

@@ -7,8 +7,8 @@ import pytest
 from wearcast.data import simulate
 from wearcast.data.fleet.reading import read_fleet
 from wearcast.errors import WearcastError
-from wearcast.rul import RULModel
-from wearcast.rul.planning import backtest, pricing
+from wearcast.rul import RULModel, backtest
+from wearcast.rul.planning.decisions import compare_policies, price
 
 
 def test_prices_by_hand():
@@ -19,7 +19,7 @@ def test_prices_by_hand():
         for t in (0, 5, end)
     ]
     fleet = read_fleet(pd.DataFrame(rows, columns=["unit", "hours", "a", "failed"]))
-    found = pricing.compare(fleet, np.array([10, 17, 22, 11]), -np.inf, ratio=4, within=5)
+    found = compare_policies(fleet, np.array([10, 17, 22, 11]), -np.inf, ratio=4, within=5)
     rule, fixed, to_failure = (
         [p[key] for key in ("planned", "failures", "cost")] for p in found["policies"]
     )
@@ -33,7 +33,7 @@ def test_prices_by_hand():
         3,
         1,
     ]
-    assert pricing.price(fleet, np.full(4, np.inf), 11, 4)["cost"] == 4 / (9 + 19 + 1)
+    assert price(fleet, np.full(4, np.inf), 11, 4)["cost"] == 4 / (9 + 19 + 1)
 
 
 def test_a_dated_fleet_is_replayed_from_what_was_known(dated, small, monkeypatch):

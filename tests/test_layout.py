@@ -29,7 +29,9 @@ def test_each_place_imports_only_from_those_below_it():
         for path in [*ROOT.glob(f"{place}.py"), *ROOT.glob(f"{place}/**/*.py")]:
             upward = {other for other in imported_places(path) if depth[other] < depth[place]}
             # Run as scripts, train.py and eval.py hand over to their command.
-            assert upward <= ({"cli"} if place in ("train", "eval") else set()), path
+            # The model file calls on released/ when it meets a file of an earlier format.
+            allowed = {"train": {"cli"}, "eval": {"cli"}, "models": {"released"}}
+            assert upward <= allowed.get(place, set()), path
             if place in ("rnn", "pca", "data"):
                 assert set(imported_places(path)) <= {place, "errors"}, path
 

@@ -7,8 +7,8 @@ from sklearn.preprocessing import minmax_scale
 
 from wearcast.data.fleet.reading import read_fleet
 from wearcast.papers import ledger
+from wearcast.papers.pca_blstm import linear_svr
 from wearcast.rul import RECIPES
-from wearcast.rul.baselines import linear_svr
 from wearcast.rul.windowed import Windowed
 
 

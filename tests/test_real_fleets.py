@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 from test_export import assert_agrees
 from test_tracker import assert_agrees as assert_tracks
 
 from wearcast.data import simulate
 from wearcast.data.fleet.reading import read_fleet
 from wearcast.errors import DataError
+from wearcast.released.format_1 import had_running_units
 from wearcast.rul import RECIPES, RULModel
-from wearcast.rul.baselines import Survival
 from wearcast.rul.history.method import History
 
 OLD = Path(__file__).parent / "models"
@@ -161,8 +162,10 @@ def test_an_old_model_that_had_running_units_says_so(failed):
     shortest = np.argsort(fleet.lifetimes)
     for running, told in (([], False), (shortest[-1:], True), (shortest[5:9], True)):
         known = ~np.isin(np.arange(40), running)
-        by_age, held_out = Survival.fit(replace(fleet, known=known)), {"units": known.sum()}
-        model = replace(old.fitted_, by_age=by_age, held_out=held_out)
+        curve = stats.ecdf(stats.CensoredData.right_censored(fleet.lifetimes, ~known)).sf
+        ages = np.append(np.unique(fleet.lifetimes[known]), fleet.lifetimes.max())
+        alive = np.append(curve.evaluate(ages[:-1]), 0)
+        model = replace(old.fitted_, overrates=had_running_units(ages, alive, known.sum()))
         note = model.predict(model.read(OLD / "fleet.csv")).table["note"][0]
         assert ("train it again" in note) == told
 

@@ -11,13 +11,12 @@ from scipy import integrate, special, stats
 from sklearn.metrics import roc_auc_score
 
 from wearcast.data.fleet.reading import read_fleet
-from wearcast.rul import evaluation, scores
-from wearcast.rul.age import AgeAlone
-from wearcast.rul.baselines import Survival
+from wearcast.rul import censoring, evaluation
+from wearcast.rul.age import AgeAlone, suggested_cap
 from wearcast.rul.censoring import Outcomes
 from wearcast.rul.curves import Grid
 from wearcast.rul.history.calibration import Calibration
-from wearcast.rul.history.forest import Forest, kaplan_meier
+from wearcast.rul.history.forest import Forest, leaf_curves
 from wearcast.rul.history.mixture import Mixture
 from wearcast.rul.history.weights import AGE_ALONE, choose_weights, unit_scores
 
@@ -62,13 +61,13 @@ def test_weighted_scores_of_censored_rows_are_those_of_the_whole_truth():
     assert censored.brier(p_fail, 2) == pytest.approx(
         np.mean((p_fail - (life <= 2)) ** 2), rel=0.02
     )
-    assert scores.rmse(1.0, censored, 2) == pytest.approx(
+    assert censoring.rmse(1.0, censored, 2) == pytest.approx(
         np.sqrt(np.mean((life.clip(0, 2) - 1) ** 2)), rel=0.02
     )
     assert censored.concordance(p_fail, 2) == pytest.approx(
         outcomes(life).concordance(p_fail, 2), abs=0.03
     )
-    found = scores.chances(pd.DataFrame({"p_fail": p_fail, "age_p_fail": 0.5}), censored, 2, 1)
+    found = censoring.chances(pd.DataFrame({"p_fail": p_fail, "age_p_fail": 0.5}), censored, 2, 1)
     assert found["expected"] == pytest.approx(found["happened"], rel=0.02)
 
 
@@ -83,10 +82,20 @@ def test_kaplan_meier_agrees_with_scipy(failed):
     fleet = replace(read_fleet(failed), known=np.arange(40) % 3 > 0)
     theirs = stats.ecdf(stats.CensoredData.right_censored(fleet.lifetimes, ~fleet.known)).sf
     ages = np.arange(fleet.lifetimes.max())
-    assert_allclose(Survival.fit(fleet).at(ages), theirs.evaluate(ages), atol=1e-12)
     ends = replace(outcomes(fleet.lifetimes), known=fleet.known)
-    leaf = kaplan_meier(np.zeros(40, int), ends, Grid(ages, 1.0))[0]
+    leaf = leaf_curves(np.zeros(40, int), ends, Grid(ages, 1.0))[0]
     assert_allclose(1 - leaf, theirs.evaluate(ages), atol=1e-12)
+
+
+def test_the_cap_follows_the_median_life_also_where_units_enter_late():
+    """Of these records alone the median is near 125, since those of short lives are missing."""
+    rng, life = np.random.default_rng(0), stats.weibull_min(1.5, scale=110)
+    ends, starts = life.rvs(8000, random_state=0), rng.uniform(0, 150, 8000)
+    table = pd.DataFrame({"unit": np.tile(np.arange(8000), 2), "hours": np.r_[starts, ends]})
+    fleet = read_fleet(
+        table.assign(x=rng.random(16_000))[np.tile(ends > starts, 2)], all_failed=True
+    )
+    assert suggested_cap(fleet) == round(0.58 * life.median()) == 50
 
 
 def test_age_alone_recovers_a_weibull_from_late_entries_and_running_units():

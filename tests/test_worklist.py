@@ -13,7 +13,7 @@ from wearcast.errors import SettingError
 from wearcast.rul import RULModel
 from wearcast.rul.curves import Curve
 from wearcast.rul.planning.decisions import Rule, chance_from_now
-from wearcast.rul.planning.spares import failure_range
+from wearcast.rul.planning.worklist import failure_range
 
 TIMES = np.linspace(0, 100, 401)
 

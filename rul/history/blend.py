@@ -17,7 +17,7 @@ from ...models import export
 from ...training import Ensemble
 from ..age import AgeAlone
 from ..curves import Curves, Grid
-from ..method import Rows
+from ..forecast import Rows
 from ..metrics import Times, Values
 from .calibration import Calibration, pool
 from .forest import Forest
@@ -53,7 +53,6 @@ class Evidence(NamedTuple):
 class Blend:
     members: tuple[Member, ...]
     grid: Grid
-    age: AgeAlone
     calibration: Calibration
     weights: Weights = Weights(0.5, 0.0, 0.5)  # it stays so if too few failed to judge
     signs: tuple[Sign, ...] = ()
@@ -72,7 +71,7 @@ class Blend:
                 trends.append(member.trends.transform(fleet, z, rows))
         return x, trends
 
-    def curves(self, evidence: Evidence, times: Times) -> Iterator[Curves]:
+    def curves(self, evidence: Evidence, age_alone: AgeAlone, times: Times) -> Iterator[Curves]:
         """P(failed by each time), for some of the rows at a time."""
         weights, times = self.weights, self._with_middle(times)
         matrix = self.grid.interpolation(times) if weights.forest or self.signs else np.empty(0)
@@ -81,7 +80,7 @@ class Blend:
             part = slice(first, first + CURVE_ROWS)
             blind, by_age = evidence.blind[part, None], np.zeros((1, 1), np.float32)
             if weights.age or blind.any():
-                by_age = self.age.failed_by(evidence.age[part, None], times).astype(np.float32)
+                by_age = age_alone.failed_by(evidence.age[part, None], times).astype(np.float32)
             mean = weights.age * by_age[None]
             if weights.networks:
                 mean = mean + weights.networks * self.mixture.failed_by(
@@ -99,11 +98,17 @@ class Blend:
             yield curves[:, :-1]
 
     def onnx(
-        self, age: Value, readings: Value, ensemble: Ensemble, blind: Value, scaled: Value
+        self,
+        age: Value,
+        readings: Value,
+        ensemble: Ensemble,
+        age_alone: AgeAlone,
+        blind: Value,
+        scaled: Value,
     ) -> Value:
         """`curves` on the grid, from (time, batch, …). `scaled` is 0 where a reading is missing."""
         weights, times = self.weights, self._with_middle(self.grid.times)
-        by_age, matrix, means = self.age.failed_by(age, times), self.grid.interpolation(times), []
+        by_age, matrix, means = age_alone.failed_by(age, times), self.grid.interpolation(times), []
         for k, member in enumerate(self.members):
             mean, (z, present) = by_age * weights.age, member.features.onnx_scale(readings)
             if weights.networks:

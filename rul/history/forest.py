@@ -12,7 +12,7 @@ from jaxtyping import Float, Int, UInt8
 from scipy import sparse
 
 from ...features.graph import DOUBLE, INT32, Value
-from ..censoring import ROUNDING, Outcomes
+from ..censoring import ROUNDING, Outcomes, kaplan_meier
 from ..curves import Curves, Grid
 from ..metrics import Values
 
@@ -62,7 +62,7 @@ class Forest:
             is_leaf, nodes = tree.children_left < 0, np.arange(tree.node_count)
             children = np.where(is_leaf, nodes, [tree.children_left, tree.children_right]).T
             leaf = np.maximum(np.cumsum(is_leaf) - 1, 0)
-            curves = kaplan_meier(leaf[tree.apply(x[rows])], drawn, grid)
+            curves = leaf_curves(leaf[tree.apply(x[rows])], drawn, grid)
             stored = np.round(255 * np.sqrt(curves)).astype(np.uint8)
             grown.append(
                 cls(nodes[:1], tree.feature.clip(0), tree.threshold, children, leaf, stored)
@@ -150,15 +150,10 @@ def _target(outcomes: Outcomes, grid: Grid) -> Values:
     return np.where(outcomes.known, value, further)
 
 
-def kaplan_meier(leaf: Int[np.ndarray, " rows"], outcomes: Outcomes, grid: Grid) -> Curves:
+def leaf_curves(leaf: Int[np.ndarray, " rows"], outcomes: Outcomes, grid: Grid) -> Curves:
     """P(failed by each time) in each leaf."""
-    times, shape = grid.times, (leaf.max() + 1, len(grid.times) + 1)
+    times = grid.times
     fails_at = np.searchsorted(times * (1 + ROUNDING), outcomes.left)
     seen_until = np.searchsorted(times * (1 - ROUNDING), outcomes.left, "right") - 1
-    cell = leaf * shape[1] + np.where(outcomes.known, fails_at, seen_until)
-    failed, leaving = (
-        np.bincount(cell, weight, np.prod(shape)).reshape(shape)
-        for weight in (outcomes.weight * outcomes.known, outcomes.weight)
-    )
-    at_risk = leaving[:, ::-1].cumsum(axis=1)[:, ::-1]
-    return 1 - np.cumprod(1 - failed / np.maximum(at_risk, 1e-300), axis=1)[:, :-1]
+    step = np.where(outcomes.known, fails_at, seen_until)
+    return 1 - kaplan_meier(step, outcomes.known, outcomes.weight, len(times) + 1, leaf)[:, :-1]

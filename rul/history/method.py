@@ -18,31 +18,26 @@ from ...data.fleet.fleet import Fleet
 from ...data.splits import Folds
 from ...data.windows import round_up
 from ...errors import SettingError
-from ...features.graph import Graph
+from ...features.graph import Value
+from ...features.regimes import Scaled
 from ...models.method import Figures
-from ...rnn import State
+from ...models.notes import Note
 from ...training import Ensemble, Task
-from .. import assessment
-from ..age import AgeAlone
-from ..curves import Curve, Curves, Grid
-from ..doubts import Window
-from ..exporting import declare_answers, declare_rows
-from ..forecast import LEVEL, Columns, Question, without_interval
-from ..method import Rows
-from ..metrics import Times, Values
-from ..notes import Note
-from ..packing import in_parts, read_histories
-from ..planning.drivers import with_one_first_row
-from ..streaming import Streaming
+from ...training.sealed import Tensors
+from ..curves import Curves, Grid
+from ..forecast import LEVEL, Estimate, Question, Rows
+from ..method import in_parts
 from .baseline import Baseline
 from .blend import Blend, Evidence, Member
 from .calibration import MIN_FAILURES, Calibration
+from .drivers import effects
 from .held import Held
 from .mixture import OUTPUTS
 from .objective import history_task
 from .recipe import HistoryRecipe
 from .signs import fit_signs
-from .stacking import stack
+from .stacking import fit_age, stack
+from .streaming import Streaming
 from .wear import WearFeatures
 from .weights import AGE_ALONE, HORIZONS, QUARTER
 
@@ -54,7 +49,7 @@ ONLY_AGE = (
 
 @dataclass(frozen=True, kw_only=True)
 class History(Streaming[HistoryRecipe]):
-    NAME = "blend"
+    NAME = "history"
     AGE_STANDS_IN = READS_TEXT = True
 
     recipe: HistoryRecipe
@@ -81,7 +76,7 @@ class History(Streaming[HistoryRecipe]):
         failures = len(np.unique(data.unit_index[data.known]))
         members = tuple(Member(features.padded(width)) for features in own)
         calibration = Calibration.of(failures if failures >= MIN_FAILURES else None)
-        blend = Blend(members, grid, AgeAlone.fit(data, grid), calibration)
+        blend = Blend(members, grid, calibration)
         least_seen = cls.least_seen * float(np.mean(~np.isnan(data.readings)))
         return cls.of(
             data, recipe, features=whole, blend=blend, failures=failures, least_seen=least_seen
@@ -91,97 +86,69 @@ class History(Streaming[HistoryRecipe]):
         features = [member.features for member in self.blend.members]
         return history_task(data, fold, features, self.recipe, self.blend.grid, rng)
 
-    def calibrate(self, data: Fleet, fold: Folds, task: Task | None) -> Self:
-        rng, question = np.random.default_rng(self.seed), Question.ask(self.cap)
-        notes = [*self.notes, *assessment.column_notes(data, self.features)]
-        held = Held.draw(data, fold, self.blend.grid, rng)
+    def fit_blend(self, data: Fleet, fold: Folds) -> Self:
+        """Grow the forest, and weigh it against the networks and age on the held-out rows."""
+        rng = np.random.default_rng(self.seed)
+        held = Held.draw(data, fold, self.grid, rng)
         if held.failures < MIN_FAILURES:
-            lacking = self.why_no_interval(LEVEL)
-            notes += [f"Predictions will have {lacking}."] * bool(lacking)
-            return replace(self, notes=tuple(notes)).unassessed()
-
-        outputs = np.concatenate([part.outputs for part in self._evidence(data, held.rows)], axis=1)
+            return self
+        outputs = np.concatenate(
+            [
+                self.read_networks(lives, np.stack(self.blend.features(lives, rows)[0]), rows, None)
+                for lives, rows in in_parts(data, held.rows)
+            ],
+            axis=1,
+        )
         own = outputs[held.member, np.arange(len(held.rows))]
         networks = self.blend.mixture.failed_by(own, held.times / self.cap)
-        trees = self.recipe.trees * all(m.features.columns.size for m in self.blend.members)
-        blend, curves, by_age = stack(self.blend, data, fold, held, networks, trees, rng)
+        trees = self.recipe.trees if all(m.features.columns.size for m in self.blend.members) else 0
+        by_age, age_curves = fit_age(data, fold, held)
+        blend, curves = stack(self.blend, data, fold, held, networks, age_curves, trees, rng)
         signs, curves = fit_signs(data, self.features, held, curves)
-        notes += [ONLY_AGE] * (blend.weights == AGE_ALONE and not signs)
-        model = replace(self, blend=replace(blend, signs=signs), notes=tuple(notes))
+        # `calibrate` turns these into the held-out figures.
+        held_out = {"outcomes": held.outcomes, "curves": curves, "age_curves": age_curves}
+        return replace(self, blend=replace(blend, signs=signs), by_age=by_age, held_out=held_out)
 
-        said, plain = (
-            model._columns(each[:, len(HORIZONS) :], each[:, QUARTER], question)
-            for each in (curves, by_age)
+    def calibrate(self, data: Fleet, fold: Folds, task: Task | None) -> Self:
+        notes = [*self.notes, *column_notes(data, self.features)]
+        if lacking := self.why_no_interval(LEVEL):
+            notes.append(f"Predictions will have {lacking}.")
+        if self.blend.weights == AGE_ALONE and not self.blend.signs:
+            notes.append(ONLY_AGE)
+        model = replace(self, notes=tuple(notes))
+        if not self.held_out:
+            return model.unassessed()
+        blended, by_age = (
+            self._summary(curves[:, len(HORIZONS) :], LEVEL) | {"p_fail": curves[:, QUARTER]}
+            for curves in (self.held_out["curves"], self.held_out["age_curves"])
         )
-        table = pd.DataFrame(said | {"age_rul": plain["rul"], "age_p_fail": plain["p_fail"]})
+        table = pd.DataFrame(blended | {"age_rul": by_age["rul"], "age_p_fail": by_age["p_fail"]})
         protocol = "all rows, weighted for censoring, each by the one member that left its unit out"
-        return model.assessed(table, held.outcomes, protocol)
+        return model.assessed(table, self.held_out["outcomes"], protocol)
 
     # From readings to curves.
 
-    def failed_by(self, fleet: Fleet, rows: Rows, times: Times) -> Curves:
-        parts = self._evidence(fleet, rows)
-        return np.concatenate(
-            [curves for part in parts for curves in self.blend.curves(part, times)]
+    def estimate(
+        self, fleet: Fleet, rows: Rows, question: Question, memory: Tensors | None
+    ) -> Estimate:
+        assert question.times is not None
+        z, unusable, checks, notes = self.screen(fleet, rows)
+        x, trends = self.blend.features(fleet, rows)
+        outputs = (
+            self.read_networks(fleet, np.stack(x), rows, memory)
+            if x
+            else np.empty((1, len(rows), 0))
         )
+        evidence = Evidence(outputs, trends, fleet.age[rows], unusable, z)
+        curves = np.concatenate(list(self.blend.curves(evidence, self.by_age, question.times)))
+        summary = self._summary(curves[:, : len(self.grid.times)], question.level)
+        return Estimate(**summary, curves=curves, checks=checks, notes=notes)
 
-    def forecast(self, fleet: Fleet, rows: Rows, question: Question) -> Columns:
-        return self._answer(self._evidence(fleet, rows), question)
+    def _summary(self, curves: Curves, level: float) -> dict[str, np.ndarray]:
+        summary = self.grid.summary(curves, level, self.at_cap)
+        return {name: values[:, 0] for name, values in summary.items()}
 
-    def forecast_with_curves(
-        self, fleet: Fleet, rows: Rows, question: Question
-    ) -> tuple[Columns, Curves]:
-        kept: list[Curves] = []
-        return self._answer(self._evidence(fleet, rows), question, kept), np.concatenate(kept)
-
-    def stream(
-        self, life: Fleet, states: list[State] | None, question: Question
-    ) -> tuple[Columns, list[State]]:
-        x, trends = self.blend.features(life, life.last)
-        states, outputs = states or self.ensemble.zero_states(1), None
-        if x:
-            latest = np.stack([each[-1:, None] for each in x])
-            outputs, states = self.ensemble.stream(latest, np.ones((1, 1), bool), states)
-        evidence = self._gather(life, life.last, None if outputs is None else outputs[:, 0], trends)
-        return self._answer(iter([evidence]), question), states
-
-    def _evidence(self, fleet: Fleet, rows: Rows) -> Iterator[Evidence]:
-        for part, own in in_parts(fleet, rows):
-            x, trends = self.blend.features(part, own)
-            outputs = (
-                read_histories(self.ensemble, np.stack(x), part.lengths)[:, own] if x else None
-            )
-            yield self._gather(part, own, outputs, trends)
-
-    def _gather(
-        self, fleet: Fleet, rows: Rows, outputs: np.ndarray | None, trends: list[np.ndarray]
-    ) -> Evidence:
-        blind, none = self.unusable(fleet, Window.at(fleet, rows))[0], np.empty((len(rows), 0))
-        scaled = self.features.scale(fleet.readings[rows]) if self.blend.signs else none
-        return Evidence(
-            none[None] if outputs is None else outputs, trends, fleet.age[rows], blind, scaled
-        )
-
-    def _answer(
-        self, parts: Iterator[Evidence], question: Question, kept: list[Curves] | None = None
-    ) -> Columns:
-        """`kept` takes the curves, if they are wanted."""
-        times, found = np.append(self.blend.grid.times, question.within), []
-        for curves in (curves for part in parts for curves in self.blend.curves(part, times)):
-            found.append(self._columns(curves[:, :-1], curves[:, -1], question))
-            if kept is not None:
-                kept.append(curves[:, :-1])
-        return {key: np.concatenate([columns[key] for columns in found]) for key in found[0]}
-
-    def _columns(self, curves: Curves, p_fail: Values, question: Question) -> Columns:
-        said = {
-            k: v[:, 0]
-            for k, v in self.blend.grid.summary(curves, question.level, self.at_cap).items()
-        }
-        columns = without_interval(said["rul"], self.cap)
-        if self.why_no_interval(question.level):
-            return columns
-        return columns | said | {"p_fail": p_fail, "within": np.full(len(p_fail), question.within)}
+    drivers = effects
 
     def why_no_interval(self, level: float) -> str:
         if self.failures >= MIN_FAILURES:
@@ -192,16 +159,11 @@ class History(Streaming[HistoryRecipe]):
     def failures_seen(self) -> int:
         return self.failures
 
-    def age_curve(self, age: Values, times: Times) -> Curve:
-        return Curve(
-            times, 1 - self.blend.age.failed_by(age[:, None], self.blend.grid.floor(times))
-        )
-
-    def oddities(self, fleet: Fleet) -> Iterator[Note]:
-        yield from super().oddities(fleet)
+    def oddities(self, fleet: Fleet, scaled: Scaled) -> Iterator[Note]:
+        yield from super().oddities(fleet, scaled)
         age = fleet.age[fleet.last]
         yield Note(
-            "older than any unit in training", (age > self.by_age.ages[-1]) & (age <= self.span.age)
+            "older than any unit in training", (age > self.by_age.oldest) & (age <= self.limits.age)
         )
 
     # What the model holds.
@@ -213,17 +175,17 @@ class History(Streaming[HistoryRecipe]):
         return self.blend.members[member % len(self.blend.members)].features.transform(life)
 
     @property
-    def times(self) -> Times:
-        return self.blend.grid.times
+    def grid(self) -> Grid:  # type: ignore[override]
+        return self.blend.grid
 
-    def sketch(self) -> Self:
-        return self._sketch
+    def single_member(self) -> Self:
+        return self._single_member
 
     @cached_property
-    def _sketch(self) -> Self:
+    def _single_member(self) -> Self:
         member, ensemble = self.blend.members[0], self.ensemble
         trends = member.trends and replace(member.trends, first=1)
-        member = Member(with_one_first_row(member.features), trends, member.forest)
+        member = Member(member.features.with_one_first_row(), trends, member.forest)
         network = Ensemble(ensemble.architecture, jax.tree.map(lambda a: a[:1], ensemble.params))
         return replace(self, blend=replace(self.blend, members=(member,)), networks=network)
 
@@ -252,17 +214,35 @@ class History(Streaming[HistoryRecipe]):
         if (members, outputs, self.blend.grid.cap) != (self.ensemble.members, OUTPUTS, self.cap):
             raise ValueError("its blend does not fit its networks and its cap")
         trends = self.blend.features(fleet, fleet.last)[1]
-        evidence = self._gather(fleet, fleet.last, np.zeros((members, 1, outputs)), trends)
-        next(self.blend.curves(evidence, self.times))
+        z, unusable, _, notes = self.screen(fleet, fleet.last)
+        evidence = Evidence(np.zeros((members, 1, outputs)), trends, fleet.age[-1:], unusable, z)
+        list(notes), next(self.blend.curves(evidence, self.by_age, self.grid.times))
 
-    def to_onnx(self, graph: Graph, level: float) -> None:
-        rows = declare_rows(self, graph, level)
+    def onnx(self, rows: Value, level: float) -> tuple[dict[str, Value], Value, Value]:
         age, readings = rows[..., :1], rows[..., 1:]
-        (blind, rejected), (z, present) = (
-            self.onnx_unusable(readings),
-            self.features.onnx_scale(readings),
+        unusable, rejected = self.onnx_unusable(readings)
+        z, present = self.features.onnx_scale(readings)
+        curves = self.blend.onnx(age, readings, self.ensemble, self.by_age, unusable, z * present)
+        answers = self.grid.summary(curves, level, self.at_cap)
+        if self.why_no_interval(level):
+            answers = {"rul": answers["rul"]}
+        return answers, age < 0.0, unusable | rejected
+
+
+def column_notes(fleet: Fleet, features: WearFeatures) -> list[str]:
+    """Which columns are of no use, and which have spikes."""
+    used = {*features.columns, *features.regimes.settings}
+    unused = [repr(name) for k, name in enumerate(fleet.columns) if k not in used]
+    where = " within an operating regime" if len(features.regimes.centres) > 1 else ""
+    notes = [f"Left out, since they never vary{where}: {', '.join(unused)}."] if unused else []
+    if compression := features.compression:
+        spikes = sum(
+            ((scaled.z < compression.low) | (scaled.z > compression.high)).sum(axis=0)
+            for _, scaled in features.scaled(fleet)
         )
-        curves = self.blend.onnx(age, readings, self.ensemble, blind, z * present)
-        found = self.blend.grid.summary(curves, level, self.at_cap)
-        found = {"rul": found["rul"]} if self.why_no_interval(level) else found
-        declare_answers(found, self.span.onnx(age), blind | rejected)
+        notes += [
+            f"Column {fleet.columns[k]!r} has {count} spikes; they do not set its scale."
+            for k, count in zip(features.regimes.sensors, np.asarray(spikes), strict=True)
+            if count
+        ]
+    return notes

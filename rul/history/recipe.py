@@ -20,7 +20,7 @@ EPOCH_STEP = 8000  # fleets of about one size then share a compiled program
 
 @dataclass(frozen=True, kw_only=True)
 class HistoryRecipe(LifeRecipe):
-    method: str = "blend"
+    method: str = "history"
     layers: Annotated[tuple[Width, ...], Meta(min_length=1, max_length=MAX_LAYERS)] | None = None  # type: ignore[assignment]
     """None takes the LSTM's size from the data."""
     baseline: Annotated[int, Meta(ge=0, le=1000)] = 50

@@ -16,7 +16,7 @@ from ...features.graph import DOUBLE, Value
 from ...features.scaling import Table
 from ..censoring import Outcomes
 from ..curves import Curves, Grid
-from .forest import kaplan_meier
+from .forest import leaf_curves
 from .held import Held
 from .wear import WearFeatures
 from .weights import is_gain
@@ -57,7 +57,7 @@ class Sign:
         lives = len(np.unique(outcomes.life[shows & happened]))
         if lives < fewest:
             return None
-        curve = kaplan_meier(np.zeros(shows.sum(), int), outcomes[shows], grid)[0]
+        curve = leaf_curves(np.zeros(shows.sum(), int), outcomes[shows], grid)[0]
         threshold = -(values[last] + min(values[last + 1], 0)) / 2
         # Jeffreys' rule: after n lives out of n, the next may still be the exception.
         return cls(column, side, float(threshold), curve * (lives + 0.5) / (lives + 1))

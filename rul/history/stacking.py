@@ -38,18 +38,18 @@ def stack(
     fold: Folds,
     held: Held,
     networks: Curves,
+    by_age: Curves,
     trees: int,
     rng: np.random.Generator,
-) -> tuple[Blend, Curves, Curves]:
-    """From the networks' held-out curves: the fitted blend, its own such curves, and age's."""
-    age, by_age = fit_age(fleet, fold, held)
+) -> tuple[Blend, Curves]:
+    """From the held-out curves of the networks and of age: the blend, and its own such curves."""
     rival = held.scores(networks, by_age).sum(axis=0).diagonal().min()
     grown = fit_forests(fleet, fold, blend.members, held, trees, rival, rng) if trees else None
     sources = np.stack([networks, grown[1] if grown else by_age, by_age])
     weights, calibration = fit_blend(sources, held, bool(grown), held.member >= 0)
     members = grown[0] if grown and weights.forest else blend.members
-    blend = replace(blend, members=members, age=age, weights=weights, calibration=calibration)
-    return blend, cross_fitted(sources, held, bool(grown)), by_age
+    blend = replace(blend, members=members, weights=weights, calibration=calibration)
+    return blend, cross_fitted(sources, held, bool(grown))
 
 
 def fit_age(fleet: Fleet, fold: Folds, held: Held) -> tuple[AgeAlone, Curves]:

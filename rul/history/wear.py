@@ -75,14 +75,22 @@ class WearFeatures:
     def padded(self, width: int) -> Self:
         return replace(self, padding=self.padding + width - self.width)
 
+    def with_one_first_row(self) -> Self:
+        return replace(self, baseline=replace(self.baseline, rows=min(self.baseline.rows, 1)))
+
     def scaled(self, fleet: Fleet) -> Iterator[tuple[int, Scaled]]:
         """The fleet's sensors within their regimes, in chunks, each with its first row's number."""
         for first in range(0, len(fleet.time), CHUNK):
             yield first, self.regimes.transform(fleet.readings[first : first + CHUNK])
 
-    def scale(self, readings: Table) -> Float[np.ndarray, "rows scaled"]:
-        """Every column in use, on a scale near 1. NaN where a reading is missing or absurd."""
-        z = self.regimes.transform(readings).z
+    def scale(
+        self, readings: Table, scaled: Scaled | None = None
+    ) -> Float[np.ndarray, "rows scaled"]:
+        """Every column in use, on a scale near 1. NaN where a reading is missing or absurd.
+
+        `scaled` is the result of the regimes' `transform`, if the caller has it.
+        """
+        z = (scaled or self.regimes.transform(readings)).z
         z = self.compression.transform(z) if self.compression else z
         return (
             np.hstack([z, self.direct.transform(readings)])

@@ -1,1 +1,1 @@
-"""From survival curves to a plan: the work list, decisions, spares, drivers and the backtest."""
+"""Functions of a forecast: the work list, the decision rule and what it costs."""

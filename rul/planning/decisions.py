@@ -17,14 +17,21 @@ from typing import Self
 import numpy as np
 from jaxtyping import Float
 
+from ...data.fleet.fleet import SAME_TIME, Fleet
 from ...errors import SettingError
+from ...models.method import Figures
 from ..curves import Curve
-from ..metrics import Values
+from ..forecast import Forecast
+from ..metrics import Times, Values
 
 MAX_RATIO = 1e9
 AGES = 2000  # at which the fixed ages are priced
 LONGEST_LIFE = 1000  # times the oldest age in training; a fleet that hardly fails lives that long
 EXTINCT = 1e-6  # a share of survivors that is too small to divide by
+ROWS_AT_ONCE = 2**14  # whose costs are worked out together, which bounds memory
+FIXED_AGES = 500  # tried at most, in the search for the best in hindsight
+
+Pulls = Float[np.ndarray, " lives"]  # the time at which each life is replaced; infinite for never
 
 
 @dataclass(frozen=True)
@@ -45,7 +52,6 @@ class Rule:
     @classmethod
     def fit(cls, ratio: float, from_new: Callable[[Values], Values], oldest: float) -> Self:
         """`from_new` gives the share of new units that outlive each age."""
-        cls.check(ratio)
         beyond = oldest * np.geomspace(1, LONGEST_LIFE, AGES // 2)
         ages = np.append(np.linspace(0, oldest, AGES, endpoint=False), beyond)
         alive = from_new(ages)
@@ -55,6 +61,11 @@ class Rule:
         least_from_then = np.minimum.accumulate(cost[::-1])[::-1]
         return cls(ratio, rate, ages, (least_from_then - cost) / np.maximum(alive, EXTINCT))
 
+    @classmethod
+    def for_forecast(cls, forecast: Forecast, ratio: float) -> Self:
+        by_age = forecast.by_age
+        return cls.fit(ratio, lambda ages: by_age.curve(np.zeros(1), ages).alive[0], by_age.oldest)
+
     def delay(self, curve: Curve, age: Values, waited: Values) -> Values:
         """The time from each row until its unit is due; infinite if that is past the cap.
 
@@ -63,7 +74,17 @@ class Rule:
             age: The units' ages there.
             waited: The time since each row, which can no longer be chosen.
         """
-        times, alive = curve
+        parts = (slice(first, first + ROWS_AT_ONCE) for first in range(0, len(age), ROWS_AT_ONCE))
+        return np.concatenate(
+            [
+                self._delay(curve.times, curve.alive[p].astype(float), age[p], waited[p])
+                for p in parts
+            ]
+        )
+
+    def _delay(
+        self, times: Times, alive: Float[np.ndarray, "n times"], age: Values, waited: Values
+    ) -> Values:
         cost = (self.ratio - 1) * (1 - alive) - self.rate * _running_time(times, alive)
         cost[:, 0] = 0  # replacing at once risks nothing
         # The curve ends at the cap. From there on, age alone says what waiting is worth.
@@ -92,3 +113,56 @@ def _running_time(
     """∫S from 0 to each time."""
     areas = np.diff(times) * (alive[..., 1:] + alive[..., :-1]) / 2
     return np.concatenate([0 * areas[..., :1], areas.cumsum(axis=-1)], axis=-1)
+
+
+def price(fleet: Fleet, pulls: Pulls, start: float, ratio: float) -> Figures:
+    """The cost per unit of running time after `start`, in planned replacements.
+
+    A life runs until it is pulled, fails, or leaves the record. Leaving the record costs nothing,
+    so a replacement that was really made counts for no policy.
+    """
+    entry, end = np.maximum(fleet.time[fleet.first], start), fleet.end_time
+    pulls, present = np.maximum(pulls, entry), end > entry
+    pulled = present & (pulls < end - SAME_TIME)
+    failures = int(np.sum(present & fleet.known & ~pulled))
+    running = float(np.sum((np.minimum(pulls, end) - entry)[present]))
+    cost = (pulled.sum() + ratio * failures) / running if running else np.inf
+    return {
+        "cost": float(cost),
+        "planned": int(pulled.sum()),
+        "failures": failures,
+        "running_time": running,
+    }
+
+
+def compare_policies(
+    fleet: Fleet, pulls: Pulls, start: float, ratio: float, within: float
+) -> Figures:
+    """The rule that made `pulls`, beside running to failure and the best fixed age in hindsight."""
+    end, never = fleet.end_time, np.full(len(pulls), np.inf)
+    failed, born = fleet.known & (end > start), (fleet.time - fleet.age)[fleet.first]
+    # Between two failures a later age is always cheaper, so the best is just before one.
+    ages = np.unique(fleet.lifetimes[failed]) - 1e-3 * fleet.step
+    ages = np.append(ages[:: 1 + len(ages) // FIXED_AGES], np.inf)
+    fixed = [price(fleet, born + age, start, ratio) for age in ages]
+    best = int(np.argmin([each["cost"] for each in fixed]))
+    rule, to_failure = price(fleet, pulls, start, ratio), price(fleet, never, start, ratio)
+
+    lead = end - pulls  # negative if it was not pulled in time
+    caught = failed & (lead > SAME_TIME)
+    return {
+        "cost_ratio": ratio,
+        "failures": int(failed.sum()),
+        "caught": int(caught.sum()),
+        "lead_time": float(np.median(lead[caught])) if caught.any() else None,
+        "false_pulls": int(np.sum(~fleet.known & (lead >= within) & (lead > SAME_TIME))),
+        "best_age": float(ages[best]) if np.isfinite(ages[best]) else None,
+        "saving": 1 - rule["cost"] / fixed[best]["cost"]
+        if 0 < fixed[best]["cost"] < np.inf
+        else None,
+        "policies": [
+            {"policy": "the model's rule"} | rule,
+            {"policy": "best fixed age"} | fixed[best],
+            {"policy": "run to failure"} | to_failure,
+        ],
+    }

@@ -6,7 +6,6 @@ ensemble answers.
 """
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -14,17 +13,13 @@ from jaxtyping import Float, Int
 from ...data.fleet.fleet import Fleet
 from ...data.windows import ranges
 from ...features.scaling import Table
-from ..forecast import Question
-from ..history.wear import WearFeatures
-
-if TYPE_CHECKING:
-    from ..streaming import Streaming
+from .streaming import Streaming
 
 CANDIDATES = 5  # sensors of each unit that are tried: those furthest from their normal
 LATEST_SHARE, LATEST_ROWS = 1 / 8, (4, 16)  # of the cap; enough to average the noise away
 
 
-def effects(model: "Streaming", fleet: Fleet) -> Float[np.ndarray, "lives columns"]:
+def effects(model: Streaming, fleet: Fleet) -> Float[np.ndarray, "lives columns"]:
     """By how much each column lowers the estimate at each life's last row."""
     short, normal = _abridged(model, fleet)
     now, usual = model.deviations(short), model.deviations(replace(short, readings=normal))
@@ -41,19 +36,14 @@ def effects(model: "Streaming", fleet: Fleet) -> Float[np.ndarray, "lives column
     changed = np.flatnonzero(copies.life >= count)
     sensor = column[copies.life[changed] - count]
     copies.readings[changed, sensor] = normal[source[changed], sensor]
-    rul = model.sketch().forecast(copies, copies.last, Question.ask(model.cap))["rul"]
-    found = np.zeros((count, len(fleet.columns)))
-    found[life, column] = rul[count:] - rul[life]
-    return found
+    question = model.ask()._replace(times=model.grid.times)
+    rul = model.single_member().estimate(copies, copies.last, question, None).rul
+    lowered = np.zeros((count, len(fleet.columns)))
+    lowered[life, column] = rul[count:] - rul[life]
+    return lowered
 
 
-def with_one_first_row(features: WearFeatures) -> WearFeatures:
-    return replace(
-        features, baseline=replace(features.baseline, rows=min(features.baseline.rows, 1))
-    )
-
-
-def _abridged(model: "Streaming", fleet: Fleet) -> tuple[Fleet, Table]:
+def _abridged(model: Streaming, fleet: Fleet) -> tuple[Fleet, Table]:
     """The short lives, and their readings with every sensor at its normal."""
     features, step = model.features, model.schema.step
     latest = int(np.clip(LATEST_SHARE * model.cap / step, *LATEST_ROWS))

@@ -74,6 +74,22 @@ def _history(model: Header, steps: list[Header], tensors: Tensors) -> None:
         model["calibration"] |= {"distribution": LOG_NORMAL, "tail": 1.3, "least_chance": 0.001}
 
 
+def had_running_units(ages: np.ndarray, alive: np.ndarray, failed_units: int) -> bool:
+    """Told from the Kaplan–Meier curve of training, since the file does not say.
+
+    If every unit failed, the curve falls to (nearly) 0, and each drop is a whole number of units.
+    """
+    drops = -np.diff(alive[:-1], prepend=1)
+    if ages[-1] > ages[-2] or alive[-2] > 1e-3:
+        return True
+    if len(drops) < 2:
+        return False
+    # The count of lives is that of the failed units, or else the least drop is one to three lives.
+    lives = np.array([max(failed_units, 1), *(np.arange(1, 4) / drops[:-1].min())])
+    counts = lives[:, None] * drops[:-1]
+    return not np.isclose(counts, np.round(counts), rtol=1e-9).all(axis=1).any()
+
+
 def _plain(value: Any) -> Any:
     """Without the classes' names, and with each tensor as its name."""
     if isinstance(value, list):

@@ -11,25 +11,37 @@ from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Bool
 
-from ...data.fleet.clocks import read_moment
-from ...data.fleet.fleet import EMPTY, Fleet
-from ...data.splits import hold_out
-from ...errors import DataError, SettingError
-from ...models.method import METHODS, Figures
-from ...train import train
-from ...training import Run
-from ..censoring import Outcomes
-from ..forecast import Question
-from ..history.calibration import MIN_FAILURES
-from ..method import LifeMethod, LifeRecipe
-from . import pricing
-from .decisions import Rule
-from .replay import Round, replay
-from .worklist import rule_of
+from ..data.fleet.clocks import read_moment
+from ..data.fleet.fleet import EMPTY, SAME_TIME, Fleet
+from ..data.splits import hold_out
+from ..data.windows import ranges
+from ..errors import DataError, SettingError
+from ..models.method import METHODS, Figures
+from ..train import train
+from ..training import Run
+from .censoring import Outcomes
+from .curves import Curve
+from .forecast import Question
+from .method import LifeMethod, LifeRecipe
+from .planning.decisions import Pulls, Rule, chance_from_now, compare_policies
+from .planning.worklist import longest_silence
 
 COST_RATIO = 10.0  # if none is given
 MODELS, MAX_MODELS = 3, 100
+MIN_FAILURES = 3  # that the first model must have to learn from
+NEAR = 1e-6  # of the time between reviews: a row this near to one is at it
+
+
+class Round(NamedTuple):
+    """What one model is trained on, and what it replays."""
+
+    name: str
+    known: Fleet
+    lives: Bool[np.ndarray, " lives"]
+    start: float = -np.inf
+    stop: float = np.inf
 
 
 class Backtest(NamedTuple):
@@ -54,7 +66,7 @@ def backtest(
     method = cast(type[LifeMethod], METHODS[recipe.method])
     fleet = method.read_training(source, recipe, **options)  # type: ignore[arg-type]
     dated = fleet.origin.clock.kind == "dates"
-    if method.failed_by is LifeMethod.failed_by:
+    if not method.GIVES_CURVES:
         raise SettingError(f"The recipe {recipe.name} gives no p_fail to replay. Use history.")
     if models not in range(2 - dated, MAX_MODELS + 1):
         raise SettingError(f"`--models` is {models}: give {2 - dated} to {MAX_MODELS}.")
@@ -76,16 +88,18 @@ def backtest(
     reviews, periods, pulls = [], [], np.full(len(fleet.units), np.inf)
     for each in rounds:
         model = cast(LifeMethod, train(recipe, _without_empty_columns(each.known), seed, run))
-        seen, due = replay(model, rule_of(model, cost_ratio), fleet, each, question, spacing)
-        reviews.append(seen.assign(model=each.name))
+        model.need_curves("Decisions need p_fail")
+        seen, due = _replay(model, cost_ratio, fleet, each, question, spacing)
+        if len(seen):
+            reviews.append(seen.assign(model=each.name))
         pulls = np.minimum(pulls, due)
         counts = {"trained_on_failures": int(each.known.known.sum())}
         periods.append({"model": each.name} | counts | _scores(seen, question.within))
-    table, clock = pd.concat(reviews, ignore_index=True), fleet.origin.clock
-    if table.empty:
+    if not reviews:
         raise DataError(
             f"No unit of {fleet.origin.source} is running at any review. Give an earlier `--from`."
         )
+    table, clock = pd.concat(reviews, ignore_index=True), fleet.origin.clock
     figures = {
         "protocol": (
             f"Replayed from {clock.text(first)}, each model knowing nothing after its date"
@@ -97,7 +111,7 @@ def backtest(
         "within": question.within,
         **_scores(table, question.within),
         "periods": periods,
-        **pricing.compare(fleet, pulls, first if dated else -np.inf, cost_ratio, question.within),
+        **compare_policies(fleet, pulls, first if dated else -np.inf, cost_ratio, question.within),
     }
     table = table.assign(unit=fleet.units[table["life"]], time=clock.show(table["time"].to_numpy()))
     return Backtest(figures, table, (*fleet.origin.notes, *fleet.origin.left_out))
@@ -137,6 +151,57 @@ def _by_units(fleet: Fleet, models: int, seed: int) -> Iterator[Round]:
     fold = hold_out(fleet.unit_index, fleet.known, models, np.random.default_rng(seed), 1 / models)
     for k in np.unique(fold[fold >= 0]):
         yield Round(f"fold {k + 1}", fleet.lives(fold != k), fold == k)
+
+
+def _replay(
+    model: LifeMethod,
+    cost_ratio: float,
+    fleet: Fleet,
+    played: Round,
+    question: Question,
+    spacing: float,
+) -> tuple[pd.DataFrame, Pulls]:
+    """A row for each unit at each review, and when the rule would have pulled each life."""
+    # A row is the latest news of its unit from `begins` until `ends`.
+    time, life, end = fleet.time, fleet.life, fleet.end_time[fleet.life]
+    arrives = time + fleet.origin.lag
+    following = np.where(np.diff(life, append=-1) == 0, np.roll(arrives, -1), np.inf)
+    stale = time + longest_silence(fleet, model.schema.step, model.cap)
+    begins = np.maximum(arrives, played.start)
+    ends = np.minimum.reduce([following, end, stale]).clip(max=played.stop)
+    asked = played.lives[life] & (begins < ends - SAME_TIME)
+    needed = np.isin(life, life[asked]) & (arrives < played.stop)
+    pulls, rows = np.full(len(fleet.units), np.inf), np.flatnonzero(asked)
+    if not rows.size:
+        return pd.DataFrame(), pulls
+
+    forecast = model.forecast(
+        model.read(fleet.rows(needed)), question, np.flatnonzero(asked[needed])
+    )
+    curve, rule = cast(Curve, forecast.curve), Rule.for_forecast(forecast, cost_ratio)
+    due = time[rows] + rule.delay(curve, fleet.age[rows], begins[rows] - time[rows])
+    pulled = (due < ends[rows] - SAME_TIME) & ~forecast.columns["check"]
+    np.minimum.at(pulls, life[rows[pulled]], due[pulled])
+
+    # Reviews fall every `spacing` from the round's start; without dates, from each life's.
+    origin = np.where(np.isinf(played.start), time[fleet.first][life], played.start)
+    first, stop = (
+        np.ceil((edge - origin)[rows] / spacing - NEAR).astype(int) for edge in (begins, ends)
+    )
+    index = np.repeat(np.arange(len(rows)), stop - first)
+    at = rows[index]
+    now, known = origin[at] + spacing * ranges(first, stop - first), fleet.known[life[at]]
+    waited, left = np.maximum(now - time[at], 0), end[at] - now
+    by_age = model.by_age.curve(fleet.age[at], curve.times)
+    # A unit without an estimate is scored by age alone, so that keeping quiet wins nothing.
+    alive = np.where(np.isnan(curve.alive[index]), by_age.alive, curve.alive[index])
+    table = {"life": life[at], "time": now, "left": left, "known": known}
+    # One that leaves the record sooner can only be seen to fail until then.
+    watched = np.where(known, question.within, np.minimum(left, question.within))
+    for prefix, each in (("", Curve(curve.times, alive)), ("age_", by_age)):
+        table[f"{prefix}p_fail"] = chance_from_now(each, waited, question.within)
+        table[f"{prefix}expected"] = chance_from_now(each, waited, watched)
+    return pd.DataFrame(table), pulls
 
 
 def _without_empty_columns(fleet: Fleet) -> Fleet:

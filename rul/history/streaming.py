@@ -1,0 +1,160 @@
+"""What the methods share that read a unit's whole history forward, one row at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+from typing import Annotated, ClassVar, NamedTuple, Self
+
+import jax
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float
+from msgspec import Meta
+
+from ...data.fleet.fleet import Fleet
+from ...features.graph import Value
+from ...features.regimes import Scaled
+from ...features.scaling import Table
+from ...models.method import Figures
+from ...models.notes import Note
+from ...pca import PCA
+from ...training.sealed import Tensors
+from ..checks import MIN_STUCK, NEVER_STUCK, RECENT, any_recent, latest_mean, onnx_mean
+from ..forecast import Rows
+from ..method import LifeMethod, LifeRecipe
+from ..packing import read_histories
+from .wear import WearFeatures
+
+FEW_ROWS = 0.05  # caps of history, in which no trend can show yet
+
+
+class Screened(NamedTuple):
+    """A fleet's readings on the model's scale, and what is wrong with them."""
+
+    z: Table  # at the rows that were asked about
+    readings_unusable: Bool[np.ndarray, " n"]
+    checks: list[Note]
+    notes: Iterator[Note]  # worked out only if they are read
+
+
+@dataclass(frozen=True, kw_only=True)
+class Streaming[R: LifeRecipe](LifeMethod[R]):
+    GIVES_CURVES = True
+    AGE_STANDS_IN: ClassVar[bool] = False  # for readings that cannot be used
+
+    features: WearFeatures  # fitted on all units
+    at_cap: float = 0.98  # counts as the cap, which the mean of a capped life never quite reaches
+    # The share of its sensors that a unit's latest rows must hold, for them to be of any use.
+    least_seen: Annotated[float, Meta(ge=0, le=1)] = 0.25
+
+    def tracked_rows(self) -> tuple[int, int]:
+        stuck_after = 2 * self.longest_runs[self.longest_runs < NEVER_STUCK].max(initial=MIN_STUCK)
+        return max(self.features.baseline.rows, 1), max(RECENT, int(stuck_after))
+
+    def read_networks(
+        self,
+        fleet: Fleet,
+        x: Float[np.ndarray, "#members rows inputs"],
+        rows: Rows,
+        memory: Tensors | None,
+    ) -> Float[np.ndarray, "members n outputs"]:
+        """The outputs at `rows`. With a tracker's `memory`, only the last row is new."""
+        if memory is None:
+            return read_histories(self.ensemble, x, fleet.lengths)[:, rows]
+        states, structure = jax.tree.flatten(self.ensemble.zero_states(1))
+        if "states" in memory:
+            states = np.split(memory["states"], np.cumsum([s.shape[-1] for s in states])[:-1], -1)
+        outputs, after = self.ensemble.stream(
+            x[:, -1:, None], np.ones((1, 1), bool), jax.tree.unflatten(structure, states)
+        )
+        memory["states"] = np.concatenate(jax.tree.leaves(after), -1)
+        return outputs[:, 0]
+
+    def screen(self, fleet: Fleet, rows: Rows) -> Screened:
+        scaled = self.features.regimes.transform(fleet.readings)
+        z = self.features.scale(fleet.readings, scaled)
+        lost = np.isnan(z)  # missing, or too absurd to use
+        seen = 1 - lost.sum(axis=1) / max(z.shape[1], 1)
+        unusable = latest_mean(fleet, rows, seen) < self.least_seen - 1e-9
+        rejected = (lost[rows] & ~np.isnan(fleet.readings[rows][:, self.features.columns])).any(
+            axis=1
+        )
+        instead = "estimate from age alone" if self.AGE_STANDS_IN else "no estimate"
+        checks = [
+            Note(
+                f"{instead}: its latest readings cannot be used",
+                unusable,
+                withholds=not self.AGE_STANDS_IN,
+            ),
+            Note("the estimate leaves out a reading of its last row", rejected & ~unusable),
+        ]
+        return Screened(z[rows], unusable, checks, self.oddities(fleet, scaled))
+
+    def onnx_unusable(self, readings: Value) -> tuple[Value, Value]:
+        present = self.features.onnx_scale(readings)[1]
+        unusable = onnx_mean(present.op("ReduceMean", [2])) < self.least_seen - 1e-9
+        if not self.features.columns.size:
+            return unusable, unusable
+        given = readings.take(2, self.features.columns).without_nan()[1]
+        return unusable, (given - present).sum() > 0.5
+
+    def oddities(self, fleet: Fleet, scaled: Scaled) -> Iterator[Note]:
+        """What is odd about each life's recent rows."""
+        baseline, (low, high) = self.features.baseline, self._usual_range
+        strange = (fleet.readings < low) | (fleet.readings > high)
+        strange[:, self.features.regimes.sensors] = scaled.strange
+        yield Note(
+            "operating regime unlike any in training; those rows count as missing",
+            any_recent(fleet, scaled.new_regime),
+        )
+        yield Note("readings unlike any in training", any_recent(fleet, strange), fleet.columns)
+        yield Note("history starts mid-life", baseline.late(fleet))
+        few = fleet.lengths <= np.clip(FEW_ROWS * self.cap / baseline.step, 1, RECENT)
+        yield Note("few rows so far", few & ~baseline.late(fleet))
+        # A tracker may lack the row before the recent ones, so the step from that one is left out.
+        skips = (fleet.elapsed > baseline.long_step) & (
+            fleet.position > (fleet.lengths - RECENT)[fleet.life]
+        )
+        yield Note("rows are skipped", any_recent(fleet, skips))
+        yield Note("missing readings", any_recent(fleet, np.isnan(fleet.readings)), fleet.columns)
+
+    @cached_property
+    def _usual_range(self) -> tuple[Float[np.ndarray, " columns"], Float[np.ndarray, " columns"]]:
+        """Of the columns that the regimes do not judge: counters, text and constants."""
+        regimes, direct = self.features.regimes, self.features.direct
+        low, high = self.schema.low.copy(), self.schema.high.copy()
+        judged = low == high
+        if direct:
+            low[direct.numbers], high[direct.numbers] = direct.low, direct.high
+            judged[direct.numbers] = True
+        judged[regimes.sensors] = judged[regimes.settings] = False
+        room = np.where(high > low, regimes.strange * (high - low), regimes.moved * np.abs(high))
+        low, high = np.where(judged, low - room, -np.inf), np.where(judged, high + room, np.inf)
+        text = np.isin(self.schema.columns, list(self.schema.categories))  # a new value is −1
+        return np.where(text, np.maximum(low, 0), low), high
+
+    def deviations(self, life: Fleet) -> pd.DataFrame:
+        names = [self.schema.columns[k] for k in self.features.columns]
+        shown = [name not in (*life.categories, *self.schema.settings) for name in names]
+        z = self.features.scale(life.readings)
+        return pd.DataFrame(z.compress(shown, axis=1), columns=list(compress(names, shown)))
+
+    def expected(self, fleet: Fleet) -> Float[np.ndarray, "rows columns"]:
+        regimes, expected = self.features.regimes, np.zeros_like(fleet.readings)
+        expected[:, regimes.sensors] = regimes.explained(fleet.readings)
+        return expected
+
+    def single_member(self) -> Self:
+        """A copy for `drivers`, that takes a life's first row for its whole baseline."""
+        return replace(self, features=self.features.with_one_first_row())
+
+    def inputs(self, fleet: Fleet) -> Float[np.ndarray, "rows inputs"]:
+        return self.features.transform(fleet)
+
+    @property
+    def pca(self) -> PCA | None:
+        return self.features.components.pca if self.features.components else None
+
+    def describe(self) -> Figures:
+        return super().describe() | {"regimes": len(self.features.regimes.centres)}
