@@ -12,11 +12,12 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 from experiments import main
+from sklearn.linear_model import LogisticRegression
 
 from wearcast.data.named.archives import data_folder
 from wearcast.data.vibration.reading.recordings import find_recordings
-from wearcast.data.vibration.survey import survey
-from wearcast.gearbox import FaultClassifier, baselines, evaluation, metrics
+from wearcast.data.vibration.window_stats import window_stats
+from wearcast.gearbox import FaultClassifier, baselines, evaluation
 from wearcast.report.recording_facts import of_recordings
 
 SEEDS = (0, 1, 2)
@@ -62,12 +63,14 @@ def regression(model, train, test):
     """Logistic regression on the very spectra that the network reads: its verdicts and windows."""
 
     def spectra(items, hop):
-        return [survey(model.open(r), model.framing, hop, lambda b: b.log).values for r in items]
+        return [
+            window_stats(model.open(r), model.framing, hop, lambda b: b.log).values for r in items
+        ]
 
     x, asked = spectra(train, model.framing.window // 2), spectra(test, None)
     labels = np.repeat([model.classes.index(r.label) for r in train], list(map(len, x)))
     p = baselines.class_scores(
-        baselines.logistic_regression(), np.concatenate(x), labels, np.concatenate(asked)
+        LogisticRegression(max_iter=1000), np.concatenate(x), labels, np.concatenate(asked)
     )
     parts = np.split(p, np.cumsum(list(map(len, asked)))[:-1])
     mean = np.array([part.mean(axis=0) for part in parts])
@@ -107,7 +110,7 @@ def trial(estimator, train, test, healthy, run):
 def _windows(true, p):
     return {
         key: value
-        for key, value in metrics.summary(true, p).items()
+        for key, value in evaluation.summary(true, p).items()
         if key in ("accuracy", "brier")
     }
 

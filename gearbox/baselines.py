@@ -1,4 +1,4 @@
-"""The paper's statistics and ten classical models, and logistic regression on our spectra."""
+"""The paper's statistics and ten classical models."""
 
 import warnings
 
@@ -10,7 +10,6 @@ from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessClassifier
-from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
@@ -19,23 +18,12 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-STATISTICS = (
-    "min",
-    "max",
-    "mean",
-    "std",
-    "variance",
-    "autocorrelation",
-    "q1",
-    "median",
-    "q3",
-    "skewness",
-    "entropy",
-)
-
 
 def statistics(windows: Float[np.ndarray, "windows samples"]) -> Float[np.ndarray, "windows 11"]:
-    """The paper only names them. We take lag 1, the quartiles and a histogram of 32 bins."""
+    """Min, max, mean, deviation, variance, autocorrelation, three quartiles, skewness and entropy.
+
+    The paper only names them. We take a lag of 1, and a histogram of 32 bins for the entropy.
+    """
     x = np.asarray(windows, float)
     centred = x - x.mean(axis=1, keepdims=True)
     autocorrelation = (centred[:, 1:] * centred[:, :-1]).sum(axis=1) / (centred**2).sum(axis=1)
@@ -73,7 +61,3 @@ def class_scores(
         second = stats.logistic.cdf(pipeline.decision_function(test))
         return np.column_stack([1 - second, second])
     return pipeline.predict_proba(test)
-
-
-def logistic_regression() -> BaseEstimator:
-    return LogisticRegression(max_iter=1000)

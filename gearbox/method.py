@@ -1,7 +1,6 @@
 """What all methods for diagnosis share: reading recordings, calibration and verdicts."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
@@ -14,11 +13,11 @@ from msgspec import Meta
 
 from ..data.splits import Folds, hold_out
 from ..data.vibration.framing import MAX_WINDOW, Framing, open_alike
+from ..data.vibration.reading import Selection, select
 from ..data.vibration.reading.recordings import Recording
-from ..data.vibration.reading.selection import Selection, select
 from ..data.vibration.reading.signals import Signal
-from ..data.vibration.spectra import Spectra, outline
-from ..data.vibration.survey import Block, Survey, survey
+from ..data.vibration.spectra import Spectra, band_levels
+from ..data.vibration.window_stats import Block, window_stats
 from ..data.windows import window_rows
 from ..errors import TrainingError
 from ..features.scaling import Scaler
@@ -29,12 +28,11 @@ from ..rnn.noise import Seeds
 from ..training import Task
 from ..training.sealed import digest
 from ..training.task import Losses
-from . import calibration, evaluation, verdicts
-from .familiarity import Familiarity
-from .judge import Judge, Safeguards
-from .labelled import Extract, Features, Labelled, blank, read_labelled
-from .validation import Temperature
-from .verdicts import Verdicts
+from . import evaluation, verdict
+from .training_set import Extract, Features, TrainingSet, blank, read_training_set
+from .verdict.calibration import Safeguards, Temperature, calibrate
+from .verdict.healthy import Familiarity
+from .verdict.judge import Judge
 
 COLLAPSE_SAMPLE = 7  # without held-out windows, one in so many shows whether the answers differ
 CONSTANT = 1e-5  # the range of a collapsed network's logits
@@ -63,7 +61,7 @@ def cross_entropy(network: Network, x: Array, label: Array, seeds: Seeds | None)
 
 
 @dataclass(frozen=True, kw_only=True)
-class DiagnosisMethod[R: GearRecipe](Method[R, Labelled, Selection, None]):
+class DiagnosisMethod[R: GearRecipe](Method[R, TrainingSet, Selection, None]):
     """A method adds `frame`, `extractor`, `offset` and `task`, and may add `sequences`."""
 
     TASK = "gearbox"
@@ -99,7 +97,7 @@ class DiagnosisMethod[R: GearRecipe](Method[R, Labelled, Selection, None]):
         """What the network reads."""
         return self.scaler.transform(x).astype(np.float32)
 
-    def log_spectra(self, data: Labelled) -> list[Spectra]:
+    def log_spectra(self, data: TrainingSet) -> list[Spectra]:
         """Those of each recording's windows, if the method takes a second opinion."""
         return []
 
@@ -107,33 +105,27 @@ class DiagnosisMethod[R: GearRecipe](Method[R, Labelled, Selection, None]):
 
     @classmethod
     def read_training(
-        cls,
-        source: object,
-        recipe: R,
-        labels: Sequence[object] | None = None,
-        groups: Sequence[object] | None = None,
-        healthy: object = None,
-        **options: Any,
-    ) -> Labelled:
+        cls, source: object, recipe: R, healthy: object = None, **options: Any
+    ) -> TrainingSet:
         def plan(rate: float | None, shortest: int) -> tuple[Framing, int, Extract]:
             framing, hop = cls.frame(recipe, rate, shortest)
             return framing, hop, cls.extractor(recipe, framing)
 
-        selection = select(source, "train", labels, groups, **options)
-        return read_labelled(selection, None if healthy is None else str(healthy), plan)
+        selection = select(source, "train", **options)
+        return read_training_set(selection, healthy, plan)
 
     @classmethod
-    def split(cls, data: Labelled, recipe: R, rng: np.random.Generator) -> Folds:
+    def split(cls, data: TrainingSet, recipe: R, rng: np.random.Generator) -> Folds:
         return hold_out(data.group, data.label, min(recipe.folds, recipe.members), rng)
 
     @classmethod
-    def fit_features(cls, data: Labelled, fold: Folds, recipe: R) -> Self:
+    def fit_features(cls, data: TrainingSet, fold: Folds, recipe: R) -> Self:
         # All steps of a channel share one gain, which keeps their proportions.
         offset = cls.offset(data.x)
         gain = Scaler.standard((data.x - offset).reshape(-1, data.x.shape[2])).gain
-        spectra = np.array([each.spectrum for each in data.surveys])
+        spectra = np.array([each.spectrum for each in data.stats])
         by_class = [spectra[data.label == k].mean(axis=0) for k in range(len(data.classes))]
-        outlines = [each.outlines for each in data.surveys]
+        outlines = [each.band_levels for each in data.stats]
         return cls(
             recipe=recipe,
             data_hash=digest(list(data.classes), [data.x, data.label[data.owner]]),
@@ -148,7 +140,7 @@ class DiagnosisMethod[R: GearRecipe](Method[R, Labelled, Selection, None]):
             class_spectra=np.array(by_class, np.float32),
         )
 
-    def calibrate(self, data: Labelled, fold: Folds, task: Task | None) -> Self:
+    def calibrate(self, data: TrainingSet, fold: Folds, task: Task | None) -> Self:
         held, rows = np.flatnonzero(fold >= 0), np.flatnonzero(fold[data.owner] >= 0)
         rows = rows if held.size else np.arange(0, len(data.x), COLLAPSE_SAMPLE)
         logits = self.run(self.sequences(data.x[rows])).astype(float)
@@ -159,17 +151,14 @@ class DiagnosisMethod[R: GearRecipe](Method[R, Labelled, Selection, None]):
             )
         # Each held-out window is answered by the member that never saw it.
         logits = logits[fold[data.owner[rows]], np.arange(len(rows))]
-        found = calibration.calibrate(
-            data, fold, rows, logits, self.log_spectra(data), self.recipe.gain
+        return replace(
+            self, **calibrate(data, fold, rows, logits, self.log_spectra(data), self.recipe.gain)
         )
-        return replace(self, **found._asdict())
 
     # Prediction.
 
-    def read(
-        self, source: object, labels: Sequence[object] | None = None, **options: Any
-    ) -> Selection:
-        return select(source, "test", labels, **options)
+    def read(self, source: object, **options: Any) -> Selection:
+        return select(source, "test", **options)
 
     def reading_notes(self, data: Selection) -> tuple[str, ...]:
         old = "This model has no safeguards, and may call an unknown fault healthy. Train it again."
@@ -181,10 +170,6 @@ class DiagnosisMethod[R: GearRecipe](Method[R, Labelled, Selection, None]):
 
     def inputs(self, block: Block) -> Sequences:
         return self.sequences(self.extractor(self.recipe, self.framing)(block))
-
-    def survey(self, signal: Signal, consume: Callable[[Sequences], np.ndarray]) -> Survey:
-        """`consume` the network's input for each window, without overlap."""
-        return survey(signal, self.framing, consume=lambda block: consume(self.inputs(block)))
 
     def run(self, x: Sequences, method: str = "__call__") -> Float[np.ndarray, "members windows _"]:
         """Each member's logits, or with `method="represent"` its last LSTM layer's output."""
@@ -207,17 +192,17 @@ class DiagnosisMethod[R: GearRecipe](Method[R, Labelled, Selection, None]):
             self.classes.index(self.healthy) if self.healthy else None,
             self.framing,
             self.familiarity,
-            outline(self.class_spectra),
+            band_levels(self.class_spectra),
             self.recording_temperature,
             self.safeguards,
-            lambda signal: survey(signal, self.framing, consume=self.logits),
+            lambda signal: window_stats(signal, self.framing, consume=self.logits),
         )
 
-    def predict(self, data: Selection) -> Verdicts:
+    def predict(self, data: Selection) -> verdict.Verdicts:
         """A row for each recording. One that cannot be judged has a note and no label."""
         judge = self.judge
         found = [judge.diagnose(r, self.open(r, data.channels), data.orders) for r in data.items]
-        return Verdicts(verdicts.table(found, judge.healthy, bool(data.orders)), found, data)
+        return verdict.Verdicts(verdict.table(found, judge.healthy, bool(data.orders)), found, data)
 
     # Scoring.
 

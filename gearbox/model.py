@@ -8,14 +8,15 @@ import pandas as pd
 from jaxtyping import Float
 from sklearn.base import ClassifierMixin
 
-from ..errors import DataError, SettingError
+from ..data.vibration.window_stats import window_stats
+from ..errors import SettingError
 from ..eval import Evaluation, evaluate
 from ..models.estimator import Estimator
 from ..train import train
 from ..training import Run
 from ..training.ensemble import Trace
-from .method import RECIPES, DiagnosisMethod, Sequences
-from .metrics import Probabilities
+from .method import RECIPES, DiagnosisMethod
+from .verdict.calibration import Probabilities
 
 type Labels = Sequence[object] | np.ndarray | pd.Series | None  # one for each recording
 
@@ -47,14 +48,22 @@ class FaultClassifier(ClassifierMixin, Estimator[DiagnosisMethod]):
             groups: What validation holds out whole; at best the physical machine.
             healthy: The class of a sound gearbox, if its name does not say so.
         """
-        told = options | {"labels": labels, "groups": groups, "healthy": healthy}
-        trained = train(self.resolve(), data, self.seed, run or Run(), **told)
+        trained = train(
+            self.resolve(),
+            data,
+            self.seed,
+            run or Run(),
+            labels=labels,
+            groups=groups,
+            healthy=healthy,
+            **options,
+        )
         self.fitted_, self._options = cast(DiagnosisMethod, trained), options
         return self
 
     @property
-    def classes_(self) -> tuple[str, ...]:
-        return self.model.classes
+    def classes_(self) -> np.ndarray:
+        return np.array(self.model.classes)
 
     def predict(self, data: object, **options: Any) -> pd.DataFrame:
         """A row for each recording. One that cannot be judged has a note and no label."""
@@ -77,24 +86,27 @@ class FaultClassifier(ClassifierMixin, Estimator[DiagnosisMethod]):
     def transform(self, data: object, **options: Any) -> Float[np.ndarray, "windows width"]:
         """The last LSTM layer's output for each window, with the members side by side."""
         return self._windows(
-            data, lambda x: np.hstack(list(self.model.run(x, "represent"))), options
+            data, options, lambda x: np.hstack(list(self.model.run(x, "represent")))
         )
 
     def trace(self, data: object, *, window: int = 0, member: int = 0, **options: Any) -> Trace:
         """f, i, g, o, c and h, each (steps, hidden), by layer and direction, along one window."""
-        x = self._windows(data, lambda x: x, options)
+        x = self._windows(data, options)
         if window not in range(len(x)):
             raise SettingError(f"There is no window {window}: give 0 to {len(x) - 1}.")
         return self.model.ensemble.trace(x[window], member)
 
     def _windows(
-        self, data: object, consume: Callable[[Sequences], np.ndarray], options: dict[str, Any]
+        self, data: object, options: dict[str, Any], read: Callable = np.asarray
     ) -> np.ndarray:
-        recordings, channels, _ = self.model.read(data, **options)
-        values = []
+        """What `read` makes of the network's input, for each window of each recording."""
+        model, inputs = self.model, []
+        recordings, channels, _ = model.read(data, **options)
         for recording in recordings:
-            found = self.model.survey(self.model.open(recording, channels), consume)
-            if not len(found.values):
-                raise DataError(f"{recording.path} is {found.problem}.")
-            values.append(found.values)
-        return np.concatenate(values)
+            stats = window_stats(
+                model.open(recording, channels),
+                model.framing,
+                consume=lambda block: read(model.inputs(block)),
+            )
+            inputs.append(stats.require(recording.path).values)
+        return np.concatenate(inputs)

@@ -16,8 +16,8 @@ from ..rnn import Network
 from ..rnn.noise import INPUT_STREAM, Seeds, approximate_normal, bits
 from ..training import Task
 from ..training.task import Losses
-from .labelled import Extract, Features, Labelled
 from .method import RECIPES, DiagnosisMethod, GearRecipe, Sequences, cross_entropy
+from .training_set import Extract, Features, TrainingSet
 
 EPOCH_WINDOWS = 2048  # drawn in each epoch, however many there are
 VALIDATION_WINDOWS = 512  # for each member; they only draw the curve
@@ -129,10 +129,10 @@ class Spectrum(DiagnosisMethod[SpectrumRecipe]):
     def sequences(self, x: Features) -> Sequences:
         return in_bands(super().sequences(x), self.recipe.bands, self.mark)
 
-    def log_spectra(self, data: Labelled) -> list[Spectra]:
-        return [each.values.swapaxes(1, 2) for each in data.surveys if self.recipe.second_opinion]
+    def log_spectra(self, data: TrainingSet) -> list[Spectra]:
+        return [each.values.swapaxes(1, 2) for each in data.stats if self.recipe.second_opinion]
 
-    def task(self, data: Labelled, fold: Folds, rng: np.random.Generator) -> Task:
+    def task(self, data: TrainingSet, fold: Folds, rng: np.random.Generator) -> Task:
         from scipy.ndimage import gaussian_filter1d
 
         r, x, fold = self.recipe, data.x, fold[data.owner]
@@ -154,7 +154,7 @@ class Spectrum(DiagnosisMethod[SpectrumRecipe]):
 
 
 def _triples(
-    data: Labelled, rows: Int[np.ndarray, " windows"], rng: np.random.Generator
+    data: TrainingSet, rows: Int[np.ndarray, " windows"], rng: np.random.Generator
 ) -> Int[np.ndarray, "examples 3"]:
     """Each class is drawn equally often, and each recording equally often within its class."""
     label = data.label[data.owner[rows]]

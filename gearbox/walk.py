@@ -5,13 +5,14 @@ from pathlib import PurePath
 import numpy as np
 import pandas as pd
 
+from ..data.vibration.framing import read_at
+from ..data.vibration.reading import Selection
 from ..data.vibration.reading.recordings import Recording
-from ..data.vibration.reading.selection import Selection
-from ..data.vibration.survey import Block, survey
+from ..data.vibration.window_stats import measure, window_stats
 from ..errors import DataError, SettingError
 from ..models.method import Walk, passes_within
-from .labelled import blank
 from .method import DiagnosisMethod
+from .training_set import blank
 
 
 def walk(
@@ -24,31 +25,21 @@ def walk(
 ) -> Walk:
     """From `window` on, the windows that fit into `most` steps."""
     recording, framing = _named(data.items, name), model.framing
+    signal = model.open(recording, data.channels)
+    stats = window_stats(signal, framing).require(recording.path)
+    if window not in range(len(stats.starts)):
+        raise SettingError(f"There is no window {window}: give 0 to {len(stats.starts) - 1}.")
     steps = model.inputs(blank(framing, len(model.channels))).shape[1]
-    wanted, seen = range(window, window + passes_within(most, steps)), 0
-    x, logits = [], []
-
-    def keep(block: Block) -> np.ndarray:
-        nonlocal seen
-        chosen = [seen + k in wanted for k in range(len(block.log))]
-        seen += len(chosen)
-        if any(chosen):
-            x.append(model.inputs(block)[chosen])
-            logits.append(model.logits(block)[chosen])
-        return np.empty((len(chosen), 0))
-
-    found = survey(model.open(recording, data.channels), framing, consume=keep)
-    if not len(found.starts):
-        raise DataError(f"{recording.path} is {found.problem}.")
-    if window not in range(seen):
-        raise SettingError(f"There is no window {window}: give 0 to {seen - 1}.")
-    probabilities = model.window_temperature.probabilities(np.concatenate(logits))
+    starts = stats.starts[window:][: passes_within(most, steps)].tolist()
+    windows = [read_at(signal, framing.rate, first, first + framing.window)[1] for first in starts]
+    block = measure(np.array(windows), framing.segment)
+    probabilities = model.window_temperature.probabilities(model.logits(block))
     return Walk(
         name="/".join(PurePath(recording.path).parts[-2:]),
-        x=np.concatenate(x).swapaxes(0, 1),
+        x=model.inputs(block).swapaxes(0, 1),
         places=[
             f"window {k}, {framing.between(first, first + framing.window)}"
-            for k, first in zip(wanted, found.starts[window:].tolist(), strict=False)
+            for k, first in enumerate(starts, window)
             for _ in range(steps)
         ],
         estimates=pd.DataFrame(probabilities.repeat(steps, axis=0), columns=list(model.classes)),

@@ -10,14 +10,14 @@ from msgspec import Meta
 from ..data.splits import Folds
 from ..data.vibration.framing import Framing
 from ..data.vibration.spectra import amplitudes
-from ..data.vibration.survey import Block
+from ..data.vibration.window_stats import Block
 from ..errors import SettingError
 from ..rnn import Network
 from ..rnn.noise import Seeds
 from ..training import Task
 from ..training.task import Losses
-from .labelled import Extract, Features, Labelled
 from .method import RECIPES, DiagnosisMethod, GearRecipe, cross_entropy
+from .training_set import Extract, Features, TrainingSet
 
 SEGMENT = 1024  # of the spectrum for the report and for familiarity; the network does not read it
 
@@ -33,16 +33,12 @@ class WaveformRecipe(GearRecipe):
     """None takes the first bins above 0 Hz."""
 
 
-_TIME = WaveformRecipe("blstm-time", layers=(100, 50, 30), dense=(30,))
-_FREQ = WaveformRecipe("blstm-freq", layers=(50, 50, 50), dense=(50,), bins=50)
-RECIPES["blstm-time"], RECIPES["lstm-time"] = (
-    _TIME,
-    replace(_TIME, name="lstm-time", bidirectional=False),
-)
-RECIPES["blstm-freq"], RECIPES["lstm-freq"] = (
-    _FREQ,
-    replace(_FREQ, name="lstm-freq", bidirectional=False),
-)
+for paper in (
+    WaveformRecipe("blstm-time", layers=(100, 50, 30), dense=(30,)),
+    WaveformRecipe("blstm-freq", layers=(50, 50, 50), dense=(50,), bins=50),
+):
+    forward_only = replace(paper, name=paper.name.removeprefix("b"), bidirectional=False)
+    RECIPES[paper.name], RECIPES[forward_only.name] = paper, forward_only
 
 
 def window_loss(
@@ -91,7 +87,7 @@ class Waveform(DiagnosisMethod[WaveformRecipe]):
     def offset(cls, x: Features) -> np.ndarray:
         return x.mean(axis=(0, 1), dtype=float)
 
-    def task(self, data: Labelled, fold: Folds, rng: np.random.Generator) -> Task:
+    def task(self, data: TrainingSet, fold: Folds, rng: np.random.Generator) -> Task:
         x, fold = self.sequences(data.x), fold[data.owner]
         held = [np.flatnonzero(fold == member) for member in range(self.recipe.members)]
         return Task(

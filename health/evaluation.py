@@ -3,18 +3,19 @@
 import numpy as np
 import pandas as pd
 
-from ..data.vibration.reading.selection import healthy_class, require_labels
+from ..data.vibration.reading import healthy_class, require_labels
 from ..errors import DataError
 from ..models.method import Figures
-from .alarms import Alarms
-from .reading import Watched
-from .tables import worst_rows
+from .alarms import Alarms, worst_rows
+from .inputs import MonitoredData
 
 RUN_IN = 0.1  # of a life, in which it is too easy to be near one's own first rows
 END = 0.03  # of a life, which the AUC takes for faulty
 
 
-def compare(data: Watched, alarms: Alarms, normal: float, healthy: str | None) -> pd.DataFrame:
+def compare(
+    data: MonitoredData, alarms: Alarms, normal: float, healthy: str | None
+) -> pd.DataFrame:
     """Each row's score beside its truth, which is `normal`, `faulty`, or neither.
 
     `largest` is a plain baseline: the largest deviation of any one sensor from the fleet's normal.
@@ -25,7 +26,7 @@ def compare(data: Watched, alarms: Alarms, normal: float, healthy: str | None) -
     if data.selection:
         require_labels(data.selection.items)
         labels = np.array([str(r.label).casefold() for r in data.selection.items])
-        if not (healthy := healthy or healthy_class(sorted(set(labels)), None)):
+        if not (healthy := healthy or healthy_class(sorted(set(labels)))):
             raise DataError(
                 "No class is known to be normal. Name it healthy, or train with `--healthy`."
             )

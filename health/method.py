@@ -16,20 +16,19 @@ from ..data.fleet.rows import one_life
 from ..data.fleet.schema import Schema
 from ..data.kinds import format_of, kind_of
 from ..data.splits import Folds
-from ..data.vibration.reading.selection import select
-from ..data.vibration.reference import Reference
-from ..data.vibration.survey import STRETCH
+from ..data.vibration.closeup import Reference
+from ..data.vibration.reading import select
+from ..data.vibration.window_stats import STRETCH
 from ..errors import DataError, SettingError
 from ..features.graph import Graph
 from ..models.method import Figures, Method
 from ..models.recipe import Recipe
 from ..training import Task
 from ..training.sealed import digest
-from . import evaluation, limits, reading, tables
-from .alarms import Alarms
+from . import chart, evaluation, inputs
+from .alarms import Alarms, Watchlist, of_recordings, worst_first, worst_rows
+from .inputs import MonitoredData
 from .normal import Normal
-from .reading import Watched
-from .tables import Watchlist
 from .views import Rows, Views
 
 MIN_ROWS = 6  # so that each fold has one, and leaves enough for a spread
@@ -54,7 +53,7 @@ RECIPES = {"health": HealthRecipe("health")}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Health(Method[HealthRecipe, Watched, Watched, None]):
+class Health(Method[HealthRecipe, MonitoredData, MonitoredData, None]):
     NAME = TASK = "health"
 
     recipe: HealthRecipe
@@ -71,15 +70,17 @@ class Health(Method[HealthRecipe, Watched, Watched, None]):
     @classmethod
     def read_training(
         cls, source: Any, recipe: HealthRecipe, healthy: object = None, **options: Any
-    ) -> Watched:
+    ) -> MonitoredData:
         if kind_of(source, options).name == "recordings":
-            named = None if healthy is None else str(healthy)
-            data = reading.normal_recordings(select(source, "train", **options), named, STRETCH)
-        elif healthy is not None:
-            raise SettingError("`--healthy` names a class of recordings, and a fleet has none.")
+            data = inputs.normal_recordings(select(source, "train", **options), healthy, STRETCH)
+        elif healthy is not None or "labels" in options:
+            raise SettingError(
+                "Only recordings have classes, so leave out y and `--healthy`. For a table, give "
+                "the rows of normal running, or mark the failures with `--failed`."
+            )
         else:
-            fleet = reading.usable_columns(read_fleet(source, "train", None, **options))
-            data = Watched(reading.normal_rows(fleet, recipe.normal))
+            fleet = inputs.usable_columns(read_fleet(source, "train", None, **options))
+            data = MonitoredData(inputs.normal_rows(fleet, recipe.normal))
         if len(data.fleet.time) < MIN_ROWS:
             rows = "stretches of about a second" if data.selection else "rows"
             raise DataError(
@@ -89,14 +90,14 @@ class Health(Method[HealthRecipe, Watched, Watched, None]):
         return data
 
     @classmethod
-    def split(cls, data: Watched, recipe: HealthRecipe, rng: np.random.Generator) -> Folds:
-        return limits.split(data.fleet, data.group, rng)
+    def split(cls, data: MonitoredData, recipe: HealthRecipe, rng: np.random.Generator) -> Folds:
+        return chart.split(data.fleet, data.group, rng)
 
     @classmethod
-    def fit_features(cls, data: Watched, fold: Folds, recipe: HealthRecipe) -> Self:
+    def fit_features(cls, data: MonitoredData, fold: Folds, recipe: HealthRecipe) -> Self:
         fleet, reference, views = data.fleet, None, None
         if data.selection and (gauge := data.gauge):
-            levels = [surveyed.levels for surveyed in data.surveys]
+            levels = [each.levels for each in data.stats]
             items = data.selection.items
             reference = Reference.fit(lambda k: gauge.open(items[k]), levels, gauge.framing)
         elif recipe.baseline and np.median(fleet.lengths) > 1:
@@ -117,7 +118,7 @@ class Health(Method[HealthRecipe, Watched, Watched, None]):
             reference=reference,
         )
 
-    def calibrate(self, data: Watched, fold: Folds, task: Task | None) -> Self:
+    def calibrate(self, data: MonitoredData, fold: Folds, task: Task | None) -> Self:
         """Fit again without each fold, and set the limit by that fold's distances."""
         fleet, rate = data.fleet, self.recipe.false_alarms
         distances, known = np.empty((len(fold), len(self.limits))), np.empty(len(fold), bool)
@@ -125,14 +126,14 @@ class Health(Method[HealthRecipe, Watched, Watched, None]):
             normal = Normal.fit(fleet, ~held, self.normal.views, self.recipe.floor)
             distances[held] = normal.distances(fleet, normal.seen(fleet))[held]
             known[held] = ~normal.regimes.assign(fleet.readings[held])[2]
-        by_time = data.group.max() + 1 < limits.MIN_UNITS
+        by_time = data.group.max() + 1 < chart.MIN_UNITS
         if data.selection and not by_time:  # a recording is scored by its worst stretch
             distances, what = np.maximum.reduceat(distances, fleet.first), "recordings"
         else:  # a regime that only the held-out units ran in is no stranger to the whole model
             distances, what = distances[known if known.mean() > 0.5 else ...], "rows"
-        found, notes = limits.fit_limits(distances, rate), list(self.notes)
-        found[2:] *= limits.baseline_margin(len(fleet.units))
-        if limits.is_scant(len(distances), rate):
+        limits, notes = chart.fit_limits(distances, rate), list(self.notes)
+        limits[2:] *= chart.baseline_margin(len(fleet.units))
+        if chart.is_scant(len(distances), rate):
             notes.append(
                 f"{len(distances)} held-out {what} cannot show false alarms as rare as {rate:.1%}: "
                 f"they may come as often as 1 in {len(distances) + 1}."
@@ -145,31 +146,32 @@ class Health(Method[HealthRecipe, Watched, Watched, None]):
         figures = {
             "protocol": f"The limit is set for {100 * rate:g}% false alarms. Held out {held_out}.",
             what: len(distances),
-            "false_alarms": float(np.mean((distances >= found).any(axis=1))),
+            "false_alarms": float(np.mean((distances >= limits).any(axis=1))),
         }
-        return replace(self, limits=found, held_out=figures, notes=tuple(notes))
+        return replace(self, limits=limits, held_out=figures, notes=tuple(notes))
 
     # Prediction.
 
-    def read(self, source: Any, **options: Any) -> Watched:
+    def read(self, source: Any, **options: Any) -> MonitoredData:
         schema, gauge = self.schema, self.schema.gauge
         # One recording in a text file looks like any table, so the model decides in doubt.
         kind = kind_of(source, options, None if gauge else "fleet")
         if gauge and not (kind.measured or isinstance(source, Fleet)):
             kind = kind_of(source, options, "recordings")
         if gauge and kind.name == "recordings":
-            data = reading.measure(
-                select(source, "test", **options), gauge, schema.columns, self.stretch
+            selection = select(source, "test", **options)
+            stats = [gauge.window_stats(r, selection.channels) for r in selection.items]
+            return inputs.as_fleet(
+                selection, stats, gauge, schema.columns, self.stretch, self.healthy
             )
-            return replace(data, healthy=self.healthy)
         if kind.name == "recordings":
             raise DataError(f"{kind.told(source)}, but the model was trained on a table.")
-        return Watched(read_fleet(source, "test", schema, **options))
+        return MonitoredData(read_fleet(source, "test", schema, **options))
 
-    def reading_notes(self, data: Watched) -> tuple[str, ...]:
+    def reading_notes(self, data: MonitoredData) -> tuple[str, ...]:
         return data.fleet.origin.notes
 
-    def predict(self, data: Watched, every_cycle: bool = False) -> Watchlist:
+    def predict(self, data: MonitoredData, every_cycle: bool = False) -> Watchlist:
         """A row for each unit, the worst first, or for each recording.
 
         With `every_cycle`, a row for each of the fleet's, or for each stretch of a recording.
@@ -179,16 +181,16 @@ class Health(Method[HealthRecipe, Watched, Watched, None]):
             rows = np.arange(len(fleet.time))
             table = alarms.table(rows).rename(columns={"unit": "path"} if data.selection else {})
         elif data.selection:
-            table = tables.of_recordings(data, alarms, rows := tables.worst_rows(alarms))
+            table = of_recordings(data, alarms, rows := worst_rows(alarms))
         else:
-            table = alarms.table(rows := tables.worst_first(alarms, fleet.last[fleet.current]))
+            table = alarms.table(rows := worst_first(alarms, fleet.last[fleet.current]))
         return Watchlist(table, data, alarms, rows, every_cycle)
 
     # Scoring.
 
     def read_outcomes(
         self, source: Any, truth: str | Sequence[float] | None = None, **options: Any
-    ) -> Watched:
+    ) -> MonitoredData:
         data = self.read(source, **options)
         if truth is None:
             return data
@@ -196,14 +198,14 @@ class Health(Method[HealthRecipe, Watched, Watched, None]):
             data, fleet=with_truth(data.fleet, truth, replace(format_of(options), sheet=None))
         )
 
-    def protocol(self, data: Watched) -> None:
+    def protocol(self, data: MonitoredData) -> None:
         """The recipe says which rows count as normal, so there is nothing to settle."""
 
-    def compare(self, data: Watched, protocol: None) -> pd.DataFrame:
+    def compare(self, data: MonitoredData, protocol: None) -> pd.DataFrame:
         alarms = Alarms(data.fleet, self.normal, self.limits)
         return evaluation.compare(data, alarms, self.recipe.normal, self.healthy)
 
-    def summarise(self, rows: pd.DataFrame, data: Watched, protocol: None) -> Figures:
+    def summarise(self, rows: pd.DataFrame, data: MonitoredData, protocol: None) -> Figures:
         return evaluation.summarise(rows, self.recipe.normal)
 
     # What the model holds.

@@ -9,7 +9,7 @@ from ..eval import Evaluation, evaluate
 from ..models.estimator import Estimator
 from ..train import train
 from .method import RECIPES, Health
-from .tracker import Tracker
+from .tracker import Tracker, track
 
 
 class HealthMonitor(Estimator[Health]):
@@ -21,8 +21,9 @@ class HealthMonitor(Estimator[Health]):
     TASK = Health.TASK
     RECIPES = RECIPES
 
-    def fit(self, data: object, y: None = None, **options: Any) -> Self:
-        """Train. Recordings may be given `groups`, and `labels` with the `healthy` one's name."""
+    def fit(self, data: object, y: object = None, **options: Any) -> Self:
+        """Train. Recordings may have `groups`, and classes `y`; then only `healthy` is learnt."""
+        options |= _labels(y)
         self.fitted_ = cast(Health, train(self.resolve(), data, self.seed, **options))
         self._options = {
             k: v for k, v in options.items() if k not in ("labels", "groups", "healthy")
@@ -41,13 +42,15 @@ class HealthMonitor(Estimator[Health]):
         """Score the alarms against the fleet's failures, or against the recordings' classes."""
         return evaluate(self.model, data, **options)
 
-    def score(self, data: object, y: None = None, **options: Any) -> float:
+    def score(self, data: object, y: object = None, **options: Any) -> float:
         """The AUC of `evaluate`."""
-        return self.evaluate(data, **options or self._options).figures["auc"]
+        return self.evaluate(data, **(options or self._options) | _labels(y)).figures["auc"]
 
     def track(self, *, resume: str | Path | None = None, **options: Any) -> Tracker:
         """A tracker for one unit. `resume` is a file from an earlier tracker's `save`."""
-        tracker = Tracker(self.model, options)
-        if resume is not None:
-            tracker.restore(resume)
-        return tracker
+        return track(self.model, options).resume(resume)
+
+
+def _labels(y: object) -> dict[str, object]:
+    """scikit-learn's `y` as a reading option."""
+    return {} if y is None else {"labels": y}

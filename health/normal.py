@@ -14,7 +14,7 @@ from ..errors import DataError
 from ..features.graph import DOUBLE, Value
 from ..features.regimes import Regimes
 from ..features.scaling import Table, inverse_spread
-from .chart import Chart
+from .chart import Chart, Distances
 from .views import Views
 
 FAR = 1e9  # deviations: as good as no limit, and still finite
@@ -23,7 +23,6 @@ GLITCH = 30.0  # deviations: a logger's code for "no reading" must not widen nor
 REGIME_UNITS = 10  # from which a regime's spread is its own, and not that of a few units in it
 STEADY_SHARE = 0.02  # of its level, by which a column that never moved may do so unremarked
 
-Distances = Float[np.ndarray, "rows views"]
 RowMask = Bool[np.ndarray, " rows"]
 
 

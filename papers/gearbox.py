@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from ..data.named import spectraquest
 from ..data.vibration.reading.recordings import find_recordings
 from ..eval import evaluate
-from ..gearbox import baselines, evaluation, metrics
+from ..gearbox import baselines, evaluation
 from ..gearbox.method import RECIPES, GearRecipe
 from ..models.method import Figures
 from ..models.recipe import Settings
@@ -78,7 +78,7 @@ def table(results: list[Figures]) -> list[Figures]:
     rows = []
     for run in results:
         p = np.array(run["probabilities"])
-        figures = metrics.summary(run["true"], p) | {"auc": metrics.roc(run["true"], p)[1][2]}
+        figures = evaluation.summary(run["true"], p) | {"auc": evaluation.roc(run["true"], p)[1][2]}
         del figures["brier"]  # an SVM gives no probabilities
         # The loss jumps about from epoch to epoch, so a median tells better whether it has settled.
         losses = run.get("losses")

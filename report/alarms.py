@@ -5,11 +5,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from ..data.vibration.survey import Levels
+from ..data.vibration.window_stats import Levels
 from ..eval import Evaluation
-from ..health import tables
+from ..health import alarms as tables
+from ..health.alarms import Watchlist
 from ..health.method import Health
-from ..health.tables import Watchlist
 from ..models.method import Figures
 from .pages import DETAILED, render
 from .recording_facts import CLOSEUPS, findings

@@ -6,10 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..data.vibration.closeup import Closeup, is_mesh
+from ..data.vibration.closeup import Closeup, Reference, is_mesh
 from ..data.vibration.envelope import HARMONICS
-from ..data.vibration.reference import Reference
-from ..data.vibration.survey import Levels
+from ..data.vibration.window_stats import Levels
 from .figures import BLUE, GREY, RED, styled
 from .text import visible
 

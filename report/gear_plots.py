@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..data.vibration.survey import Survey
-from ..gearbox import metrics
+from ..data.vibration.window_stats import WindowStats
+from ..gearbox import evaluation as metrics
 from ..gearbox.method import DiagnosisMethod
 from .figures import GREY, legend, panels, styled
 from .text import Record, visible
@@ -13,12 +13,12 @@ from .text import Record, visible
 CLASSES_SHOWN = 3  # of a recording: the likeliest
 
 
-def over_time(axes: Axes, model: DiagnosisMethod, survey: Survey) -> None:
+def over_time(axes: Axes, model: DiagnosisMethod, stats: WindowStats) -> None:
     """The probability of the likeliest classes in each window."""
-    framing, count = model.framing, len(survey.starts)
+    framing, count = model.framing, len(stats.starts)
     parts = np.array_split(np.arange(count), min(count, 300))
-    p = model.window_temperature.probabilities(survey.values)
-    time = [framing.time(survey.starts[part].mean() + framing.window / 2) for part in parts]
+    p = model.window_temperature.probabilities(stats.values)
+    time = [framing.time(stats.starts[part].mean() + framing.window / 2) for part in parts]
     shown = np.argsort(-p.mean(axis=0))[:CLASSES_SHOWN]
     axes.plot(time, [p[part].mean(axis=0)[shown] for part in parts], marker="." * (count < 30))
     axes.set(title="Each window's probabilities", xlabel=framing.time_unit, ylim=(-0.03, 1.03))
@@ -35,7 +35,7 @@ def accuracy(true: np.ndarray, probabilities: np.ndarray, classes: tuple[str, ..
         {names[k]: curve for k, curve in metrics.roc(true, probabilities).items()},
         "ROC curves, each class against the rest",
     )
-    matrix = metrics.confusion(true, probabilities.argmax(axis=1), len(classes))
+    matrix = np.array(metrics.summary(true, probabilities)["confusion"])
     right.imshow(matrix, cmap="Blues")
     for (row, column), count in np.ndenumerate(matrix):
         right.text(

@@ -9,8 +9,8 @@ import numpy as np
 from ..data.vibration.closeup import Closeup
 from ..data.vibration.framing import Framing, channel_labels, usable_length
 from ..data.vibration.indicators import SEGMENT
-from ..data.vibration.reading.selection import Selection, select
-from ..data.vibration.survey import Levels, survey
+from ..data.vibration.reading import Selection, select
+from ..data.vibration.window_stats import Levels, window_stats
 from .text import Record
 
 CLOSEUPS = 12  # recordings that get an analyst's plots, which take a while to draw
@@ -71,7 +71,7 @@ def _looked_at(selection: Selection) -> Iterator[tuple[Record, Closeup | None]]:
     usable = usable_length(seconds)
     for recording, signal in zip(selection.items, signals, strict=True):
         length = max(round(usable * (signal.rate or 1)), LEAST_LENGTH)
-        found = survey(signal, framing := Framing.choose(signal.rate, length, None, SEGMENT))
+        found = window_stats(signal, framing := Framing.choose(signal.rate, length, None, SEGMENT))
         facts: dict[str, Any] = {
             "path": recording.path,
             "label": recording.label,

@@ -4,11 +4,11 @@ from collections import Counter
 from functools import partial
 
 from ..data.vibration.closeup import Closeup
-from ..data.vibration.reading.selection import Selection
+from ..data.vibration.reading import Selection
 from ..eval import Evaluation
 from ..gearbox.evaluation import windows
 from ..gearbox.method import DiagnosisMethod
-from ..gearbox.verdicts import Diagnosis, Verdicts
+from ..gearbox.verdict import Diagnosis, Verdicts
 from ..gearbox.walk import walk
 from ..models.method import Figures
 from .pages import render
@@ -33,7 +33,7 @@ def predictions(
 def prediction_page(model: DiagnosisMethod, verdicts: Verdicts, source: str) -> str:
     ((lead, rows),), diagnoses = predictions(model, verdicts), verdicts.diagnoses
     order = sorted(range(len(rows)), key=lambda k: diagnoses[k].rank)
-    heard = [diagnoses[k] for k in order if len(diagnoses[k].survey.starts)]
+    heard = [diagnoses[k] for k in order if len(diagnoses[k].stats.starts)]
     labels, statuses = (
         Counter(getattr(diagnoses[k], key) for k in order) for key in ("label", "status")
     )
@@ -59,10 +59,10 @@ def _detail(model: DiagnosisMethod, selection: Selection, each: Diagnosis) -> tu
     from . import closeup_plots, figures, gear_plots
 
     signal, framing = model.open(each.recording, selection.channels), model.framing
-    span = each.survey.span(each.part, framing.window)
+    span = each.stats.span(each.part, framing.window)
     near = Closeup.of(signal, framing, each.recording.rpm, selection.orders, span)
     healthy = model.safeguards.healthy if model.safeguards else None
-    over_time = partial(gear_plots.over_time, model=model, survey=each.survey)
+    over_time = partial(gear_plots.over_time, model=model, stats=each.stats)
     reference = healthy.reference if healthy else None
     figure = closeup_plots.closeup(near, each.channel, each.levels, reference, over_time)
     note = "; ".join(filter(None, [f"channel {each.channel_name}", each.note, findings(near)]))

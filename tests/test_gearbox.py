@@ -2,19 +2,18 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.io
-import sklearn.metrics
 import soundfile
 from numpy.testing import assert_allclose
 
 from wearcast.data import simulate
 from wearcast.data.files.format import Format
 from wearcast.data.simulate import FAULTS, RATE
-from wearcast.data.vibration import resampling, spectra
+from wearcast.data.vibration import framing, spectra
 from wearcast.data.vibration.reading import signals
 from wearcast.data.vibration.reading.recordings import find_recordings
 from wearcast.errors import DataError
-from wearcast.gearbox import FaultClassifier, baselines, metrics
-from wearcast.gearbox.validation import Temperature
+from wearcast.gearbox import FaultClassifier, baselines, evaluation
+from wearcast.gearbox.verdict.calibration import Temperature
 
 WORN = simulate.gearbox("worn", 24.5, seed=99)
 TWO = np.column_stack([WORN, WORN[::-1]])[:4000]
@@ -95,9 +94,9 @@ def test_blocks_resample_as_if_in_one_piece(monkeypatch):
         ("",),
         44_100,
     )
-    monkeypatch.setattr(resampling, "BLOCK", 6000)
+    monkeypatch.setattr(framing, "BLOCK", 6000)
     got = np.concatenate(
-        [windows[:, 0].ravel() for _, windows in resampling.blocks(signal, 8000, 500, 500)]
+        [windows[:, 0].ravel() for _, windows in framing.blocks(signal, 8000, 500, 500)]
     )
     assert_allclose(
         got[50:-50], np.sin(2000 * np.arange(8000) / 8000)[50:-50], atol=1e-3
@@ -200,22 +199,21 @@ def test_the_papers_recipes_learn_and_show_their_insides(recipe, width, steps):
     assert_allclose(model.transform(tones[0])[3, :4], final[-1], atol=1e-5)
 
 
-def test_metrics_agree_with_scikit_learn():
-    rng = np.random.default_rng(0)
-    true, p = rng.integers(3, size=200), rng.dirichlet(np.ones(3), 200)
-    ours = metrics.summary(true, p)
-    theirs = sklearn.metrics.precision_recall_fscore_support(
-        true, p.argmax(axis=1), average="macro"
-    )
-    assert_allclose([ours["precision"], ours["recall"], ours["f_measure"]], theirs[:3])
-    assert ours["confusion"] == sklearn.metrics.confusion_matrix(true, p.argmax(axis=1)).tolist()
-    assert ours["brier"] == pytest.approx(sklearn.metrics.brier_score_loss(true, p))
+def test_metrics_by_hand_where_a_class_is_absent():
+    p = np.array([[0.8, 0.2, 0], [0.4, 0, 0.6], [0, 1, 0], [0.5, 0.3, 0.2]])
+    figures = evaluation.summary(np.array([0, 0, 1, 1]), p)
+    assert figures.pop("confusion") == [[1, 0, 1], [1, 1, 0], [0, 0, 0]]
+    wanted = {"accuracy": 0.5, "precision": 0.75, "recall": 0.5, "f_measure": (1 / 2 + 2 / 3) / 2}
+    assert figures == pytest.approx(wanted | {"brier": (0.08 + 0.72 + 0 + 0.78) / 4})
+
+
+def test_the_classes_are_an_array_as_in_scikit_learn(classifier):
+    best = classifier.predict_proba([WORN, WORN], rate=RATE).argmax(axis=1)
+    assert classifier.classes_[best].tolist() == ["worn", "worn"]
 
 
 def test_statistics_by_hand():
-    found = dict(
-        zip(baselines.STATISTICS, baselines.statistics(np.array([[1.0, -1] * 50]))[0], strict=True)
-    )
+    found = baselines.statistics(np.array([[1.0, -1] * 50]))[0]
     wanted = {
         "min": -1,
         "max": 1,
@@ -229,7 +227,7 @@ def test_statistics_by_hand():
         "skewness": 0,
         "entropy": np.log(2),
     }
-    assert found == pytest.approx(wanted)
+    assert list(found) == pytest.approx(list(wanted.values()))
 
 
 def test_a_jump_in_time_is_refused():

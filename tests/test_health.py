@@ -167,6 +167,16 @@ def test_recordings_that_stand_alone(tmp_path):
         to_onnx(model.model)
 
 
+def test_faults_that_y_names_are_not_learnt_as_normal():
+    y = ["healthy"] * 6 + ["chipped"] * 2
+    recordings = [simulate.gearbox(fault, 25, 2, seed) for seed, fault in enumerate(y)]
+    model = HealthMonitor().fit(recordings, y, rate=RATE)
+    assert list(model.predict(recordings, rate=RATE)["alarm"]) == [False] * 6 + [True] * 2
+    assert model.score(recordings, y) == 1
+    with pytest.raises(SettingError, match="Only recordings have classes"):
+        HealthMonitor().fit(steady(3), np.zeros(300))
+
+
 def test_training_without_faults_points_to_health(gears):
     with pytest.raises(DataError, match="health"):
         FaultClassifier().fit(gears / "healthy")

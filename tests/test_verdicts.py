@@ -9,9 +9,9 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from wearcast.data import simulate
 from wearcast.data.simulate import RATE
 from wearcast.gearbox import FaultClassifier
-from wearcast.gearbox.discriminant import Discriminant
-from wearcast.gearbox.judge import longest_majority
-from wearcast.gearbox.validation import beats_chance
+from wearcast.gearbox.verdict.calibration import beats_chance
+from wearcast.gearbox.verdict.discriminant import Discriminant
+from wearcast.gearbox.verdict.judge import longest_majority
 
 HEALTHY = simulate.gearbox("healthy", 24.5, 8, seed=99)
 TINY = {"layers": 16, "members": 4, "epochs": 6}  # the shared classifier's, so nothing compiles

@@ -13,10 +13,9 @@ from wearcast.data.files.format import Format
 from wearcast.data.vibration import envelope, spectra
 from wearcast.data.vibration.closeup import Closeup
 from wearcast.data.vibration.framing import Framing, usable_length
-from wearcast.data.vibration.indicators import Gauge
+from wearcast.data.vibration.indicators import IndicatorExtractor, indicator_sheet
 from wearcast.data.vibration.reading.recordings import find_manifest, find_recordings
-from wearcast.data.vibration.survey import survey
-from wearcast.data.vibration.trends import indicator_sheet
+from wearcast.data.vibration.window_stats import window_stats
 from wearcast.errors import DataError, SettingError
 
 RATE = 8000
@@ -49,7 +48,7 @@ def test_the_spectrum_is_welchs():
 @pytest.mark.parametrize("unit", [1e-12, 1.0, 1e15])
 def test_levels_are_those_of_the_whole_recording_in_any_unit(unit):
     x = np.random.default_rng(0).laplace(size=(8 * 2048, 2)) * np.linspace(1, 3, 8 * 2048)[:, None]
-    levels = survey(recording(unit * (x + 7)).open(), FRAMING).levels.over()
+    levels = window_stats(recording(unit * (x + 7)).open(), FRAMING).levels.over()
     assert_allclose(levels.rms, unit * x.std(axis=0), rtol=2e-3)
     assert_allclose(levels.peak, unit * np.abs(x).max(axis=0), rtol=1e-2)
     assert_allclose(levels.kurtosis, scipy.stats.kurtosis(x, fisher=False), rtol=1e-2)
@@ -57,8 +56,8 @@ def test_levels_are_those_of_the_whole_recording_in_any_unit(unit):
 
 def test_a_tone_shows_in_its_band_at_its_rms():
     tone = 3 * np.sin(2 * np.pi * 1100 * np.arange(RATE) / RATE)
-    gauge, _ = Gauge.choose([recording(tone)], (), {})
-    row = dict(zip(gauge.columns, gauge.row(gauge.survey(recording(tone))), strict=True))
+    gauge, _ = IndicatorExtractor.choose([recording(tone)], (), {})
+    row = dict(zip(gauge.columns, gauge.row(gauge.window_stats(recording(tone))), strict=True))
     assert row["ch1 1000-1250 Hz"] == pytest.approx(3 / 2**0.5, rel=1e-3)
     assert row["ch1 kurtosis"] == pytest.approx(1.5, rel=1e-2) and row["ch1 750-1000 Hz"] < 1e-2
 

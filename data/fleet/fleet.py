@@ -9,7 +9,7 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 from ...errors import DataError
-from ..vibration.indicators import Gauge
+from ..vibration.indicators import IndicatorExtractor
 from ..windows import ranges
 
 SAME_TIME = 1e-9  # times nearer than this differ only by rounding; for dates it is 0.1 ms
@@ -73,7 +73,9 @@ class Origin:
     lag: float = 0.0  # how much later than its time a row's readings may have been taken
     lists: tuple[str, ...] = ()  # "failures", "replacements": those that were given
     attributes: tuple[str, ...] = ()  # the columns that came from the table of units
-    gauge: Gauge | None = None  # how recordings were measured, if they give the readings
+    gauge: IndicatorExtractor | None = (
+        None  # how recordings were measured, if they give the readings
+    )
 
     @property
     def left_out(self) -> list[str]:

@@ -11,7 +11,7 @@ from ..files.reading import Source, read_sheet
 from ..files.sheet import Sheet
 from ..kinds import kind_of
 from ..named import cmapss
-from ..vibration import trends
+from ..vibration import indicators
 from ..vibration.reading.recordings import Manifest, find_manifest
 from .assembly import assemble
 from .clocks import read_moment
@@ -38,7 +38,7 @@ def read_fleet(
     kind = kind_of(data, options, "fleet")
     if kind.name != "fleet":
         raise DataError(f"{kind.told(data)}. A fleet's table is needed here.")
-    measuring = {name: options.pop(name) for name in trends.OPTIONS if name in options}
+    measuring = {name: options.pop(name) for name in indicators.OPTIONS if name in options}
     format, roles = split_options(options)
     roles = schema.recall(roles) if schema else roles
     format = replace(format, missing=format.missing + (schema.missing if schema else ()))
@@ -92,7 +92,7 @@ def _read(data: Source, format: Format, roles: Roles, schema: Schema | None) -> 
 
 def _measure(manifest: Manifest, roles: Roles, schema: Schema | None, options: Options) -> Fleet:
     """Recordings over time. Their indicators are readings, whatever they hold or are called."""
-    sheet, gauge = trends.indicator_sheet(manifest, schema.gauge if schema else None, **options)
+    sheet, gauge = indicators.indicator_sheet(manifest, schema.gauge if schema else None, **options)
     speeds = [
         name for name in sheet.cells if plain(name) == "rpm" and not match(name, roles.ignore)
     ]

@@ -9,7 +9,7 @@ from jaxtyping import Float
 from ...errors import DataError, SettingError
 from ..files.names import fold, match
 from ..named import cmapss
-from ..vibration.indicators import Gauge
+from ..vibration.indicators import IndicatorExtractor
 from .categories import recode
 from .clocks import UNNAMED
 from .fleet import EMPTY, IGNORED, ONE_VALUE, Clock, Fleet
@@ -37,7 +37,7 @@ class Schema:
     every: str | None = None
     lists: tuple[str, ...] = ()  # "failures", "replacements": those that training was given
     attributes: tuple[str, ...] = ()  # the columns that came from the table of units
-    gauge: Gauge | None = None
+    gauge: IndicatorExtractor | None = None
 
     @classmethod
     def of(cls, fleet: Fleet) -> Self:

@@ -1,5 +1,6 @@
-"""What an analyst looks at: the waveform, a fine spectrum and the envelope spectrum."""
+"""What an analyst looks at: the waveform and fine spectra, beside those of healthy recordings."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -10,10 +11,11 @@ from jaxtyping import Float
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ...errors import DataError
-from . import envelope, resampling, spectra
+from . import envelope, spectra
 from .envelope import Orders
-from .framing import MIN_WINDOW, Framing
+from .framing import MIN_WINDOW, Framing, length_at, read_at
 from .reading.signals import Signal
+from .window_stats import Levels, stretches
 
 TURNS = 20  # in a segment of the envelope, which so tells orders a twentieth apart
 SEGMENTS = 8  # in an excerpt; more would smear a speed that drifts
@@ -21,6 +23,11 @@ MAX_VALUES = 2**23  # of an excerpt, whatever the speed and the channels
 MIN_TEETH = 7  # fewer are found only on worms
 LINE = 3.0  # times the floor between them, from which peaks in a spectrum are lines
 STRONG_SIDEBANDS = 0.1  # of the mesh's line: the tooth force then swings by a fifth in each turn
+
+RANGE = (0.01, 0.99)  # of healthy stretches, so that one knock in training does not set it
+SPECTRA_KEPT = 8  # enough to hold one near each speed
+
+FineSpectrum = Float[np.ndarray, "channels bins"]
 
 
 class Finding(NamedTuple):
@@ -56,12 +63,12 @@ class Closeup:
             lacks = "the shaft's speed. Pass `--rpm`" if rate else "a sample rate. Pass `--rate`"
             raise DataError(f"{signal.source}: `--orders` needs {lacks}, or give it in a manifest.")
         shaft = rpm / 60 if rpm and rate else None
-        first, last = part or (0, resampling.length_at(signal, rate))
+        first, last = part or (0, length_at(signal, rate))
         segment = round(TURNS * rate / shaft) if shaft and rate else 2 * framing.window
         wanted = min(SEGMENTS * max(segment, framing.window), MAX_VALUES // len(signal.names))
         length = min(last - first, max(wanted, framing.window))
         start = (first + last - length) // 2
-        x = resampling.excerpt(signal, rate, start, start + length)
+        x = read_at(signal, rate, start, start + length)[1]
         segment = min(
             scipy.fft.next_fast_len(int(np.clip(segment, MIN_WINDOW, MAX_VALUES))), x.shape[1]
         )
@@ -145,3 +152,26 @@ def _strongest_of_each(findings: list[Finding]) -> list[Finding]:
     for finding in sorted(findings, key=lambda finding: -finding.size):
         strongest.setdefault(finding.name, finding)
     return list(strongest.values())
+
+
+@dataclass(frozen=True)
+class Reference:
+    low: Float[np.ndarray, "3 channels"]  # RMS, peak and kurtosis
+    high: Float[np.ndarray, "3 channels"]
+    spectra: Float[np.ndarray, "recordings channels bins"]  # of whole windows
+
+    @classmethod
+    def fit(
+        cls, signal: Callable[[int], Signal], levels: Sequence[Levels], framing: Framing
+    ) -> Self:
+        """From the levels of each healthy recording's windows. `signal` opens one by its number."""
+        seen = [each.over(part) for each in levels for part in stretches(len(each.rms))]
+        low, high = np.quantile(seen, RANGE, axis=0)
+        kept = range(0, len(levels), -(-len(levels) // SPECTRA_KEPT))
+        closeups = (Closeup.of(signal(k), framing) for k in kept)
+        return cls(low, high, np.array([closeup.fine_spectrum for closeup in closeups]))
+
+    def nearest(self, spectrum: FineSpectrum) -> FineSpectrum:
+        """The healthy spectrum that is most alike, and so likely of the same speed and load."""
+        differences = np.log(self.spectra + 1e-30) - np.log(spectrum[None] + 1e-30)
+        return self.spectra[differences.std(axis=-1).mean(axis=-1).argmin()]

@@ -103,7 +103,7 @@ def standing_out(
         spectrum: As a multiple of its floor.
         turn: The shaft's speed in bins.
     """
-    spectrum, left = np.append(spectrum, 0), dict(orders)
+    spectrum, left = np.pad(spectrum, (0, 1)), dict(orders)
     found: dict[str, float] = {}
     spectrum[:2] = 0  # the taper spreads the mean over these
     while left:

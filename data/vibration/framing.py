@@ -1,25 +1,33 @@
-"""What recordings must share to be compared: their channels, their rate and a window's length."""
+"""Bringing recordings to the same channels, rate and window, and reading them a block at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from itertools import pairwise
 from typing import Annotated, Self
 
 import numpy as np
+from jaxtyping import Float
 from msgspec import Meta
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ...errors import DataError, SettingError
-from . import spectra
 from .reading.recordings import Recording, same_rate
-from .reading.signals import Signal
+from .reading.signals import Samples, Signal
+from .spectra import USABLE, Windows, band_edges
 
-MIN_WINDOW, MAX_WINDOW = 64, 2**22  # the least still has a bin for each band of an outline
+MIN_WINDOW, MAX_WINDOW = 64, 2**22  # the least still has a bin for each of the broad bands
 SECONDS = 0.25  # of a window: several turns of a shaft, so that each tooth has been in mesh
 LEAST_USUAL = 1024  # samples, however slow the rate: fewer give too coarse a spectrum
 UNRATED = 1000  # samples, where the rate is unknown: the gearbox paper's window
 SEGMENTS = 4  # of Welch's fit in a window, so that its spectrum is an average
 
 Length = Annotated[int, Meta(ge=MIN_WINDOW, le=MAX_WINDOW)]
+
+BLOCK = 2**21  # values read at a time
+TAPS = 32  # of the resampling filter, on each side
+
+Channels = Float[np.ndarray, "channels resampled"]
 
 
 @dataclass(frozen=True)
@@ -41,11 +49,11 @@ class Framing:
 
     @property
     def bins(self) -> int:
-        return int(spectra.USABLE * self.segment / 2)
+        return int(USABLE * self.segment / 2)
 
     def band_names(self, bands: int) -> list[str]:
         """The ranges of so many equal bands, in Hz or, without a rate, in cycles a sample."""
-        edges = spectra.band_edges(self.bins, bands) / self.segment * (self.rate or 1)
+        edges = band_edges(self.bins, bands) / self.segment * (self.rate or 1)
         shown = [np.format_float_positional(e, 3, fractional=False, trim="-") for e in edges]
         unit = "Hz" if self.rate else "cycles/sample"
         return [f"{low}-{high} {unit}" for low, high in pairwise(shown)]
@@ -141,3 +149,50 @@ def open_alike(
             "the others."
         )
     return signal
+
+
+def blocks(
+    signal: Signal, rate: float | None, window: int, hop: int
+) -> Iterator[tuple[Samples, Windows]]:
+    """Stretches of the signal as recorded, each with its windows at `rate`."""
+    up, down = _ratio(signal, rate)
+    count = (signal.length * up // down - window) // hop + 1
+    per_block = max(1, BLOCK * up // (down * max(window, hop) * len(signal.names)))
+    for first in range(0, max(count, 0), per_block):
+        start, stop = first * hop, (min(first + per_block, count) - 1) * hop + window
+        raw, x = read_at(signal, rate, start, stop)
+        yield raw, sliding_window_view(x, window, axis=1)[:, ::hop].swapaxes(0, 1)
+
+
+def length_at(signal: Signal, rate: float | None) -> int:
+    """Its samples after resampling."""
+    up, down = _ratio(signal, rate)
+    return signal.length * up // down
+
+
+def _ratio(signal: Signal, rate: float | None) -> tuple[int, int]:
+    if not rate or not signal.rate or same_rate(rate, signal.rate):
+        return 1, 1
+    most = max(1000, int(signal.rate / rate))
+    return Fraction(rate / signal.rate).limit_denominator(most).as_integer_ratio()
+
+
+def read_at(signal: Signal, rate: float | None, start: int, stop: int) -> tuple[Samples, Channels]:
+    """A part of the signal as recorded, and at `rate`, at which `start` and `stop` are counted."""
+    up, down = _ratio(signal, rate)
+    # Start on a sample that both rates share, with room for the filter on both sides.
+    margin = 0 if up == down else -(-TAPS // up) + 1
+    shared = max(start // up - margin, 0)
+    raw = signal.read(shared * down, min((-(-stop // up) + margin) * down, signal.length))
+    if not (finite := np.abs(raw) < 1e30).all():
+        sample = shared * down + np.argwhere(~finite)[0, 0] + 1
+        raise DataError(
+            f"{signal.source}: sample {sample} is not a finite number. Cut the recording there."
+        )
+    x = raw
+    if up != down:
+        from scipy.signal import firwin, resample_poly
+
+        taps = firwin(2 * TAPS * down + 1, 1 / down, window=("kaiser", 9.0))
+        x = resample_poly(raw.astype(float), up, down, window=taps, padtype="mean")
+    return raw, np.ascontiguousarray(x[start - shared * up : stop - shared * up].T, np.float32)

@@ -1,7 +1,8 @@
-"""A recording as a row of numbers: levels, band levels and envelope peaks of each channel.
+"""A recording as a row of numbers, and recordings over time as a fleet's table of such rows.
 
-They are amplitudes and not decibels. Wear makes them rise, and in this scale a doubling counts
-for more than the halving that running in may bring.
+The indicators are each channel's levels, band levels and envelope peaks. They are amplitudes and
+not decibels: wear makes them rise, and in this scale a doubling counts for more than the halving
+that running in may bring.
 """
 
 from collections.abc import Sequence
@@ -10,24 +11,30 @@ from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Float
 from msgspec import Meta
 
-from ...errors import DataError
+from ...errors import DataError, SettingError
+from ..files.format import split_list
+from ..files.sheet import Sheet
 from . import envelope, spectra
-from .framing import Framing, channel_labels, common_rate, open_alike, usable_length
-from .reading.recordings import Recording
+from .envelope import OrdersGiven, read_orders
+from .framing import Framing, channel_labels, common_rate, length_at, open_alike, usable_length
+from .reading.recordings import Manifest, Recording, with_defaults
 from .reading.signals import Signal
-from .resampling import length_at
-from .survey import Block, Levels, Survey, survey
+from .window_stats import Block, Levels, WindowStats, window_stats
 
 BANDS = 14  # of equal width; finer ones would follow the lines that speed moves
 SEGMENT = 2048  # Welch's, at most
 ENVELOPE_BAND = 1 / 16  # of the rate: impacts that come faster than this merge into a tone
 
+OPTIONS = ("channels", "rate", "rpm", "orders")
+LISTED = 3  # recordings that a note names
+
 
 @dataclass(frozen=True)
-class Gauge:
+class IndicatorExtractor:
     """How recordings are measured. A model keeps it, to measure later ones alike."""
 
     picked: tuple[str, ...]  # the --channels of training
@@ -35,7 +42,7 @@ class Gauge:
     labels: tuple[str, ...]  # what the columns call them
     framing: Framing
     orders: dict[str, Annotated[float, Meta(gt=0)]]
-    bands: Annotated[int, Meta(ge=1, le=spectra.OUTLINE_BANDS)] = BANDS
+    bands: Annotated[int, Meta(ge=1, le=spectra.BROAD_BANDS)] = BANDS
     envelope_band: Annotated[float, Meta(ge=1 / 32, le=0.5)] = ENVELOPE_BAND
 
     @classmethod
@@ -44,7 +51,9 @@ class Gauge:
     ) -> tuple[Self, list[str]]:
         """One that suits all the recordings, and notes on the choice."""
         # Only their headers are kept, since a text file is read whole and there may be thousands.
-        signals = [replace(r.open(picked), read=_unread) for r in recordings]
+        signals = [
+            replace(r.open(picked), read=lambda start, stop: np.empty(0)) for r in recordings
+        ]
         rate, notes = common_rate(signals)
         shortest = usable_length([length_at(signal, rate) for signal in signals])
         framing, first = Framing.choose(rate, shortest, None, SEGMENT), signals[0]
@@ -61,10 +70,10 @@ class Gauge:
         return tuple(f"{label} {name}" for label in self.labels for name in self.indicators)
 
     def open(self, recording: Recording, channels: tuple[str, ...] = ()) -> Signal:
-        """The recording with the gauge's channels; `channels` picks them anew."""
+        """The recording with the channels of training; `channels` picks them anew."""
         return open_alike(recording, self.framing.rate, self.channels, self.picked, channels)
 
-    def survey(self, recording: Recording, channels: tuple[str, ...] = ()) -> Survey:
+    def window_stats(self, recording: Recording, channels: tuple[str, ...] = ()) -> WindowStats:
         """Its values are (windows, channels, band levels and envelope peaks)."""
         if self.orders and not (recording.rpm and self.framing.rate):
             raise DataError(
@@ -73,14 +82,16 @@ class Gauge:
             )
         turns = (recording.rpm or 0) / 60 * self.framing.time(self.framing.window)
         signal = self.open(recording, channels)
-        return survey(signal, self.framing, consume=lambda block: self._of(block, turns))
+        return window_stats(signal, self.framing, consume=lambda block: self._of(block, turns))
 
-    def row(self, surveyed: Survey, windows: slice = slice(None)) -> Float[np.ndarray, " columns"]:
+    def row(
+        self, stats: WindowStats, windows: slice = slice(None)
+    ) -> Float[np.ndarray, " columns"]:
         """The indicators of some windows taken together; NaN if the recording has none."""
-        if not len(surveyed.starts):
+        if not len(stats.starts):
             return np.full(len(self.columns), np.nan)
-        others = np.sqrt((surveyed.values[windows] ** 2).mean(axis=0))
-        return np.column_stack([*surveyed.levels.over(windows), others]).ravel()
+        others = np.sqrt((stats.values[windows] ** 2).mean(axis=0))
+        return np.column_stack([*stats.levels.over(windows), others]).ravel()
 
     def _of(self, block: Block, turns: float) -> Float[np.ndarray, "windows channels values"]:
         edges = spectra.band_edges(block.power.shape[-1], self.bands)
@@ -93,5 +104,43 @@ class Gauge:
         return np.concatenate([bands * block.levels.peak[..., None], np.stack(peaks, -1)], axis=-1)
 
 
-def _unread(start: int, stop: int) -> np.ndarray:
-    return np.empty((0, 0))
+def indicator_sheet(
+    manifest: Manifest,
+    gauge: IndicatorExtractor | None,
+    channels: str | list[str] | None = None,
+    rate: float | None = None,
+    rpm: float | None = None,
+    orders: OrdersGiven = None,
+) -> tuple[Sheet, IndicatorExtractor]:
+    """The manifest with indicators in place of its paths, and how they were measured.
+
+    A recording that is too short or silent has missing readings. A clipped one is kept, since a
+    machine that drives its sensor to the limit is the one to hear about.
+
+    Args:
+        gauge: A model's; without it, one is chosen to suit these recordings.
+    """
+    sheet, picked = manifest.sheet, split_list(channels)
+    recordings = with_defaults(manifest.recordings(), rate, rpm, sheet.format)
+    notes: list[str] = []
+    if gauge is None:
+        gauge, notes = IndicatorExtractor.choose(recordings, picked, read_orders(orders))
+    elif orders and read_orders(orders) != gauge.orders:
+        raise SettingError("The orders are among the model's columns: give `--orders` to train.")
+    rows, unsound = [], []
+    for recording in recordings:
+        stats = gauge.window_stats(recording, picked)
+        rows.append(gauge.row(stats))
+        unsound += stats.faults(recording.path)
+    if np.isnan(np.array(rows)).all():
+        raise DataError(f"{sheet.source}: no recording can be measured. {unsound[0]}")
+    notes += unsound[:LISTED]
+    if more := unsound[LISTED:]:
+        notes.append(f"There are {len(more):,} more such faults; inspect lists them.")
+    about_files = [name for role, name in manifest.columns.items() if role != "rpm"]
+    cells = sheet.cells.drop(columns=[*about_files, *gauge.columns], errors="ignore")
+    if rpm and "rpm" not in manifest.columns:
+        cells = cells.assign(rpm=rpm)
+    indicators = pd.DataFrame(rows, index=cells.index, columns=gauge.columns)
+    cells = pd.concat([cells, indicators], axis=1)
+    return replace(sheet, cells=cells, notes=(*sheet.notes, *notes)), gauge

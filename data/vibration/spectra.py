@@ -5,13 +5,12 @@ import scipy  # it loads scipy.fft on first use, so a fleet does not wait for it
 from jaxtyping import Float
 from numpy.lib.stride_tricks import sliding_window_view
 
-from .resampling import Windows
-
 USABLE = 0.875  # of the band; above it lie the filters of the recorder and of resampling
-OUTLINE_BANDS = 28  # each holds several gear lines, so speed moves a line within its band
+BROAD_BANDS = 28  # each holds several gear lines, so speed moves a line within its band
 
+Windows = Float[np.ndarray, "windows channels window"]
 Spectra = Float[np.ndarray, "windows channels bins"]
-Outlines = Float[np.ndarray, "windows channels bands"]
+BandLevels = Float[np.ndarray, "windows channels bands"]
 
 
 def hann(length: int) -> Float[np.ndarray, " length"]:
@@ -20,7 +19,10 @@ def hann(length: int) -> Float[np.ndarray, " length"]:
 
 
 def power_spectrum(windows: Windows, segment: int) -> Spectra:
-    """Welch's mean square in each usable bin above DC, from half-overlapping Hann segments."""
+    """Welch's mean square in each usable bin above DC, from half-overlapping Hann segments.
+
+    It equals `scipy.signal.welch`, which takes three times as long and half a second to import.
+    """
     taper = hann(segment)
     segments = sliding_window_view(windows, segment, axis=-1)[..., :: (segment + 1) // 2, :]
     amplitude = np.abs(scipy.fft.rfft(segments * taper)[..., 1 : 1 + int(USABLE * segment / 2)])
@@ -39,9 +41,9 @@ def band_edges(bins: int, bands: int) -> np.ndarray:
     return np.cumsum([0, *map(len, np.array_split(np.arange(bins), bands))])
 
 
-def outline(log: Spectra) -> Outlines:
+def band_levels(log: Spectra) -> BandLevels:
     """The spectrum in broad bands: the machine's resonances, without the lines that speed moves."""
-    edges = band_edges(log.shape[-1], OUTLINE_BANDS)
+    edges = band_edges(log.shape[-1], BROAD_BANDS)
     return np.add.reduceat(log, edges[:-1], axis=-1) / np.diff(edges).astype(np.float32)
 
 

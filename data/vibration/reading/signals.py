@@ -1,5 +1,7 @@
 """One recording: its samples, channels and sample rate, from WAV, text, MAT or NumPy."""
 
+import io
+import mmap
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -8,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
+from jaxtyping import Float
 
 from ....errors import DataError
 from ...files.dates import EPOCH_RANGE
@@ -17,10 +20,7 @@ from ...files.names import fold, listing, plain
 from ...files.reading import Source, read_sheet
 from ...files.sheet import Sheet
 from . import variables
-from .sound import Samples, open_sound
 from .variables import Rate
-
-__all__ = ["ONLY_RECORDINGS", "SUFFIXES", "Samples", "Signal", "among_channels", "open_signal"]
 
 SOUND, ARRAYS = (".wav", ".flac"), (".mat", ".npy", ".npz")
 ONLY_RECORDINGS = (*SOUND, *ARRAYS, ".lvm")
@@ -37,6 +37,10 @@ LEAST_RATE = 100  # Hz; a time without a unit that gives less is more likely in 
 _TIME = re.compile(
     r"(t|time|timestamp|datetime)(in)?([muμn]?s(ec)?|seconds)?|seconds|sec|samples?|index|n"
 )
+
+UNKNOWN_SIZE = 2**31 - 2**12  # and above: what a recorder writes while it streams
+
+Samples = Float[np.ndarray, "samples channels"]
 
 
 @dataclass(frozen=True)
@@ -94,7 +98,7 @@ def _find(item: str, names: tuple[str, ...], numbers: tuple[int, ...]) -> list[i
     )
 
 
-class Column(NamedTuple):
+class Channel(NamedTuple):
     name: str
     number: int
     values: np.ndarray
@@ -128,8 +132,7 @@ def open_signal(source: Source, format: Format, name: str, wanted: tuple[str, ..
 def _open_binary(path: Path, wanted: tuple[str, ...]) -> Signal:
     source = str(path)
     if path.suffix.lower() in SOUND:
-        read, length, channels, hertz, notes = open_sound(path)
-        return Signal(source, read, length, ("",) * channels, hertz, notes=notes)
+        return _open_sound(path)
     if path.suffix.lower() == ".npy":
         return _from_columns(
             source, _columns_of(source, {"": np.load(path, mmap_mode="r")}), Rate()
@@ -154,8 +157,8 @@ def _open_binary(path: Path, wanted: tuple[str, ...]) -> Signal:
     return _from_columns(source, columns, rate)
 
 
-def _columns_of(source: str, arrays: dict[str, np.ndarray]) -> list[Column]:
-    columns: list[Column] = []
+def _columns_of(source: str, arrays: dict[str, np.ndarray]) -> list[Channel]:
+    columns: list[Channel] = []
     for name, array in arrays.items():
         if array.dtype.kind not in "iuf" or array.ndim not in (1, 2):
             continue
@@ -167,7 +170,7 @@ def _columns_of(source: str, arrays: dict[str, np.ndarray]) -> list[Column]:
             )
         for k, row in enumerate(table, 1):
             own = f"{name}:{k}" if name and len(table) > 1 else name
-            columns.append(Column(own, len(columns) + 1, row))
+            columns.append(Channel(own, len(columns) + 1, row))
     return columns
 
 
@@ -177,7 +180,7 @@ def _from_sheet(sheet: Sheet) -> Signal:
         number = k if sheet.named else int(name.removeprefix("column "))
         if sheet.cells[name].dtype.kind in "mM":
             seconds = (sheet.cells[name] - sheet.cells[name].iloc[0]).dt.total_seconds()
-            columns.append(Column("seconds", number, seconds.to_numpy()))
+            columns.append(Channel("seconds", number, seconds.to_numpy()))
         elif not np.isnan(sheet.parse(name)[0]).all():  # labels and empty columns are no channels
             values = sheet.numbers(name)
             if (gaps := np.flatnonzero(np.isnan(values))).size:
@@ -185,11 +188,11 @@ def _from_sheet(sheet: Sheet) -> Signal:
                     f"{sheet.place(gaps[0], name)}: a sample is missing. Fill it in, or cut "
                     "the recording there."
                 )
-            columns.append(Column(name if sheet.named else "", number, values))
+            columns.append(Channel(name if sheet.named else "", number, values))
     return _from_columns(sheet.source, columns, Rate())
 
 
-def _from_columns(source: str, columns: list[Column], stated: Rate) -> Signal:
+def _from_columns(source: str, columns: list[Channel], stated: Rate) -> Signal:
     rate, channels = stated.hertz, []
     for column in columns:
         if _rises(column.values) and (len(columns) > 1 or _TIME.fullmatch(plain(column.name))):
@@ -218,9 +221,9 @@ def _rises(values: np.ndarray) -> bool:
 def _rate_of(source: str, name: str, time: np.ndarray) -> float | None:
     """From a time column. One that counts the samples, or whose unit is unknown, gives none."""
     steps = np.diff(time.astype(float))
-    told = next((unit for end, unit in SECONDS.items() if re.search(end, plain(name))), None)
+    given = next((unit for end, unit in SECONDS.items() if re.search(end, plain(name))), None)
     epoch = [u for u in (1e-3, 1e-6, 1e-9) if EPOCH_RANGE[0] < time[0] * u < EPOCH_RANGE[1]]
-    unit = epoch[0] if epoch else told or 1.0
+    unit = epoch[0] if epoch else given or 1.0
     mean = steps[steps >= 0].mean()
     counts = unit == 1 and mean >= 1
     if counts and not _TIME.fullmatch(plain(name)):
@@ -232,4 +235,50 @@ def _rate_of(source: str, name: str, time: np.ndarray) -> float | None:
             f"{source}: the time jumps after sample {jumps[0] + 1}. Cut the recording there."
         )
     rate = float(f"{1 / (mean * unit):.6g}")
-    return None if counts or (rate < LEAST_RATE and not (told or epoch)) else rate
+    return None if counts or (rate < LEAST_RATE and not (given or epoch)) else rate
+
+
+def _open_sound(path: Path) -> Signal:
+    """A WAV or FLAC file, which libsndfile reads in blocks."""
+    import soundfile
+
+    info, notes = soundfile.info(path), []
+    source: Path | mmap.mmap = path
+    if info.frames == 0 and (finished := _with_sizes(path)):
+        source, info = finished, soundfile.info(finished)
+        notes.append("its recorder did not finish the header; the samples are read to the end")
+    # libsndfile reads what is left of a cut file, and says so only in its log.
+    elif cut := re.search(r"^data *: (\d+) \(should be (\d+)\)", info.extra_info, re.MULTILINE):
+        stated, there = map(int, cut.groups())
+        if there < stated and not (UNKNOWN_SIZE <= stated <= 2**31 or stated >= 2**32 - 2**12):
+            notes.append(f"the file is cut short, to {there / stated:.0%} of its samples")
+
+    def read(start: int, stop: int) -> Samples:
+        if not isinstance(source, Path):
+            source.seek(0)
+        try:  # Integer samples are scaled to ±1, so every encoding of a signal reads alike.
+            x, _ = soundfile.read(source, start=start, stop=stop, dtype="float32", always_2d=True)
+            return x
+        except soundfile.SoundFileError as error:
+            raise DataError(f"Cannot read {path}: {error}") from error
+
+    return Signal(
+        str(path),
+        read,
+        info.frames,
+        ("",) * info.channels,
+        float(info.samplerate),
+        notes=tuple(notes),
+    )
+
+
+def _with_sizes(path: Path) -> mmap.mmap | None:
+    """A view of a WAV file whose sizes are still 0, with them filled in. The file is unchanged."""
+    with path.open("rb") as file:
+        view = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+    at = view.find(b"data\0\0\0\0", 0, io.DEFAULT_BUFFER_SIZE) + 8
+    if view[:4] != b"RIFF" or at < 8 or not at < len(view) < 2**32:
+        return None
+    view[4:8] = (len(view) - 8).to_bytes(4, "little")
+    view[at - 4 : at] = (len(view) - at).to_bytes(4, "little")
+    return view

@@ -1,4 +1,7 @@
-"""What a model says about each recording."""
+"""What a model says about each recording.
+
+`calibration` learns the limits from held-out recordings, and `judge` applies them to a new one.
+"""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, get_args
@@ -7,22 +10,22 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from ..data.vibration.reading.recordings import Recording
-from ..data.vibration.reading.selection import Selection
-from ..data.vibration.survey import Levels, Survey
-from ..models.method import Prediction
+from ...data.vibration.reading import Selection
+from ...data.vibration.reading.recordings import Recording
+from ...data.vibration.window_stats import Levels, WindowStats
+from ...models.method import Prediction
 
 Status = Literal["fault", "abnormal", "unsure", "healthy"]  # the worst first
 
 
 class Diagnosis(NamedTuple):
     recording: Recording
-    survey: Survey  # its values are the logits of each window
+    stats: WindowStats  # its values are the logits of each window
     label: str | None  # None if there is no verdict
     probabilities: Float[np.ndarray, " classes"]
     note: str
     status: Status = "unsure"
-    part: slice = slice(0, 0)  # the windows that the verdict is about
+    part: slice = slice(None)  # the windows that the verdict is about
     since: float = np.nan  # when a fault starts
     channel: int = 0  # that is furthest from healthy
     channel_name: str = ""
@@ -32,9 +35,7 @@ class Diagnosis(NamedTuple):
     @property
     def levels(self) -> np.ndarray:
         """RMS, peak and kurtosis of that channel in that part."""
-        if not len(self.survey.starts):
-            return np.full(len(Levels._fields), np.nan)
-        return np.array(self.survey.levels.over(self.part))[:, self.channel]
+        return np.array(self.stats.levels.over(self.part))[:, self.channel]
 
     @property
     def rank(self) -> tuple[int, float]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,9 +9,9 @@ from jaxtyping import Int
 
 from ..data.fleet.fleet import Clock, Fleet, Origin
 from ..data.vibration.envelope import Orders
-from ..data.vibration.indicators import Gauge
-from ..data.vibration.reading.selection import Selection, healthy_class
-from ..data.vibration.survey import Survey, stretches
+from ..data.vibration.indicators import IndicatorExtractor
+from ..data.vibration.reading import Selection, healthy_class
+from ..data.vibration.window_stats import WindowStats, stretches
 from ..errors import DataError
 from ..features.regimes import MIN_ROWS
 
@@ -20,13 +19,13 @@ SPEED = "rpm"
 
 
 @dataclass(frozen=True)
-class Watched:
+class MonitoredData:
     """Recordings that stand alone make a fleet too: each is a unit, and its stretches the rows."""
 
     fleet: Fleet
     selection: Selection | None = None  # the recordings, if they stand alone
-    surveys: Sequence[Survey] = ()
-    gauge: Gauge | None = None
+    stats: Sequence[WindowStats] = ()
+    gauge: IndicatorExtractor | None = None
     healthy: str | None = None  # their class of normal running
 
     @property
@@ -72,65 +71,70 @@ def normal_rows(fleet: Fleet, share: float) -> Fleet:
     return replace(rows, origin=replace(rows.origin, notes=(*rows.origin.notes, note)))
 
 
-def normal_recordings(selection: Selection, healthy: str | None, stretch: int) -> Watched:
+def normal_recordings(selection: Selection, healthy: object, stretch: int) -> MonitoredData:
     """Those of the healthy class, or all if there is at most one class."""
     classes = sorted({r.label for r in selection.items if r.label is not None})
-    healthy, notes = healthy_class(classes, healthy), []
+    normal, notes = healthy_class(classes, healthy), []
     if len(classes) > 1:
-        if healthy is None:
+        if normal is None:
             raise DataError(
                 f"The recordings have the classes {', '.join(classes[:8])}, and health learns from "
                 "normal running alone. Name that class with `--healthy` or, if all are normal, "
                 "give a manifest with the columns path and group."
             )
-        selection = selection._replace(items=[r for r in selection.items if r.label == healthy])
-        notes.append(f"Only the {len(selection.items)} recordings of {healthy!r} are used.")
-    gauge, told = Gauge.choose(selection.items, selection.channels, selection.orders)
-    surveys = [gauge.survey(r) for r in selection.items]
-    pairs = list(zip(selection.items, surveys, strict=True))
-    told += [f"{r.path} is {s.problem}. It is left out." for r, s in pairs if s.problem]
-    told += [f"{r.path}: {note}." for r, s in pairs for note in s.notes]
-    if not (sound := [(r, s) for r, s in pairs if not s.problem]):
-        raise DataError(f"No recording can be used: {pairs[0][0].path} is {pairs[0][1].problem}.")
-    selection, surveys = selection._replace(items=[r for r, _ in sound]), [s for _, s in sound]
-    # A few recordings cannot tell what the speed explains from what is chance.
-    by_speed = len(sound) >= MIN_ROWS and all(r.rpm for r in selection.items)
-    columns = (SPEED,) * by_speed + gauge.columns
-    fleet = _as_fleet(selection, surveys, gauge, columns, stretch, notes=(*notes, *told))
-    return Watched(fleet, selection, surveys, gauge, healthy or next(iter(classes), None))
-
-
-def measure(
-    selection: Selection, gauge: Gauge, columns: tuple[str, ...], stretch: int | None
-) -> Watched:
-    """With a model's `columns`; those that are neither indicators nor the speed are missing."""
-    surveys = [gauge.survey(r, selection.channels) for r in selection.items]
-    return Watched(
-        _as_fleet(selection, surveys, gauge, columns, stretch), selection, surveys, gauge
+        selection = selection._replace(items=[r for r in selection.items if r.label == normal])
+        notes.append(f"Only the {len(selection.items)} recordings of {normal!r} are used.")
+    gauge, measuring_notes = IndicatorExtractor.choose(
+        selection.items, selection.channels, selection.orders
     )
+    notes += measuring_notes
+    sound, stats = [], []
+    for recording in selection.items:
+        each = gauge.window_stats(recording)
+        notes += each.faults(recording.path)
+        if each.problem:
+            notes.append(f"{recording.path} is left out.")
+        else:
+            sound.append(recording)
+            stats.append(each)
+    if not sound:
+        raise DataError(f"No recording can be used: {recording.path} is {each.problem}.")
+    # A few recordings cannot tell what the speed explains from what is chance.
+    by_speed = len(sound) >= MIN_ROWS and all(r.rpm for r in sound)
+    columns = (SPEED, *gauge.columns) if by_speed else gauge.columns
+    normal = normal or next(iter(classes), None)
+    return as_fleet(selection._replace(items=sound), stats, gauge, columns, stretch, normal, notes)
 
 
-def _as_fleet(
+def as_fleet(
     selection: Selection,
-    surveys: Sequence[Survey],
-    gauge: Gauge,
+    stats: Sequence[WindowStats],
+    gauge: IndicatorExtractor,
     columns: tuple[str, ...],
     stretch: int | None,
-    **told: Any,
-) -> Fleet:
+    healthy: str | None,
+    notes: Sequence[str] = (),
+) -> MonitoredData:
+    """Each recording as a unit, with a row for each stretch or, without a `stretch`, one row.
+
+    Of a model's `columns`, those that are neither indicators nor the speed are missing.
+    """
     rows, time, lengths = [], [], []
-    for recording, surveyed in zip(selection.items, surveys, strict=True):
-        count = len(surveyed.starts)
+    for recording, each in zip(selection.items, stats, strict=True):
+        count = len(each.starts)
         parts = stretches(count, stretch or max(count, 1))
-        rows += [[recording.rpm or np.nan, *gauge.row(surveyed, part)] for part in parts]
-        time += [gauge.framing.time(surveyed.starts[part.start]) if count else 0 for part in parts]
+        rows += [[recording.rpm or np.nan, *gauge.row(each, part)] for part in parts]
+        time += [gauge.framing.time(each.starts[part.start]) if count else 0 for part in parts]
         lengths.append(len(parts))
     table = pd.DataFrame(rows, columns=[SPEED, *gauge.columns]).reindex(columns=columns)
     clock = Clock("counter", gauge.framing.time_unit)
-    settings = (SPEED,) * (SPEED in columns)
-    origin = Origin("the recordings", clock=clock, settings=settings, gauge=gauge, **told)
+    settings = (SPEED,) if SPEED in columns else ()
+    origin = Origin(
+        "the recordings", clock=clock, settings=settings, gauge=gauge, notes=tuple(notes)
+    )
     paths, none = np.array([r.path for r in selection.items], object), np.zeros(len(lengths))
     starts, readings = np.array(time, float), table.to_numpy(float)
-    return Fleet(
+    fleet = Fleet(
         paths, np.array(lengths), none, none > 0, starts, starts, readings, columns, origin
     )
+    return MonitoredData(fleet, selection, stats, gauge, healthy)

@@ -2,40 +2,25 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
-from msgspec import Meta
+from jaxtyping import Float
 
-from ..data.vibration.closeup import Closeup
-from ..data.vibration.envelope import Orders
-from ..data.vibration.framing import Framing, channel_labels
-from ..data.vibration.reading.recordings import Recording
-from ..data.vibration.reading.signals import Signal
-from ..data.vibration.spectra import OUTLINE_BANDS, outline
-from ..data.vibration.survey import STRETCH, Block, Survey
-from .discriminant import Discriminant, Share
-from .familiarity import Familiarity, distances
-from .healthy import Departure, HealthyRange
-from .validation import Temperature
-from .verdicts import Diagnosis, Status
+from ...data.vibration.closeup import Closeup
+from ...data.vibration.envelope import Orders
+from ...data.vibration.framing import Framing, channel_labels
+from ...data.vibration.reading.recordings import Recording
+from ...data.vibration.reading.signals import Signal
+from ...data.vibration.spectra import BROAD_BANDS, band_levels
+from ...data.vibration.window_stats import STRETCH, Block, WindowStats
+from . import Diagnosis, Status
+from .calibration import Safeguards, Temperature
+from .discriminant import Discriminant
+from .healthy import Departure, Familiarity, HealthyRange, distances
 
 DISSENT = 0.25  # share of the windows for another class, from which a verdict gets a note
 LEAST_PART = 2  # windows that can show a fault of their own; one may be a knock
-
-
-@dataclass(frozen=True)
-class Safeguards:
-    """What a label must pass, beyond being the likeliest class of a familiar recording."""
-
-    informative: bool  # was the model better than chance when held out?
-    reference_classes: Int[np.ndarray, " references"]  # of the familiar outlines
-    usual_distance: Annotated[float, Meta(gt=0)]  # of a held-out recording from its class
-    discriminant: Discriminant | None
-    healthy: HealthyRange | None
-    least_lead: Share = 1 / 3  # of the way from chance to certainty
-    least_trust: Share = 0.5  # in the probabilities of a recording that lies far from its class
 
 
 class Opinion(NamedTuple):
@@ -53,10 +38,10 @@ class Judge:
     class_outlines: Float[np.ndarray, "classes channels bands"]
     temperature: Temperature
     safeguards: Safeguards | None
-    survey: Callable[[Signal], Survey]  # whose values are each window's logits
+    window_stats: Callable[[Signal], WindowStats]  # whose values are each window's logits
 
     def diagnose(self, recording: Recording, signal: Signal, orders: Orders) -> Diagnosis:
-        found = self.survey(signal)
+        found = self.window_stats(signal)
         opinion, whole = self.opinion(found), slice(0, len(found.starts))
         if not len(found.starts):
             note = "; ".join([*opinion.notes, *found.notes])
@@ -99,16 +84,14 @@ class Judge:
             named or "",
         )
 
-    def opinion(self, found: Survey) -> Opinion:
+    def opinion(self, found: WindowStats) -> Opinion:
         """On a recording as a whole, before asking whether "healthy" is earned."""
-        if problem := found.problem or self.familiarity.problem(found.outlines):
+        if problem := found.problem or self.familiarity.problem(found.band_levels):
             return self._refusal(problem)
         logits = found.values.mean(axis=0, keepdims=True)
         p = self.temperature.probabilities(logits)[0]
-        label, notes = (
-            int(p.argmax()),
-            ["probability not calibrated"] * (not self.temperature.recordings),
-        )
+        label = int(p.argmax())
+        notes = [] if self.temperature.recordings else ["probability not calibrated"]
         if (others := np.mean(found.values.argmax(axis=1) != label)) >= DISSENT:
             notes.append(f"{others:.0%} of the windows point to another class")
         if not (guard := self.safeguards):
@@ -119,7 +102,7 @@ class Judge:
             return self._refusal(reason)
         # The probabilities were calibrated on recordings that lay nearer, so trust them less.
         references = self.familiarity.references[guard.reference_classes == label]
-        far = distances(found.outlines.mean(axis=0).reshape(1, -1), references).min()
+        far = distances(found.band_levels.mean(axis=0).reshape(1, -1), references).min()
         if (far := far / guard.usual_distance) > 1:
             trust = max(1 / far, guard.least_trust)
             p = trust * p + (1 - trust) / len(p)
@@ -128,7 +111,7 @@ class Judge:
             return self._refusal(f"near chance: {self.classes[label]} has only {p[label]:.0%}")
         return Opinion(label, p, notes)
 
-    def _objection(self, second: Discriminant, found: Survey, pooled: np.ndarray) -> str:
+    def _objection(self, second: Discriminant, found: WindowStats, pooled: np.ndarray) -> str:
         detail = second.detail(found.spectrum[None])
         linear = second.logits(detail)
         by_network, by_detail = int((pooled - linear).argmax()), int(linear.argmax())
@@ -140,7 +123,7 @@ class Judge:
         return ""
 
     def _in_part(
-        self, signal: Signal, found: Survey, whole: Opinion, healthy: HealthyRange
+        self, signal: Signal, found: WindowStats, whole: Opinion, healthy: HealthyRange
     ) -> tuple[Opinion, slice] | None:
         """A fault in part of a recording is a fault: judge the worst part as one of its own."""
         against = found.values.argmax(axis=1) != self.healthy
@@ -149,7 +132,7 @@ class Judge:
         if LEAST_PART <= length <= len(against) - LEAST_PART:
             scale = (signal.rate or 1) / (self.framing.rate or signal.rate or 1)
             first, last = (round(scale * n) for n in found.span(part, self.framing.window))
-            alone = self.survey(_cut(signal, first, min(last + 1, signal.length)))
+            alone = self.window_stats(_cut(signal, first, min(last + 1, signal.length)))
             opinion = self.opinion(alone)
             if opinion.label not in (None, self.healthy) and (
                 length >= STRETCH or healthy.departure(alone).excess > 1
@@ -161,24 +144,24 @@ class Judge:
         return None
 
     def _where(self, departure: Departure, signal: Signal) -> str:
-        band = self.framing.band_names(OUTLINE_BANDS)[departure.band]
+        band = self.framing.band_names(BROAD_BANDS)[departure.band]
         change = f"differs most from healthy at {band}, by {departure.decibels:+.0f} dB"
-        level = f"has {departure.level}, and " * bool(departure.level)
+        level = f"has {departure.level}, and " if departure.level else ""
         name = channel_labels(signal)[departure.channel]
         return f"abnormal, of an unknown kind: channel {name} {level}{change}"
 
-    def _furthest_channel(self, found: Survey) -> int:
+    def _furthest_channel(self, found: WindowStats) -> int:
         """From the healthy class's mean outline or, without one, from that of all classes."""
         usual = self.class_outlines[slice(None) if self.healthy is None else [self.healthy]]
-        return int((found.outlines.mean(axis=0) - usual.mean(axis=0)).var(axis=1).argmax())
+        return int((found.band_levels.mean(axis=0) - usual.mean(axis=0)).var(axis=1).argmax())
 
     def _refusal(self, *notes: str) -> Opinion:
         return Opinion(None, np.full(len(self.classes), np.nan), list(notes))
 
     def check(self, block: Block) -> None:
         """Raise a ValueError or a LookupError if the parts do not fit a window's `block`."""
-        outlines, none = outline(block.log), np.zeros(1, int)
-        found = Survey(none, none, block.levels, outlines, block.log[0], "", ())
+        outlines, none = band_levels(block.log), np.zeros(1, int)
+        found = WindowStats(none, none, block.levels, outlines, block.log[0], "", ())
         self.familiarity.problem(outlines), self._furthest_channel(found)
         if not (guard := self.safeguards):
             return

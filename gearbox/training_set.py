@@ -8,17 +8,16 @@ from itertools import compress
 import numpy as np
 from jaxtyping import Float, Int
 
-from ..data.vibration.framing import Framing, common_rate, usable_length, with_channels
+from ..data.vibration.framing import Framing, common_rate, length_at, usable_length, with_channels
+from ..data.vibration.reading import Selection, healthy_class, require_labels
 from ..data.vibration.reading.recordings import Recording
-from ..data.vibration.reading.selection import Selection, healthy_class, require_labels
 from ..data.vibration.reading.signals import Signal
-from ..data.vibration.resampling import length_at
-from ..data.vibration.survey import Block, Survey, measure, survey
+from ..data.vibration.window_stats import Block, WindowStats, measure, window_stats
 from ..errors import DataError
-from .familiarity import PerRecording
 
 MAX_VALUES = 10**8  # of features kept for training; past it, windows are spaced out
 
+PerRecording = Int[np.ndarray, " recordings"]
 Features = Float[np.ndarray, "windows steps channels"]  # a step is a sample or a bin
 Extract = Callable[[Block], Features]
 # From the rate and the shortest length: the framing, the hop between windows, and their features.
@@ -26,10 +25,10 @@ Plan = Callable[[float | None, int], tuple[Framing, int, Extract]]
 
 
 @dataclass(frozen=True)
-class Labelled:
+class TrainingSet:
     recordings: list[Recording]
     signals: list[Signal]
-    surveys: list[Survey]
+    stats: list[WindowStats]
     classes: tuple[str, ...]
     label: PerRecording
     healthy: str | None
@@ -39,19 +38,19 @@ class Labelled:
 
     @cached_property
     def x(self) -> Features:
-        return np.concatenate([each.values for each in self.surveys])
+        return np.concatenate([each.values for each in self.stats])
 
     @cached_property
     def owner(self) -> Int[np.ndarray, " windows"]:
         """Each window's recording."""
-        return np.repeat(np.arange(len(self.surveys)), [len(each.values) for each in self.surveys])
+        return np.repeat(np.arange(len(self.stats)), [len(each.values) for each in self.stats])
 
     @cached_property
     def original(self) -> PerRecording:
         """Each recording's own number or, if it is there twice, that of its first copy."""
         seen: dict[bytes, int] = {}
         return np.array(
-            [seen.setdefault(s.outlines.tobytes(), k) for k, s in enumerate(self.surveys)]
+            [seen.setdefault(s.band_levels.tobytes(), k) for k, s in enumerate(self.stats)]
         )
 
     @cached_property
@@ -64,7 +63,7 @@ class Labelled:
         return np.unique(group, return_inverse=True)[1]
 
 
-def read_labelled(selection: Selection, healthy: str | None, plan: Plan) -> Labelled:
+def read_training_set(selection: Selection, healthy: object, plan: Plan) -> TrainingSet:
     """Read each recording once. One that is too short or silent is left out, with a note."""
     recordings, picked = selection.items, selection.channels
     classes, label = _classes(recordings)
@@ -82,22 +81,21 @@ def read_labelled(selection: Selection, healthy: str | None, plan: Plan) -> Labe
         )
     size = extract(blank(framing, len(signals[0].names))).size
     hop = max(hop, int(lengths.sum()) * size // MAX_VALUES)
-    surveys = [survey(signal, framing, hop, extract) for signal in signals]
-    heard = np.array([len(each.starts) > 0 for each in surveys])
-    for signal, found, k in zip(signals, surveys, label, strict=True):
+    stats = [window_stats(signal, framing, hop, extract) for signal in signals]
+    heard = np.array([len(each.starts) > 0 for each in stats])
+    for signal, each, k in zip(signals, stats, label, strict=True):
         if not heard[label == k].any():
             raise DataError(
-                f"{signal.source} is {found.problem}, and no other recording of {classes[k]!r} can "
+                f"{signal.source} is {each.problem}, and no other recording of {classes[k]!r} can "
                 "be used. Remove the class, or use `--channels` or `--set window=N`."
             )
-        notes += [f"{signal.source}: {note}." for note in found.notes]
-        if found.problem:
-            left_out = "" if len(found.starts) else " It is left out."
-            notes.append(f"{signal.source} is {found.problem}.{left_out}")
-    return Labelled(
+        notes += each.faults(signal.source)
+        if not len(each.starts):
+            notes.append(f"{signal.source} is left out.")
+    return TrainingSet(
         list(compress(recordings, heard)),
         list(compress(signals, heard)),
-        list(compress(surveys, heard)),
+        list(compress(stats, heard)),
         classes,
         label[heard],
         healthy,

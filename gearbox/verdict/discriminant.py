@@ -17,7 +17,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from msgspec import Meta
 
-from ..data.vibration.spectra import Spectra
+from ...data.vibration.spectra import Spectra
 
 SMOOTHING = 1 / 64  # of the bins: the width that parts the ripple from the broad shape
 BROAD_SHARE = 0.1  # of the broad shape that is kept, so that a fault that shows only there counts
