@@ -1,6 +1,5 @@
 """The method `health`: learn normal running, and raise an alarm when a unit has left it."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
@@ -21,6 +20,7 @@ from ..data.vibration.reading import select
 from ..data.vibration.window_stats import STRETCH
 from ..errors import DataError, SettingError
 from ..features.graph import Graph
+from ..models.export import declare_rows
 from ..models.method import Figures, Method
 from ..models.recipe import Recipe
 from ..training import Task
@@ -230,10 +230,7 @@ class Health(Method[HealthRecipe, MonitoredData, MonitoredData, None]):
             raise SettingError(
                 "Only a model of a table can be exported; this one reads recordings."
             )
-        columns = ["age", *self.schema.columns]
-        graph.metadata |= {"columns": json.dumps(columns), "time_unit": self.schema.clock.unit}
-        rows = graph.input("rows", ["batch", "time", len(columns)])
-        readings = rows.op("Transpose", perm=[1, 0, 2]).cut(2, 1)
+        readings = declare_rows(graph, self.schema).cut(2, 1)
         distances, sensors = self.normal.onnx(readings)
         scores = [distance / limit for distance, limit in zip(distances, self.limits, strict=True)]
         scores += [self.normal.steady.onnx(readings)] if self.normal.steady.columns.size else []
