@@ -31,8 +31,8 @@ on() {{
 train() {{
   n=$1; shift
   on $n {shlex.quote(sys.executable)} -c "import wearcast.cli, wearcast.training.cluster as c
-c.WAIT = ${{WAIT:-120}}; wearcast.cli.main()" train fleet.csv --recipe lstm --set layers=6 \
-    --set window=10 --set batch=32 --set patience=0 --device cpu --out model$n \
+c.START_SECONDS = ${{WAIT:-120}}; wearcast.cli.main()" train fleet.csv --recipe lstm \
+    --set layers=6 --set window=10 --set batch=32 --set patience=0 --device cpu --out model$n \
     --coordinator node0:9876 --processes 2 --process-id $n "$@" 2>log$n >/dev/null
 }}
 """
@@ -85,13 +85,13 @@ def test_sigterm_stops_a_process_and_the_other_says_so(machines):
         while [ ! -e model0.checkpoint ] && kill -0 $first; do sleep 0.1; done
         kill $second; wait $second; echo $?; wait $first; echo $?""")
     assert codes == ["143", "2"], logs
-    assert "10.9.0.11 has stopped" in last[0][0] and "Traceback" not in logs[0]
+    assert "has stopped or is cut off" in last[0][0] and "Traceback" not in logs[0]
 
 
-def test_a_missing_peer_is_named(machines):
+def test_a_missing_peer_ends_the_other_with_a_remedy(machines):
     codes, last, _ = machines("WAIT=1; (train 0); echo $?; (train 1); echo $?")
     assert codes == ["2", "2"]
-    assert "Process 1 did not call" in last[0][0] and "Cannot reach process 0" in last[1][0]
+    assert all("Not all processes met at node0:9876" in line for (line,) in last)
 
 
 def test_a_busy_port_is_refused(wearcast):

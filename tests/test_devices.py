@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +16,8 @@ import pytest
 from wearcast.bench.timing import WORKLOADS
 from wearcast.errors import SettingError
 from wearcast.rnn import layouts
-from wearcast.training import devices, mesh, program_cache, step
+from wearcast.training import devices, mesh, step
+from wearcast.training.cluster import cluster
 
 ROOT = Path(__file__).parents[1]
 WEARCAST = [sys.executable, "-m", "wearcast.cli"]
@@ -82,10 +84,12 @@ print(model.predict(fleet)["rul"].notna().all(), (before + 1).sum() == 6)"""
     assert python(code).split() == ["True"] * 4
 
 
-def test_a_repeated_predict_compiles_nothing_but_what_was_damaged(tmp_path, history, running):
+def test_a_repeated_predict_compiles_nothing_and_a_damaged_cache_starts_anew(
+    tmp_path, history, running
+):
     history.save(tmp_path / "model")
     compiled = []
-    for units in (25, 45, 45):
+    for units in (25, 45, 45, 45):
         for path in (tmp_path / "wearcast/compiled").glob("*") if len(compiled) == 2 else ():
             path.write_bytes(path.read_bytes()[:50])  # as a full disk would leave it
         running.head(60 * units).to_csv(tmp_path / "fleet.csv", index=False)
@@ -99,7 +103,7 @@ def test_a_repeated_predict_compiles_nothing_but_what_was_damaged(tmp_path, hist
         )
         assert len(done.stderr.splitlines()) == 1
         compiled.append({path.name for path in (tmp_path / "wearcast/compiled").glob("*-cache")})
-    assert compiled[0] == compiled[1] == compiled[2] != set()
+    assert compiled[0] == compiled[1] == compiled[3] != compiled[2] == set()
     assert min(path.stat().st_size for path in (tmp_path / "wearcast/compiled").iterdir()) > 50
     assert (tmp_path / "wearcast/compiled").stat().st_mode & 0o777 == 0o700
 
@@ -133,12 +137,20 @@ def test_after_a_kill_the_old_model_is_intact_and_resume_ends_alike(tmp_path, fa
     assert "Protocol: every row" in scored.stdout
 
 
-def test_the_cache_drops_what_was_used_longest_ago(tmp_path):
-    for used, name in enumerate("cab"):
+def test_a_cache_that_has_grown_too_large_is_emptied(tmp_path, monkeypatch):
+    monkeypatch.setattr(devices, "MAX_CACHE_BYTES", 25)
+    for name, left in (("a", 1), ("b", 2), ("c", 0)):
         (tmp_path / name).write_bytes(bytes(10))
-        os.utime(tmp_path / name, (used, 0))
-    program_cache.evict(tmp_path, 25)
-    assert {path.name for path in tmp_path.iterdir()} == {"a", "b"}
+        devices._tidy_cache(tmp_path, set(), Counter())
+        assert len(list(tmp_path.iterdir())) == left
+
+
+def test_a_private_name_of_jax_may_move(monkeypatch, capsys):
+    monkeypatch.delattr("jaxlib.xla_client.make_cpu_client")
+    assert devices._second_runtime.__wrapped__() == jax.devices()
+    monkeypatch.delattr("jaxlib._jax.make_gloo_tcp_collectives")
+    with cluster("localhost:9876", 2, 0):
+        assert "trains alone" in capsys.readouterr().err
 
 
 def test_a_gpu_that_cannot_start_is_refused_with_the_reason(monkeypatch):

@@ -1,23 +1,29 @@
-"""Setting JAX up: which devices it uses, and at which precision."""
+"""Setting JAX up: its devices, their precision, and a cache of compiled programs."""
 
+import atexit
 import functools
+import logging
 import os
+import warnings
+from collections import Counter
 from contextlib import suppress
+from pathlib import Path
 
 import jax
 import joblib
-from jaxlib.xla_client import make_cpu_client
+import platformdirs
 
 from ..errors import SettingError
-from .program_cache import keep_programs, quieten
 
 PRECISIONS = {"float32": "highest", "tensorfloat32": "high", "bfloat16": "BF16_BF16_F32"}
-PLATFORMS = {"cpu": "cpu", "gpu": "cuda,cpu", "tpu": "tpu,cpu"}  # PCA is quickest on the host
+# The CPU stays available beside an accelerator, since PCA is quickest there.
+PLATFORMS = {"cpu": "cpu", "gpu": "cuda,cpu", "tpu": "tpu,cpu"}
 REMEDIES = {
     "gpu": "The extra cuda needs NVIDIA's driver 580 or later, and cuda12 needs 525.",
     "tpu": "It needs the extra tpu.",
 }
 MAX_CPU_DEVICES = 16  # no recipe's batch is large enough for more
+MAX_CACHE_BYTES = 500 * 10**6  # some thousand programs
 
 
 def use_devices(device: str = "auto", precision: str = "float32", cache: bool = True) -> str:
@@ -36,20 +42,22 @@ def use_devices(device: str = "auto", precision: str = "float32", cache: bool = 
     # JAX would take three quarters of a GPU's memory at once, where a prediction needs megabytes.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     try:
-        found = all_devices()
-        if device not in ("auto", found[0].platform):
-            raise RuntimeError(f"it has already started on the {found[0].platform}")
+        first, *others = all_devices()
+        if device not in ("auto", first.platform):
+            raise RuntimeError(f"it has already started on the {first.platform}")
     except (RuntimeError, AssertionError) as error:  # JAX asserts if no platform is left
         raise SettingError(
             f"JAX cannot use the device {device}: {str(error).rstrip('.') or 'it finds none'}. "
-            f"{REMEDIES.get(device, 'Check JAX_PLATFORMS.')} Or use `--device` cpu."
+            f"{REMEDIES.get(device, 'Check JAX_PLATFORMS.')} Or use `--device cpu`."
         ) from error
-    on_cpu = found[0].platform == "cpu"
-    precision = "float32" if on_cpu else precision  # XLA's CPU products know no other
+    if first.platform == "cpu":
+        precision = "float32"  # XLA has no other products on a CPU
     jax.config.update("jax_default_matmul_precision", PRECISIONS[precision])
-    if cache and keep_programs() and on_cpu:
-        quieten()  # only now, so that JAX has said why it uses no GPU
-    return f"{'up to ' * (len(found) > 1)}{len(found)} × {found[0].device_kind}, {precision}"
+    if cache and not jax.config.values["jax_compilation_cache_dir"]:
+        with suppress(OSError):  # the home folder may be read-only
+            _cache_programs(quiet=first.platform == "cpu")
+    count = f"up to {1 + len(others)}" if others else "1"
+    return f"{count} × {first.device_kind}, {precision}"
 
 
 def claim_cores() -> None:
@@ -59,25 +67,37 @@ def claim_cores() -> None:
     """
     if not _count_is_set():
         with suppress(RuntimeError):
-            jax.config.update("jax_num_cpu_devices", count_cores())
+            jax.config.update("jax_num_cpu_devices", _count_cores())
 
 
 def all_devices() -> list[jax.Device]:
-    """JAX's devices on all hosts; or one for each core, if JAX has started with the CPU as one."""
+    """JAX's devices on all hosts, with each core of a CPU as a device of its own."""
     claim_cores()
-    found = jax.devices()
-    too_late = not _count_is_set() and len(found) == 1 and found[0].platform == "cpu"
-    return _cores() if too_late and count_cores() > 1 else found
+    devices = jax.devices()
+    started_too_early = not _count_is_set() and len(devices) == 1 and devices[0].platform == "cpu"
+    if started_too_early and _count_cores() > 1:
+        return _second_runtime()
+    return devices
 
 
 def local_devices() -> list[jax.Device]:
     return [device for device in all_devices() if device.process_index == jax.process_index()]
 
 
+def is_writer() -> bool:
+    """Of several processes, only the first writes files."""
+    return not jax.distributed.is_initialized() or jax.process_index() == 0
+
+
 @functools.cache
-def _cores() -> list[jax.Device]:
-    """A second runtime, beside JAX's own. Only NumPy arrays pass between the two."""
-    return make_cpu_client(num_devices=count_cores()).devices()  # type: ignore[attr-defined]
+def _second_runtime() -> list[jax.Device]:
+    """A device for each core, beside JAX's single one. Only NumPy arrays pass between the two."""
+    try:
+        from jaxlib.xla_client import make_cpu_client
+
+        return make_cpu_client(num_devices=_count_cores()).devices()  # type: ignore[attr-defined]
+    except ImportError, TypeError:  # that function is private, so it may move or change
+        return jax.devices()
 
 
 def _count_is_set() -> bool:
@@ -86,10 +106,39 @@ def _count_is_set() -> bool:
 
 
 @functools.cache
-def count_cores() -> int:
+def _count_cores() -> int:
     return min(joblib.cpu_count(), MAX_CPU_DEVICES)  # unlike os.cpu_count, it knows of containers
 
 
-def is_writer() -> bool:
-    """Of several processes, only the first writes files."""
-    return not jax.distributed.is_initialized() or jax.process_index() == 0
+def _cache_programs(quiet: bool) -> None:
+    """Keep compiled programs from one run to the next, in the user's private cache folder."""
+    folder = platformdirs.user_cache_path("wearcast") / "compiled"
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.chmod(0o700)  # whoever can write here can run code
+    jax.config.update("jax_compilation_cache_dir", str(folder))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+    # JAX warns of a file that a full disk cut short, and compiles its program again.
+    warnings.filterwarnings("ignore", "Error reading persistent compilation cache")
+    events: Counter[str] = Counter()
+    jax.monitoring.register_event_listener(lambda event, **_: events.update([event]))
+    atexit.register(_tidy_cache, folder, set(folder.iterdir()), events)
+
+    # On a CPU, XLA logs a page at each hit, since it mistakes our tuning for missing CPU features.
+    if quiet and jax.config.values["jax_logging_level"] in (None, "NOTSET"):
+        jax.config.update("jax_logging_level", "CRITICAL")
+        for name in ("jax", "jaxlib"):  # silence only the C++ part
+            logging.getLogger(name).setLevel(logging.WARNING)
+
+
+def _tidy_cache(folder: Path, files_before: set[Path], events: Counter[str]) -> None:
+    """Empty the cache if it has grown too large, or holds a damaged file.
+
+    Each miss adds a file, unless a damaged one is in the way. JAX never replaces that.
+    """
+    with suppress(OSError):  # another process may be emptying it too
+        files = set(folder.iterdir())
+        damaged = len(files - files_before) < events["/jax/compilation_cache/cache_misses"]
+        if damaged or sum(file.stat().st_size for file in files) > MAX_CACHE_BYTES:
+            for file in files:
+                file.unlink()

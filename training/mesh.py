@@ -27,13 +27,15 @@ COMPILER_OPTIONS: dict[str, dict[str, str | bool | int]] = {
         "xla_gpu_enable_triton_gemm": False,
     },
 }
-CPU_ROWS = 8  # of a batch for each core; with fewer, reading the weights costs more than the sums
+CPU_ROWS = 8  # the fewest rows of a batch for a core; fewer leave it waiting for the weights
 # An accelerator takes no longer for so many rows than for one, so a second would only add waiting.
 ACCELERATOR_ROWS = 256
-HALVES_ROWS = 16  # of a batch for each core; fewer make short work of each pass over the weights
-HALVES_STEPS = 16  # for each hidden unit; so many outputs cost less to exchange than the gradient
-WIDE = 192  # hidden units, from which a layer's weights overflow a core's cache
-CACHED_ROWS = 64  # of a batch, whose activations stay in a core's cache
+# With under 16 rows a core, reading the weights takes most of the time, so give each core one
+# direction. The same holds for short sequences: their outputs cost less to exchange between the
+# cores than the gradient does, up to 16 rows × steps for each hidden unit.
+HALVES_ROWS, HALVES_STEPS = 16, 16
+WIDE = 192  # hidden units, from which a layer's weights no longer fit into a core's cache
+CACHED_ROWS = 64  # a core takes a large batch in slices of so many rows, which stay in its cache
 
 
 def make_mesh(

@@ -50,7 +50,8 @@ class Monitor:
         total, saved = self.trainer.task.schedule.epochs, time.monotonic()
         columns = (*Progress.get_default_columns(), MofNCompleteColumn())
         with Progress(*columns, console=Console(stderr=True), disable=not self.run.progress) as bar:
-            name += f" on {self.trainer.mesh.size} devices" * (self.trainer.mesh.size > 1)
+            if self.trainer.mesh.size > 1:
+                name += f" on {self.trainer.mesh.size} devices"
             line = bar.add_task(name, total=total, completed=len(self.curves))
             for epoch in range(len(self.curves), total):
                 yield epoch

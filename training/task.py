@@ -13,8 +13,8 @@ from ..rnn import Architecture, Network
 from ..rnn.noise import Seeds
 
 WARM_UP = 0.1  # share of the training in which an annealed rate rises, while RMSprop's mean settles
-# By the end, as a share of the loss. At a high rate the weights jump about, and an early low is
-# more often luck than a sign of overfitting.
+# With annealing, the last epoch counts as the best even if its validation loss is higher by this
+# share. While the rate is high the weights jump about, so an early low is mostly luck.
 HEAD_START = 0.25
 
 Examples = Int[np.ndarray, "examples ..."]  # indices into the data, so that no row is copied
@@ -46,8 +46,9 @@ class Schedule:
 
     def best_epoch(self, validation: Float[np.ndarray, " epochs"]) -> int:
         """That of the lowest validation loss. With `anneal`, later ones have a head start."""
-        done = np.arange(len(validation)) / self.epochs
-        return int(np.argmin(validation * (1 - HEAD_START * done * self.anneal)))
+        if self.anneal:
+            validation = validation * (1 - HEAD_START * np.arange(len(validation)) / self.epochs)
+        return int(np.argmin(validation))
 
     def rates(self, epoch: int, steps: int) -> Float[np.ndarray, " steps"]:
         """The learning rate at each of an epoch's `steps`."""

@@ -55,7 +55,9 @@ class Trainer:
 
         def cut(array: np.ndarray) -> PyTree:
             array = array.reshape(self.members, steps, batch, *array.shape[2:])
-            return np.pad(array, [(0, -batch % shares * (k == 2)) for k in range(array.ndim)])
+            widths = [(0, 0)] * array.ndim
+            widths[2] = (0, -batch % shares)
+            return np.pad(array, widths)
 
         return Batches(
             cut(filled), cut(present), cut(rng.integers(2**32, size=present.shape, dtype=np.uint32))
