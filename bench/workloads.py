@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import gearbox, rul
 from ..data import simulate
-from ..data.files.format import Options
+from ..data.options import Options
 from ..data.windows import window_rows
 from ..gearbox.waveform import window_loss
 from ..models.method import METHODS

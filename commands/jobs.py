@@ -64,7 +64,7 @@ def recipe_for(data: str, reading: Reading, name: str | None, settings: Settings
     }
     if name and name not in recipes:
         raise SettingError(
-            f"{kind.told(data)}. The recipes for that are {', '.join(recipes)}; not {name!r}."
+            f"{kind.explain(data)}. The recipes for that are {', '.join(recipes)}; not {name!r}."
         )
     return choose_recipe(recipes, name, settings)
 
@@ -80,7 +80,7 @@ def load_for(path: Path, data: str, reading: Reading) -> tuple[Method, View]:
     job = JOBS[model.TASK]()
     if (kind := kind_of(data, reading.given(), _expected(job))).name not in job.reads:
         takes = "recordings" if kind.name == TABLE else "a fleet's table"
-        raise DataError(f"{kind.told(data)}. But the model takes {takes}.")
+        raise DataError(f"{kind.explain(data)}. But the model takes {takes}.")
     return model, job.view
 
 

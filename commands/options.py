@@ -7,7 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ..data.files.format import Options, given_options
+from ..data.options import Options, given_options
 from ..errors import SettingError
 from . import printing
 

@@ -1,7 +1,7 @@
 """Whether an input is a fleet or recordings. Nothing else decides this."""
 
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -9,26 +9,23 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, SettingError
+from .files.columns import has_role, named
 from .files.dates import holds_dates, read_dates
 from .files.folders import files_in, stem_and_suffix, tables_in, with_partitions
-from .files.format import Format, Options, given_options
 from .files.names import plain
-from .files.reading import LOOK, path_and_sheet, read_sheet
 from .files.sheet import Sheet
-from .fleet.columns import has_role, named
-from .fleet.fleet import Fleet
-from .fleet.roles import Roles, side_files
+from .files.sources import LOOK, path_and_sheet, read_sheet, side_files
 from .named import cmapss, spectraquest
 from .named.archives import data_folder
+from .options import FleetOptions, Format, Options, RecordingOptions, flag, given_options
 from .vibration.reading.recordings import Manifest, find_manifest
 from .vibration.reading.signals import ONLY_RECORDINGS, SUFFIXES
 
 Name = Literal["fleet", "recordings"]
 
-FORMAT_OPTIONS = {field.name for field in fields(Format)}
 OPTIONS: dict[Name, set[str]] = {
-    "fleet": {field.name for field in fields(Roles)},
-    "recordings": {"channels", "rate", "rpm", "orders"},
+    "fleet": FleetOptions.names(),
+    "recordings": RecordingOptions.names(),
 }
 ROLES = ("unit", "time", "failed", "rul")
 SAMPLE_STEP = 0.01  # a time column that moves in smaller steps is in seconds, and counts samples
@@ -40,7 +37,7 @@ class Kind:
     why: str  # completes "since …"
     measured: bool = False  # a fleet whose readings are the indicators of recordings
 
-    def told(self, data: object) -> str:
+    def explain(self, data: object) -> str:
         """For a message: what the input was taken for, and why."""
         what = "a fleet's table" if self.name == "fleet" else "recordings"
         name = data if isinstance(data, str | Path) else "The data"
@@ -57,8 +54,7 @@ def kind_of(data: object, options: Options, expected: Name | None = None) -> Kin
     other: Name = "recordings" if kind.name == "fleet" else "fleet"
     if not kind.measured and (stray := options.keys() & OPTIONS[other]):
         raise SettingError(
-            f"{kind.told(data)}. So `--{min(stray).replace('_', '-')}` does not apply: leave it "
-            "out."
+            f"{kind.explain(data)}. So `{flag(min(stray))}` does not apply: leave it out."
         )
     return kind
 
@@ -69,7 +65,7 @@ def input_files(data: str | Path, options: Options) -> list[Path]:
     if cmapss.is_name(data) or spectraquest.is_name(data):
         return [*found, *data_folder().glob("*.zip"), *data_folder().rglob("*.txt")]
     path = path_and_sheet(data)[0]
-    if manifest := find_manifest(data, format_of(options)):
+    if manifest := find_manifest(data, Format.among(options)):
         found += [
             manifest.folder / name.replace("\\", "/")
             for name in manifest.sheet.text(manifest.columns["path"])
@@ -77,16 +73,12 @@ def input_files(data: str | Path, options: Options) -> list[Path]:
     return [*found, path, *(files_in(path, SUFFIXES) if path.is_dir() else ())]
 
 
-def format_of(options: Options) -> Format:
-    return Format.of({key: value for key, value in options.items() if key in FORMAT_OPTIONS})
-
-
 def _decide(data: object, options: Options, expected: Name | None) -> Kind:
-    if isinstance(data, Fleet) or cmapss.is_name(data):
+    if cmapss.is_name(data):
         return Kind("fleet", "it is one")
     if spectraquest.is_name(data):
         return Kind("recordings", "that data set holds them")
-    format = format_of(options)
+    format = Format.among(options)
     path = path_and_sheet(data)[0] if isinstance(data, str | Path) else None
     if path and not path.exists():
         raise DataError(
@@ -104,13 +96,13 @@ def _decide(data: object, options: Options, expected: Name | None) -> Kind:
         return Kind("fleet", "it is a table")
     sheet = _first_rows(data, path, format, options)
     sure, likely = _signs(sheet) if sheet else (None, None)
-    told = {name: min(given) for name, own in OPTIONS.items() if (given := own & options.keys())}
-    if sure and not ("channels" in options and "fleet" not in told):
+    given = {name: min(keys) for name, known in OPTIONS.items() if (keys := known & options.keys())}
+    if sure and not ("channels" in options and "fleet" not in given):
         return sure
     if expected:
         return Kind(expected, "the model is for those")
-    if told:
-        return Kind(max(told), f"`--{told[max(told)].replace('_', '-')}` is given")
+    if given:
+        return Kind(max(given), f"`{flag(given[max(given)])}` is given")
     if likely:
         return likely
     if isinstance(data, list | tuple) or (path and path.is_dir()):

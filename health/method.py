@@ -13,7 +13,8 @@ from ..data.fleet.fleet import Fleet
 from ..data.fleet.reading import read_fleet, with_truth
 from ..data.fleet.rows import one_life
 from ..data.fleet.schema import Schema
-from ..data.kinds import format_of, kind_of
+from ..data.kinds import kind_of
+from ..data.options import Format
 from ..data.splits import Folds
 from ..data.vibration.closeup import Reference
 from ..data.vibration.reading import select
@@ -165,7 +166,7 @@ class Health(Method[HealthRecipe, MonitoredData, MonitoredData, None]):
                 selection, stats, gauge, schema.columns, self.stretch, self.healthy
             )
         if kind.name == "recordings":
-            raise DataError(f"{kind.told(source)}, but the model was trained on a table.")
+            raise DataError(f"{kind.explain(source)}, but the model was trained on a table.")
         return MonitoredData(read_fleet(source, "test", schema, **options))
 
     def reading_notes(self, data: MonitoredData) -> tuple[str, ...]:
@@ -195,7 +196,7 @@ class Health(Method[HealthRecipe, MonitoredData, MonitoredData, None]):
         if truth is None:
             return data
         return replace(
-            data, fleet=with_truth(data.fleet, truth, replace(format_of(options), sheet=None))
+            data, fleet=with_truth(data.fleet, truth, replace(Format.among(options), sheet=None))
         )
 
     def protocol(self, data: MonitoredData) -> None:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.files.format import Options
 from ..data.fleet.fleet import Fleet
 from ..data.fleet.rows import Row, RowReader
-from ..data.vibration.indicators import OPTIONS, IndicatorExtractor
+from ..data.options import Options, RecordingOptions
+from ..data.vibration.indicators import IndicatorExtractor
 from ..data.vibration.reading import select
 from ..models.method import Figures
 from ..models.tracker import Tracker
@@ -26,7 +26,7 @@ def track(model: Health, options: Options) -> Tracker:
     views, gauge = model.normal.views, model.schema.gauge
     kept = (views.baseline, views.span) if views else (0, 1)
     others = dict(options)
-    measuring = {key: others.pop(key) for key in OPTIONS if key in others}
+    measuring = {key: others.pop(key) for key in RecordingOptions.names() if key in others}
     return Tracker(
         RowReader(replace(model.schema, gauge=None), others),
         kept,

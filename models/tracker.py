@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from ..data.fleet.fleet import Fleet
-from ..data.fleet.rows import Reading, Row, RowReader, extend
+from ..data.fleet.rows import ParsedRow, Row, RowReader, extend
 from ..errors import DataError, ModelFileError
 from ..training.sealed import Tensors, load_sealed, save_sealed
 from .method import Figures
@@ -29,7 +29,7 @@ class Tracker:
     identity: str  # a digest that tells the model from any other
     measure: Callable[[Any], Row] | None = None  # turns a recording into a row of readings
 
-    _last: Reading | None = None
+    _last: ParsedRow | None = None
     _rows: np.ndarray = field(default_factory=lambda: np.empty(0))
     _memory: Tensors = field(default_factory=dict)
 
@@ -69,7 +69,7 @@ class Tracker:
                     f"{path} is the state of another model. Start a new tracker, and give it the "
                     "unit's rows again."
                 )
-            self._last = msgspec.json.decode(header["last"], type=Reading | None)
+            self._last = msgspec.json.decode(header["last"], type=ParsedRow | None)
             self._rows, self._memory = tensors.pop("rows"), tensors
         return self
 

@@ -27,7 +27,7 @@ def of_fleet(fleet: Fleet) -> dict[str, Any]:
             | ({"values": list(words)} if words else {})
         )
     columns += [
-        {"column": name, "role": f"left out: {why.reason}"} for name, why in origin.aside.items()
+        {"column": name, "role": f"left out: {why.reason}"} for name, why in origin.excluded.items()
     ]
     lifetimes = fleet.lifetimes[fleet.known]
     regimes = Regimes.fit(fleet.readings, np.flatnonzero(np.isin(fleet.columns, origin.settings)))

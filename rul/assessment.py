@@ -12,11 +12,11 @@ from ..training.sealed import digest
 def check_trainable(fleet: Fleet) -> None:
     source = fleet.origin.source
     if not fleet.origin.has_outcomes:
-        countdowns = [name for name, why in fleet.origin.aside.items() if why == COUNTDOWN]
+        countdowns = [name for name, why in fleet.origin.excluded.items() if why == COUNTDOWN]
         raise DataError(
-            f"{source} does not say which units failed. Give it a failure flag (`--failed` "
-            "COLUMN) or a RUL column, or pass `--all-failed` if every unit's last row is its "
-            "failure."
+            f"{source} does not say which units failed. Give it a failure flag "
+            "(`--failed COLUMN`) or a RUL column, or pass `--all-failed` if every unit's last "
+            "row is its failure."
             + "".join(f" If {name!r} is the remaining life, pass `--rul`." for name in countdowns)
             + " To watch units that have not failed, train with `--recipe` health."
         )

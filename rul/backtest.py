@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool
 
-from ..data.fleet.clocks import read_moment
 from ..data.fleet.fleet import EMPTY, SAME_TIME, Fleet
+from ..data.fleet.order.clocks import read_moment
 from ..data.splits import hold_out
 from ..data.windows import ranges
 from ..errors import DataError, SettingError
@@ -207,8 +207,8 @@ def _replay(
 def _without_empty_columns(fleet: Fleet) -> Fleet:
     """Such as that of a sensor which was fitted later."""
     empty = np.array(fleet.columns)[np.isnan(fleet.readings).all(axis=0)]
-    aside = fleet.origin.aside | dict.fromkeys(empty.tolist(), EMPTY)
-    return replace(fleet, origin=replace(fleet.origin, aside=aside))
+    excluded = fleet.origin.excluded | dict.fromkeys(empty.tolist(), EMPTY)
+    return replace(fleet, origin=replace(fleet.origin, excluded=excluded))
 
 
 def _scores(reviews: pd.DataFrame, within: float) -> Figures:

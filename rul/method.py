@@ -11,12 +11,12 @@ import pandas as pd
 from jaxtyping import Float, Int
 from msgspec import Meta
 
-from ..data.files.reading import Source
+from ..data.files.sources import Source
 from ..data.fleet.fleet import Fleet
 from ..data.fleet.reading import read_fleet, with_truth
-from ..data.fleet.roles import split_options
 from ..data.fleet.rows import one_life
 from ..data.fleet.schema import Schema
+from ..data.options import Format
 from ..data.splits import Folds, hold_out
 from ..errors import SettingError
 from ..features.graph import Graph, Value
@@ -287,7 +287,7 @@ class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
     ) -> Fleet:
         fleet = self.read(source, **options)
         if truth is not None:
-            fleet = with_truth(fleet, truth, replace(split_options(options)[0], sheet=None))
+            fleet = with_truth(fleet, truth, replace(Format.among(options), sheet=None))
         evaluation.check_scorable(fleet)
         if seen := self.training_units(fleet):
             warning = (

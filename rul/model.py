@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..data.files.reading import Source
-from ..data.fleet.columns import has_role
+from ..data.files.columns import has_role
+from ..data.files.sources import Source
 from ..data.fleet.fleet import Fleet
 from ..errors import DataError, SettingError
 from ..eval import Evaluation, evaluate

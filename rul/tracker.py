@@ -4,9 +4,9 @@ from functools import partial
 
 import jax
 
-from ..data.files.format import Options
 from ..data.fleet.fleet import Fleet
 from ..data.fleet.rows import RowReader
+from ..data.options import Options
 from ..models.method import Figures
 from ..models.tracker import Tracker
 from ..training.sealed import Tensors, digest

@@ -3,8 +3,8 @@
 import pandas as pd
 import pytest
 
-from wearcast.data.files import batches, reading
-from wearcast.data.files.format import Format
+from wearcast.data.files import folders, sources
+from wearcast.data.options import Format
 from wearcast.errors import DataError
 
 HEAD = "Plant 7\nhours;state;level\n"
@@ -26,7 +26,7 @@ ODD = {
 
 def read(folder):
     try:
-        sheet = reading.read_sheet(folder, Format())
+        sheet = sources.read_sheet(folder, Format())
     except DataError as error:
         return str(error)
     places = [sheet.where(row) for row in range(len(sheet.cells))]
@@ -39,7 +39,7 @@ def test_one_odd_file_among_others(tmp_path, monkeypatch, odd, place):
     for k in range(5):
         (tmp_path / f"{k}.csv").write_bytes((ODD[odd] if k == place else USUAL).encode())
     together = read(tmp_path)
-    monkeypatch.setattr(batches, "MOST_FILES", 1)
+    monkeypatch.setattr(folders, "MOST_FILES", 1)
     assert together == read(tmp_path)
 
 
@@ -49,9 +49,17 @@ def test_a_partitions_files_take_two_parses(tmp_path, monkeypatch):
         (folder / f"{k}.csv").write_text(USUAL)
     parses, parse = [], pd.read_csv
     monkeypatch.setattr(pd, "read_csv", lambda *a, **k: parses.append(a) or parse(*a, **k))
-    sheet = reading.read_sheet(tmp_path, Format())
+    sheet = sources.read_sheet(tmp_path, Format())
     assert sheet.cells["unit"].tolist() == ["0"] * 40 + ["1"] * 40 and len(parses) == 4
     assert sheet.where(43).endswith("unit=1/21.csv, row 4")
+
+
+def test_a_clean_csv_is_parsed_once(wearcast, monkeypatch, failed):
+    failed.to_csv("fleet.csv", index=False)
+    parses, parse = [], pd.read_csv
+    monkeypatch.setattr(pd, "read_csv", lambda *a, **k: parses.append(a) or parse(*a, **k))
+    assert wearcast("inspect", "fleet.csv", "--json").json["rows"] == len(failed)
+    assert len(parses) == 1
 
 
 def test_a_point_that_may_mark_thousands_is_still_refused(tmp_path):

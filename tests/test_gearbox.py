@@ -6,7 +6,7 @@ import soundfile
 from numpy.testing import assert_allclose
 
 from wearcast.data import simulate
-from wearcast.data.files.format import Format
+from wearcast.data.options import Format
 from wearcast.data.simulate import FAULTS, RATE
 from wearcast.data.vibration import framing, spectra
 from wearcast.data.vibration.reading import signals

@@ -15,10 +15,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from wearcast.data import simulate
-from wearcast.data.files.format import Format
 from wearcast.data.fleet.reading import read_fleet, with_truth
 from wearcast.data.fleet.schema import Schema
 from wearcast.data.kinds import input_files, kind_of
+from wearcast.data.options import Format
 from wearcast.errors import DataError, SettingError, WearcastError
 
 COUNTED = simulate.fleet(3, life=20)[["unit", "cycle", "pressure", "speed", "rul"]]
@@ -412,28 +412,35 @@ def tables(names):
     return st.lists(st.sampled_from(names), min_size=1, max_size=3, unique=True).flatmap(rows)
 
 
-@settings(max_examples=100)
-@given(
-    table=tables(NAMES),
-    clock=st.sampled_from([{}, {"cycle": [1, 2, 3, 1, 2, 3]}, {"date": list(DAY[:6])}]),
-    options=st.fixed_dictionaries(
-        {},
-        optional={
-            "failures": tables(["unit", "cycle", "date", "part"]),
-            "attributes": tables(["unit", "make"]),
-            "every": st.sampled_from([1, 2, "1D"]),
-            "as_of": st.sampled_from([2, "2024-03-04"]),
-            "fails_at": st.just("b>=2"),
-            "restarts": st.booleans(),
-            "all_failed": st.booleans(),
-        },
-    ),
-)
-def test_any_table_and_options_give_a_fleet_or_one_of_our_errors(table, clock, options):
-    try:
-        fleet = read_fleet(table.assign(b=[0, 1, 3, 0, np.nan, 2], **clock), **options)
-    except WearcastError:
-        return
-    assert fleet.lengths.min() > 0 and fleet.lengths.sum() == len(fleet.readings) <= 6
-    assert (fleet.elapsed[fleet.position > 0] > 0).all()
-    assert np.isfinite(fleet.age).all() and (fleet.left >= 0).all()
+def test_any_table_and_options_give_a_fleet_or_one_of_our_errors():
+    fleets = []
+
+    @settings(max_examples=100)
+    @given(
+        table=tables(NAMES),
+        clock=st.sampled_from([{}, {"cycle": [1, 2, 3, 1, 2, 3]}, {"date": list(DAY[:6])}]),
+        options=st.fixed_dictionaries(
+            {},
+            optional={
+                "failures": tables(["unit", "cycle", "date", "part"]),
+                "attributes": tables(["unit", "make"]),
+                "every": st.sampled_from([1, 2, "1D"]),
+                "as_of": st.sampled_from([2, "2024-03-04"]),
+                "fails_at": st.just("b>=2"),
+                "restarts": st.booleans(),
+                "all_failed": st.booleans(),
+            },
+        ),
+    )
+    def attempt(table, clock, options):
+        try:
+            fleet = read_fleet(table.assign(b=[0, 1, 3, 0, np.nan, 2], **clock), **options)
+        except WearcastError:
+            return
+        assert fleet.lengths.min() > 0 and fleet.lengths.sum() == len(fleet.readings) <= 6
+        assert (fleet.elapsed[fleet.position > 0] > 0).all()
+        assert np.isfinite(fleet.age).all() and (fleet.left >= 0).all()
+        fleets.append(fleet)
+
+    attempt()
+    assert len(fleets) >= 5  # refusing every table would not do

@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from wearcast.data import simulate
-from wearcast.data.files.format import Format
 from wearcast.data.fleet.reading import read_fleet, with_truth
+from wearcast.data.options import Format
 from wearcast.errors import DataError
 from wearcast.rul import RULModel
 from wearcast.rul.method import LifeMethod

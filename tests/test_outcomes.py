@@ -22,7 +22,7 @@ def assert_same(a, b):
     for field in fields(Fleet):
         if field.name != "origin":
             np.testing.assert_equal(getattr(a, field.name), getattr(b, field.name), field.name)
-    assert a.origin.aside == b.origin.aside
+    assert a.origin.excluded == b.origin.excluded
 
 
 def plant(seed=0, units=5, dated=True):

@@ -9,7 +9,7 @@ import soundfile
 from numpy.testing import assert_allclose
 
 from wearcast.data import simulate
-from wearcast.data.files.format import Format
+from wearcast.data.options import Format
 from wearcast.data.vibration.reading.signals import among_channels, open_signal
 from wearcast.errors import DataError
 

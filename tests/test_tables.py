@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from wearcast.data import simulate
-from wearcast.data.files import size as sheets
+from wearcast.data.files import sheet as sheets
 from wearcast.data.fleet.reading import read_fleet
 from wearcast.data.fleet.schema import Schema
 from wearcast.errors import DataError, WearcastError
@@ -46,7 +46,7 @@ VARIANTS = {
     "bars": CSV.replace(",", "|"),
     "blanks after commas": CSV.replace(",", ", "),
     "aligned": TABLE.to_string(index=False),
-    "as NASA": TABLE.to_csv(index=False, header=False, sep=" ", lineterminator="  \n"),
+    "as NASA": TABLE.to_csv(index=False, header=False, sep=" ").replace("\n", "  \n"),
     "decimal commas": TABLE.to_csv(index=False, sep=";", decimal=","),
     "quoted decimal commas": TABLE.to_csv(index=False, decimal=","),
     "no header": TABLE.to_csv(index=False, header=False, sep=";"),
@@ -277,34 +277,41 @@ CELLS = [
 ]
 
 
-@settings(max_examples=400)
-@given(
-    header=st.lists(
-        st.sampled_from(["unit", "cycle", "date", "rul", "failed", "load", "a", ""]),
-        max_size=5,
-        unique=True,
-    ),
-    rows=st.lists(
-        st.lists(st.sampled_from(CELLS[1:4]) | st.sampled_from(CELLS), min_size=4, max_size=5),
-        max_size=6,
-    ),
-    separator=st.sampled_from(",; \t"),
-    tidy=st.booleans(),
-)
-def test_any_text_gives_a_fleet_or_one_of_our_errors(read, header, rows, separator, tidy):
-    header = ["unit", *header][:4] if tidy else header
-    try:
-        fleet = read(
-            "\n".join(
-                separator.join(row[: len(header)] if tidy else row) for row in [header, *rows]
+def test_any_text_gives_a_fleet_or_one_of_our_errors(read):
+    fleets = []
+
+    @settings(max_examples=200)
+    @given(
+        header=st.lists(
+            st.sampled_from(["unit", "cycle", "date", "rul", "failed", "load", "a", ""]),
+            max_size=5,
+            unique=True,
+        ),
+        rows=st.lists(
+            st.lists(st.sampled_from(CELLS[1:4]) | st.sampled_from(CELLS), min_size=4, max_size=5),
+            max_size=6,
+        ),
+        separator=st.sampled_from(",; \t"),
+        tidy=st.booleans(),
+    )
+    def attempt(header, rows, separator, tidy):
+        header = ["unit", *header][:4] if tidy else header
+        try:
+            fleet = read(
+                "\n".join(
+                    separator.join(row[: len(header)] if tidy else row) for row in [header, *rows]
+                )
             )
-        )
-    except WearcastError as error:
-        assert re.search(r"t\.csv", str(error))
-    else:
-        assert fleet.lengths.sum() == len(fleet.readings) <= len(rows) + 1
-        assert (fleet.elapsed[fleet.position > 0] > 0).all()
-        assert not np.isinf(fleet.readings).any() and np.isfinite(fleet.remaining).all()
+        except WearcastError as error:
+            assert re.search(r"t\.csv", str(error))
+        else:
+            assert fleet.lengths.sum() == len(fleet.readings) <= len(rows) + 1
+            assert (fleet.elapsed[fleet.position > 0] > 0).all()
+            assert not np.isinf(fleet.readings).any() and np.isfinite(fleet.remaining).all()
+            fleets.append(fleet)
+
+    attempt()
+    assert len(fleets) >= 5  # refusing every text would not do
 
 
 def test_public_copies_of_fd001_read_as_nasas(real_data):

@@ -9,7 +9,7 @@ import soundfile
 from numpy.testing import assert_allclose
 
 from wearcast.data import simulate
-from wearcast.data.files.format import Format
+from wearcast.data.options import Format
 from wearcast.data.vibration import envelope, spectra
 from wearcast.data.vibration.closeup import Closeup
 from wearcast.data.vibration.framing import Framing, usable_length

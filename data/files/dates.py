@@ -29,8 +29,8 @@ def holds_dates(sheet: Sheet, column: str) -> bool:
     kind, some = sheet.cells[column].dtype.kind, sheet.some(column, 20)
     if kind == "M" or not len(some):
         return len(some) > 0
-    if kind in "iuf":
-        return digits_format(some.astype(float)) is not None
+    if not sheet.is_text(column):
+        return digits_format(pd.to_numeric(some, errors="coerce").astype(float)) is not None
     texts = [text for cell in some if _LIKE_A_DATE.match(text := _without_utc(str(cell)))]
     return 2 * len(texts) > len(some) and any(
         not np.isnan(_parse(pd.Series(texts[:1]), format)[0]) for format in _formats(texts[0])

@@ -1,25 +1,30 @@
 """A folder of tables as one: a file for each unit or each day, or the partitions of a data set."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
 from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
 
 from ...errors import DataError
-from . import size
-from .batches import TEXT, Read, read_batches
-from .frames import PARQUET
 from .names import fold, listing, match, natural, plain
-from .sheet import NoRows, Sheet
+from .sheet import NoRows, Sheet, check_bytes, check_cells
 from .text import COMPRESSED
 from .workbooks import EXCEL
 
+TEXT = (".csv", ".tsv", ".txt", ".dat")
+PARQUET = (".parquet", ".pq")
+SMALL_FILE, MOST_FILES = 2**17, 256  # bytes, and files in a batch: 32 MB at most
 TABLES = (*TEXT, *PARQUET, *EXCEL)
 NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+
+Read = Callable[[Path], Sheet]
 
 
 def stem_and_suffix(path: Path) -> tuple[str, str]:
@@ -52,7 +57,7 @@ def join(folder: Path, paths: list[Path], read: Read) -> Sheet:
     """The tables below each other, with their columns matched by name."""
     sheets, notes = {}, []
     stored = sum(path.stat().st_size for path in paths)
-    size.check_bytes(folder, stored)
+    check_bytes(folder, stored)
     rows = 0
     spellings: dict[str, str] = {}
     lengths: dict[str, int] = {}
@@ -66,7 +71,7 @@ def join(folder: Path, paths: list[Path], read: Read) -> Sheet:
         titles = [spellings.setdefault(fold(name), name) for name in sheet.cells]
         sheets[inside[0].as_posix()] = replace(sheet, cells=sheet.cells.set_axis(titles, axis=1))
         rows += len(sheet.cells)
-        size.check_cells(folder, rows, len(spellings), stored, "Move unneeded files out of it.")
+        check_cells(folder, rows, len(spellings), stored, "Move unneeded files out of it.")
     if not sheets:
         raise DataError(f"{folder} holds no table with rows. These end in {', '.join(TABLES)}.")
     notes += _compare_columns(folder, sheets)
@@ -114,3 +119,83 @@ def _compare_columns(folder: Path, sheets: dict[str, Sheet]) -> list[str]:
         return []
     partial = sorted({name for sheet in odd.values() for name in set(sheet.cells) ^ usual})
     return [f"Only some files of {folder} have {listing(partial, 8)}; in the others it is missing."]
+
+
+class Batch(NamedTuple):
+    paths: list[Path]
+    lengths: list[int]  # the rows of each
+    sheet: Sheet  # its rows keep the numbers that they have in their own files
+
+
+def read_batches(paths: list[Path], read: Read) -> Iterator[Batch | NoRows]:
+    """The files in order, with small files of text that share a header parsed as one.
+
+    Finding a file's layout takes far longer than a few hundred rows do. Where reading some
+    together leaves any doubt, each is read alone.
+    """
+    start = 0
+    while start < len(paths):
+        first, batch, count = _alone(paths[start], read), None, 1
+        if isinstance(first, Batch) and first.sheet.named:
+            head, bodies = _alike(paths[start : start + MOST_FILES], first.sheet.cells.index[0] - 1)
+            if (count := max(len(bodies), 1)) > 1:
+                batch = _together(paths[start : start + count], head, bodies, first.sheet, read)
+        yield batch or first
+        if not batch:
+            yield from (_alone(path, read) for path in paths[start + 1 : start + count])
+        start += count
+
+
+def _alone(path: Path, read: Read) -> Batch | NoRows:
+    try:
+        sheet = read(path)
+    except NoRows as error:
+        return error
+    return Batch([path], [len(sheet.cells)], sheet)
+
+
+def _alike(paths: list[Path], above: int) -> tuple[bytes, list[bytes]]:
+    """The lines `above` the first file's rows; and the rest of each, while they begin so too."""
+    head, bodies = b"", list[bytes]()
+    with suppress(OSError):  # its own reader says why it cannot be read
+        for path in paths:
+            if path.suffix.lower() not in TEXT or path.stat().st_size > SMALL_FILE:
+                break
+            text = path.read_bytes().replace(b"\r\n", b"\n")
+            head = head or b"".join(text.splitlines(keepends=True)[:above])
+            odd = b"\r" in text or b"\0" in text  # other line ends, or UTF-16
+            if odd or not text.startswith(head) or _partition(path) != _partition(paths[0]):
+                break
+            bodies.append(text[len(head) :].rstrip(b"\n") + b"\n")
+    return head, bodies
+
+
+def _together(
+    paths: list[Path], head: bytes, bodies: list[bytes], first: Sheet, read: Read
+) -> Batch | None:
+    """None unless each line has become a row, with columns like those of the `first` file."""
+    try:
+        with TemporaryDirectory() as folder:
+            (joined := Path(folder, paths[0].name)).write_bytes(b"".join([head, *bodies]))
+            sheet = read(joined)
+    except OSError, DataError:
+        return None
+    above, rows = head.count(b"\n"), sheet.cells.index.to_numpy()
+    edges = np.cumsum([above, *(body.count(b"\n") for body in bodies)])
+    lengths = np.diff(np.searchsorted(rows, edges, "right"))
+    whole = rows[0] == above + 1 and rows[-1] == edges[-1] and lengths.all()
+    # Without a proven decimal mark, 1.000 may be a thousand in one file alone.
+    unsure = not sheet.decimal and any(dtype.kind == "f" for dtype in sheet.cells.dtypes)
+    if not whole or unsure or _columns(sheet) != _columns(first):
+        return None
+    cells = sheet.cells.set_axis(rows - np.repeat(edges[:-1] - above, lengths))
+    return Batch(paths, lengths.tolist(), replace(sheet, cells=cells))
+
+
+def _columns(sheet: Sheet) -> list[tuple[str, bool]]:
+    """Another decimal mark or a row of units would turn a column of numbers into text."""
+    return [(str(name), dtype.kind in "iuf") for name, dtype in sheet.cells.dtypes.items()]
+
+
+def _partition(path: Path) -> list[str]:
+    return [part for part in path.parts[:-1] if "=" in part]

@@ -52,3 +52,8 @@ def listing(names: Iterable[object], most: int = 40) -> str:
     """For a message."""
     shown = [str(name) for name in names]
     return ", ".join(shown[:most]) + (", …" if len(shown) > most else "")
+
+
+def category_key(value: object) -> str:
+    """What two spellings of one value share. Excel writes 300 as 300.0 in a column with gaps."""
+    return loose(value).replace(" ", "")

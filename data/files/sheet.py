@@ -1,4 +1,4 @@
-"""A sheet of cells, and what they hold as text or as numbers."""
+"""A sheet of cells, and what they hold as text or as numbers, and how large it may be."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -8,9 +8,17 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 from ...errors import DataError
-from . import layout, size
-from .format import Format
+from ..options import Format
+from . import layout
 from .names import clean
+
+MAX_BYTES = 2 * 10**9
+MAX_ROWS = 50_000_000
+MAX_COLUMNS = 2_000
+# Readings take a byte each or more, and seldom under a tenth of one when compressed. A file that
+# claims far more cells is mostly blanks, and each of those would take eight bytes of memory.
+CELLS_PER_BYTE = 20
+FREE_CELLS = 20_000_000  # 160 MB, which any file may take
 
 Numbers = tuple[Float[np.ndarray, " rows"], Bool[np.ndarray, " rows"]]
 
@@ -128,7 +136,7 @@ def tidy(
     source: str, cells: pd.DataFrame, names: list[str] | None, format: Format, decimal: str | None
 ) -> Sheet:
     """Name the columns, and drop empty rows, repeated headers and empty unnamed columns."""
-    size.check_shape(source, *cells.shape)
+    check_shape(source, *cells.shape)
     given = names or [""] * cells.shape[1]
     cells = cells.set_axis([name or f"column {j + 1}" for j, name in enumerate(given)], axis=1)
     if cells.columns.has_duplicates:
@@ -146,3 +154,46 @@ def tidy(
     if cells.empty:
         raise NoRows(source)
     return Sheet(source, cells, names is not None, format, decimal)
+
+
+def check_shape(source: object, rows: int, columns: int, remedy: str = "") -> None:
+    if columns > MAX_COLUMNS:
+        raise DataError(
+            f"{source} has {columns:,} columns; the limit is {MAX_COLUMNS:,}. "
+            + (remedy or "Remove some.")
+        )
+    if rows > MAX_ROWS:
+        raise DataError(
+            f"{source} has more than {MAX_ROWS:,} rows, the limit. {remedy or 'Remove some.'}"
+        )
+
+
+def check_cells(source: object, rows: int, columns: int, stored: int, remedy: str) -> None:
+    """Refuse a table that is past a limit, or out of all proportion to its `stored` bytes."""
+    check_shape(source, rows, columns, remedy)
+    if rows * columns > most_cells(stored):
+        raise DataError(
+            f"{source} would grow from {stored:,} bytes to {rows:,} rows of {columns:,} cells; "
+            f"the limit is {CELLS_PER_BYTE} cells a byte. {remedy}"
+        )
+
+
+def check_bytes(source: object, count: int) -> None:
+    if count > MAX_BYTES:
+        raise DataError(
+            f"{source} has over {MAX_BYTES:,} bytes, the limit. Keep fewer rows or columns."
+        )
+
+
+def check_unpacked(source: object, count: int, stored: int) -> None:
+    """For a file of `stored` bytes, of which `count` have been unpacked so far."""
+    check_bytes(source, count)
+    if count > 8 * most_cells(stored):
+        raise DataError(
+            f"{source} unpacks from {stored:,} bytes to over {count:,}, past the limit for so "
+            "small a file. Save it as plain CSV."
+        )
+
+
+def most_cells(stored: int) -> int:
+    return max(FREE_CELLS, CELLS_PER_BYTE * stored)

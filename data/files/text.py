@@ -1,31 +1,40 @@
-"""Tables of text, plain or compressed. pandas unpacks and parses them."""
+"""Tables of text, plain or compressed. pandas parses them."""
 
 import csv
+import io
 import lzma
 import re
 import warnings
 import zipfile
 import zlib
 from collections.abc import Callable
+from compression.zstd import ZstdError
 from functools import partial
+from importlib import import_module
 from itertools import islice
 from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
-from pandas.io.common import get_handle
 
 from ...errors import DataError
-from . import layout, size
-from .format import Format
-from .sheet import NoRows, Sheet, tidy
+from ..options import Format
+from . import layout
+from .sheet import NoRows, Sheet, check_cells, check_shape, check_unpacked, tidy
 
-COMPRESSED = (".gz", ".bz2", ".xz", ".zip", ".zst")
+COMPRESSED = {
+    ".gz": "gzip",
+    ".bz2": "bz2",
+    ".xz": "lzma",
+    ".zst": "compression.zstd",
+    ".zip": "zipfile",
+}
+UTF_8 = "utf-8-sig"  # with or without the mark that Windows puts first
 ABSENT = ("", "NA", "N/A", "NaN", "nan", "null", "NULL")  # `Sheet.parse` knows the rarer ones
 LONGEST_LINE = 10**6
 
 Verbatim = Callable[[str, int], bool]  # by name and position: is this column text as written?
-_open = partial(get_handle, compression="infer")
 
 
 def read_text(path: Path, format: Format, verbatim: Verbatim, most: int | None) -> Sheet:
@@ -35,7 +44,7 @@ def read_text(path: Path, format: Format, verbatim: Verbatim, most: int | None) 
         raise
     except (UnicodeError, LookupError) as error:
         raise DataError(
-            f"{path} is not text in the encoding {format.encoding.removesuffix('-sig')}. Name its "
+            f"{path} is not text in the encoding {format.encoding or 'utf-8'}. Name its "
             "encoding with `--encoding`, such as cp1252, utf-16 or gbk; if it is no text at all, "
             "export it as CSV."
         ) from error
@@ -49,16 +58,16 @@ def read_text(path: Path, format: Format, verbatim: Verbatim, most: int | None) 
         raise DataError(f"Cannot read {path} as a table: {reason}. {remedy}.") from error
     except (
         *(OSError, EOFError, ImportError, ValueError),
-        *(zlib.error, lzma.LZMAError, zipfile.BadZipFile),
+        *(ZstdError, zlib.error, lzma.LZMAError, zipfile.BadZipFile),
     ) as error:
         remedy = "Unpack it first" if path.suffix.lower() in COMPRESSED else "Save it again"
         raise DataError(f"Cannot read {path}: {str(error).rstrip('.')}. {remedy}.") from error
 
 
 def _read(path: Path, format: Format, verbatim: Verbatim, most: int | None) -> Sheet:
-    with _open(path, "r", encoding=format.encoding) as file:
-        each = iter(lambda: file.handle.readline(LONGEST_LINE), "")
-        lines = list(islice(each, layout.SAMPLE_LINES))
+    with _open_text(path, format) as file:
+        each = iter(lambda: file.readline(LONGEST_LINE), "")
+        lines = list(islice(each, layout.SAMPLE_LINES + (most or 0)))
     if any("\0" in line for line in lines):
         raise UnicodeError
     lines = layout.without_comments(lines)
@@ -68,23 +77,27 @@ def _read(path: Path, format: Format, verbatim: Verbatim, most: int | None) -> S
     rows = list(layout.split(lines, separator))
     if not (width := layout.usual_width(rows)):
         raise NoRows(path)
-    size.check_shape(path, 0, width)
-    if most is None:
-        _check_size(path, width)
+    check_shape(path, 0, width)
     header, first = layout.find_header(rows, format.missing)
     names = layout.column_names(path, None if header is None else rows[header], width, rows[first:])
     decimal = format.decimal or layout.find_decimal(c for row in rows[first:] for c in row)
+    if most:  # a look needs no more than these lines
+        cells = pd.DataFrame(
+            [(row + [""] * width)[:width] for row in rows[first:][:most]], columns=range(width)
+        )
+        cells.index += first + 1
+        return tidy(str(path), cells.mask(cells == ""), names, format, decimal)
+    _check_size(path, width)
     as_text = {j for j, name in enumerate(names or [""] * width) if verbatim(name, j)}
     absent = [*ABSENT, *format.missing]
     parse = partial(
-        pd.read_csv,
+        _parse,
         path,
         sep=separator,
         names=range(width),
         index_col=False,
         skiprows=first,
-        nrows=most,
-        encoding=format.encoding,
+        encoding=format.encoding or UTF_8,
         decimal=decimal if decimal and decimal != separator else ".",
         na_values={j: [""] if j in as_text else absent for j in range(width)},
         keep_default_na=False,
@@ -105,18 +118,37 @@ def _read(path: Path, format: Format, verbatim: Verbatim, most: int | None) -> S
     return sheet
 
 
+def _unpacked(path: Path) -> IO[bytes]:
+    module = COMPRESSED.get(path.suffix.lower(), "io")
+    if module != "zipfile":
+        return import_module(module).open(path, "rb")
+    with zipfile.ZipFile(path) as archive:
+        if len(members := archive.namelist()) != 1:
+            raise ValueError(f"it holds {len(members)} files, and not one")
+        return archive.open(members[0])
+
+
+def _open_text(path: Path, format: Format) -> IO[str]:
+    return io.TextIOWrapper(_unpacked(path), format.encoding or UTF_8, newline="")
+
+
+def _parse(path: Path, **options: Any) -> pd.DataFrame:
+    with _unpacked(path) as file:
+        return pd.read_csv(file, **options)
+
+
 def _check_size(path: Path, width: int) -> None:
     """Count the lines without holding them: each would become a whole row, however short."""
     stored, count, feeds, returns = path.stat().st_size, 0, 0, 0
     packed = path.suffix.lower() in COMPRESSED
     remedy = "Remove its empty or unneeded rows" + (", or unpack it." if packed else ".")
-    with _open(path, "rb", is_text=False) as file:
-        while block := file.handle.read(2**22):
+    with _unpacked(path) as file:
+        while block := file.read(2**22):
             count += len(block)
             feeds += block.count(b"\n")
             returns += block.count(b"\r") if b"\r" in block else 0
-            size.check_unpacked(path, count, stored)
-            size.check_cells(path, max(feeds, returns) - 1, width, stored, remedy)
+            check_unpacked(path, count, stored)
+            check_cells(path, max(feeds, returns) - 1, width, stored, remedy)
 
 
 def _may_hold_thousands(cells: pd.DataFrame, decimal: str | None) -> list[int]:
@@ -165,8 +197,8 @@ def _refuse_short_rows(sheet: Sheet, path: Path, separator: str, width: int) -> 
     if not suspects:
         return
     needed = sheet.cells.shape[1]
-    with _open(path, "r", encoding=sheet.format.encoding) as file:
-        for number, line in enumerate(islice(file.handle, max(suspects)), 1):
+    with _open_text(path, sheet.format) as file:
+        for number, line in enumerate(islice(file, max(suspects)), 1):
             if number not in suspects or ('"' not in line and line.count(separator) >= needed - 1):
                 continue
             row = next(iter(layout.split([line], separator)), [])

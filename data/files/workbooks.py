@@ -9,10 +9,10 @@ from xml.etree import ElementTree
 import pandas as pd
 
 from ...errors import DataError
-from . import layout, size
-from .format import Format
+from ..options import Format
+from . import layout
 from .names import match
-from .sheet import Sheet, tidy
+from .sheet import Sheet, check_cells, check_unpacked, tidy
 
 EXCEL = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _FILLED = re.compile(rb'<(?:\w+:)?c\b[^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>(?!</)')
@@ -56,7 +56,7 @@ def _survey(path: Path, name: str) -> tuple[str, ...]:
     """
     stored, width, height, errors, rest = path.stat().st_size, b"", 0, [], b""
     with zipfile.ZipFile(path) as archive:
-        size.check_unpacked(path, sum(info.file_size for info in archive.infolist()), stored)
+        check_unpacked(path, sum(info.file_size for info in archive.infolist()), stored)
         with archive.open(_member(archive, name)) as file:
             while block := file.read(2**22):
                 whole, _, rest = (rest + block).rpartition(b"row>")
@@ -66,7 +66,7 @@ def _survey(path: Path, name: str) -> tuple[str, ...]:
                 errors += _ERROR.findall(whole) if b't="e"' in whole else []
     columns = sum((letter - 64) * 26**k for k, letter in enumerate(reversed(width)))
     remedy = f"Its cells reach column {width.decode()} and row {height}: delete any stray one."
-    size.check_cells(path, height, columns, stored, remedy)
+    check_cells(path, height, columns, stored, remedy)
     if not errors:
         return ()
     return (

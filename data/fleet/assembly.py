@@ -7,20 +7,20 @@ import numpy as np
 from jaxtyping import Int
 
 from ...errors import DataError
-from ..files.dates import holds_dates
+from ..files.columns import has_role, is_index
 from ..files.names import match, plain
 from ..files.sheet import Sheet
-from . import sensors
-from .clocks import DATES, read_column, read_moment
-from .columns import has_role, is_index
+from ..options import FleetOptions
+from .checks.times import check_against_dates, refuse_strays
 from .fleet import Fleet, Origin
+from .order.clocks import DATES, read_moment
 from .order.ordering import order_rows
-from .order.strays import refuse_strays
 from .order.timeline import Timeline
-from .outcomes.gathering import Marks, Outcomes, find_outcomes
-from .plan import Plan
-from .roles import Roles
+from .outcomes.lives import SettledLives, find_outcomes
+from .outcomes.marks import Marks
+from .roles.plan import Plan
 from .schema import Schema
+from .sensors import Readings, attribute_readings, table_readings
 
 ROW_ORDER = (
     "{} has no time column, so the order of each unit's rows is the cycle; or pass `--time`."
@@ -28,46 +28,56 @@ ROW_ORDER = (
 
 
 def assemble(
-    plan: Plan, roles: Roles, schema: Schema | None
+    plan: Plan, options: FleetOptions, schema: Schema | None
 ) -> tuple[Fleet, Int[np.ndarray, " rows"]]:
     """The fleet, and the place of each of its rows in the order of the file."""
     sheet = plan.sheet
-    line, marks = order_rows(sheet, plan.found, roles, schema.clock if schema else None)
-    as_of = np.inf if roles.as_of is None else read_moment(roles.as_of, line.clock, sheet.source)
-    (line, lives, latest, notes), found = _outcomes(line, marks, plan, roles, as_of, schema)
-    if "time" in found:
-        refuse_strays(line, found["time"])
-    if line.clock.kind == "counter" and not roles.time and schema is None:
-        _check_against_dates(line, found["time"], plan.readings, lives.starts)
+    line = order_rows(
+        sheet,
+        plan.roles,
+        options,
+        schema.clock if schema else None,
+        lambda unit: Marks.read(sheet, plan.roles, unit, options.part).ends,
+    )
+    as_of = (
+        np.inf if options.as_of is None else read_moment(options.as_of, line.clock, sheet.source)
+    )
+    (line, lives, latest, notes), roles = _outcomes(line, plan, options, as_of, schema)
+    if "time" in roles:
+        refuse_strays(line, roles["time"])
+    if line.clock.kind == "counter" and not options.time and schema is None:
+        check_against_dates(line, roles["time"], plan.readings, lives.starts)
 
     # With --every, the rows of one life and period become one.
     leads = line.new_time | lives.starts
     group, life = np.cumsum(leads) - 1, (np.cumsum(lives.starts) - 1)[leads]
     time, unit = line.time[leads], line.unit[leads]
-    columns = dict(sensors.of_table(line, group, plan.readings, found, plan.kept, schema))
-    of_units: dict[str, sensors.Column] = {}
+    columns = dict(table_readings(line, group, plan.readings, roles, plan.kept, schema))
+    of_units: dict[str, Readings] = {}
     if plan.attributes:
         present, index = np.unique(unit, return_inverse=True)
-        of_units, lacking = sensors.of_units(
+        of_units, lacking = attribute_readings(
             *plan.attributes, line.names[present], plan.kept, schema
         )
         columns |= {name: c._replace(values=c.values[index]) for name, c in of_units.items()}
         notes += lacking
 
-    lists = tuple(name for name in ("failures", "replacements") if getattr(roles, name) is not None)
-    told = roles.all_failed or "failures" in lists
+    lists = tuple(
+        name for name in ("failures", "replacements") if getattr(options, name) is not None
+    )
+    told = options.all_failed or "failures" in lists
     origin = Origin(
         source=sheet.source,
         named=sheet.named,
         clock=line.clock,
-        roles=found,
-        aside={name: c.aside for name, c in columns.items() if c.aside},
+        roles=roles,
+        excluded={name: c.excluded for name, c in columns.items() if c.excluded},
         faults={name: c.fault for name, c in columns.items() if c.fault},
         missing=sheet.format.missing,
-        has_outcomes=told or bool(found.keys() & {"failed", "rul", "mode"}),
-        notes=(*sheet.notes, *_notes(sheet, found, plan, schema), *notes),
+        has_outcomes=told or bool(roles.keys() & {"failed", "rul", "mode"}),
+        notes=(*sheet.notes, *_notes(sheet, roles, plan, schema), *notes),
         as_of=as_of if np.isfinite(as_of) else latest if line.clock == DATES else None,
-        part=roles.part,
+        part=options.part,
         every=line.period.text if line.period else None,
         lag=float(np.max(line.written - line.time, initial=0)),
         lists=lists,
@@ -91,20 +101,17 @@ def assemble(
 
 
 def _outcomes(
-    line: Timeline, marks: Marks, plan: Plan, roles: Roles, as_of: float, schema: Schema | None
-) -> tuple[Outcomes, dict[str, str]]:
+    line: Timeline, plan: Plan, options: FleetOptions, as_of: float, schema: Schema | None
+) -> tuple[SettledLives, dict[str, str]]:
     """A column that is new to the model may give the truth to score, but may not shape a life."""
-    sheet, found = line.sheet, plan.found
+    sheet, roles = line.sheet, plan.roles
     # A row that is given twice may differ in its index, or in what is not read.
-    compared = [name for name in (*found.values(), *plan.readings) if not is_index(sheet, name)]
-    outcomes = find_outcomes(line, marks, found, roles, as_of, compared, schema is None)
-    unit = np.empty(len(line.order), int)
-    unit[line.order] = line.unit
+    compared = [name for name in (*roles.values(), *plan.readings) if not is_index(sheet, name)]
+    outcomes = find_outcomes(line, roles, options, as_of, compared, schema is None)
     for role, name in plan.guessed.items():
-        more, tried = found | {role: name}, None
+        more, tried = roles | {role: name}, None
         with suppress(DataError):
-            marks = Marks.read(sheet, more, unit, roles.part)
-            tried = find_outcomes(line, marks, more, roles, as_of, compared, False)
+            tried = find_outcomes(line, more, options, as_of, compared, False)
         if tried is None or not np.array_equal(tried.lives.starts, outcomes.lives.starts):
             outcomes.notes.append(
                 f"Column {name!r} had no role in training, so it starts no new life here. If it "
@@ -113,11 +120,11 @@ def _outcomes(
             continue
         if not any(word in plain(name) for word in ("fail", "broken")) or role == "rul":
             tried = tried._replace(lives=tried.lives._replace(reported=outcomes.lives.reported))
-        outcomes, found = tried._replace(notes=outcomes.notes), more
-    return outcomes, found
+        outcomes, roles = tried._replace(notes=outcomes.notes), more
+    return outcomes, roles
 
 
-def _side_by_side(columns: dict[str, sensors.Column], rows: int) -> np.ndarray:
+def _side_by_side(columns: dict[str, Readings], rows: int) -> np.ndarray:
     """Each column is let go as it is copied, so that the readings are held only once."""
     readings = np.empty((rows, len(columns)), order="F")
     for j, name in enumerate(list(columns)):
@@ -125,27 +132,11 @@ def _side_by_side(columns: dict[str, sensors.Column], rows: int) -> np.ndarray:
     return readings
 
 
-def _notes(sheet: Sheet, found: dict[str, str], plan: Plan, schema: Schema | None) -> Iterable[str]:
-    if "time" not in found:
+def _notes(sheet: Sheet, roles: dict[str, str], plan: Plan, schema: Schema | None) -> Iterable[str]:
+    if "time" not in roles:
         yield ROW_ORDER.format(sheet.source)
-    if "unit" not in found and sheet.files is None:
+    if "unit" not in roles and sheet.files is None:
         yield f"{sheet.source} has no unit column, so it is one unit for each run of its time."
-    for name in plan.readings if schema is None and "replaced" not in found else ():
+    for name in plan.readings if schema is None and "replaced" not in roles else ():
         if has_role(name, "replaced") and not match(name, plan.kept):
             yield f"If column {name!r} marks planned replacements, pass `--replaced {name!r}`."
-
-
-def _check_against_dates(line: Timeline, time: str, columns: list[str], starts: np.ndarray) -> None:
-    """A column named "hours" may be each day's hours, and no clock at all."""
-    sheet = line.sheet
-    for name in columns:
-        steps = np.empty(0)
-        if holds_dates(sheet, name) or (has_role(name, "time") and "date" in plain(name)):
-            with suppress(DataError):  # these dates are not used, so they need not be readable
-                days = read_column(sheet, name, DATES)[0][line.order]
-                steps = np.diff(days)[(line.new_time & ~starts)[1:]]
-        if np.count_nonzero(steps < 0) > 0.1 * len(steps):
-            raise DataError(
-                f"{sheet.source}: {time!r} and {name!r} put the rows in different orders. "
-                "Name the time column with `--time`."
-            )

@@ -16,7 +16,7 @@ SAME_TIME = 1e-9  # times nearer than this differ only by rounding; for dates it
 
 
 @dataclass(frozen=True)
-class Aside:
+class ExcludedColumn:
     """Why a column is no reading."""
 
     reason: str  # completes "it …"
@@ -24,10 +24,14 @@ class Aside:
     sure: bool = True  # False where chance could have made it look so
 
 
-IGNORED, EMPTY, TEXT = Aside("is ignored"), Aside("is empty"), Aside("holds text")
-ONE_VALUE = Aside("holds the same text throughout")
-ROW_COUNTER = Aside("counts rows", leaks=True)
-COUNTDOWN = Aside("counts down like remaining life", leaks=True)
+IGNORED, EMPTY, TEXT = (
+    ExcludedColumn("is ignored"),
+    ExcludedColumn("is empty"),
+    ExcludedColumn("holds text"),
+)
+ONE_VALUE = ExcludedColumn("holds the same text throughout")
+ROW_COUNTER = ExcludedColumn("counts rows", leaks=True)
+COUNTDOWN = ExcludedColumn("counts down like remaining life", leaks=True)
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,9 @@ class Origin:
     clock: Clock = Clock()
     roles: dict[str, str] = field(default_factory=dict)  # "unit", "time", "failed", … -> column
     settings: tuple[str, ...] = ()
-    aside: dict[str, Aside] = field(default_factory=dict)  # columns that are no readings
+    excluded: dict[str, ExcludedColumn] = field(
+        default_factory=dict
+    )  # columns that are no readings
     faults: dict[str, str] = field(default_factory=dict)  # an error to raise if a column is used
     missing: tuple[str, ...] = ()  # the tokens that the user named
     has_outcomes: bool = True  # does it say which units failed?
@@ -83,7 +89,7 @@ class Origin:
         return [
             f"Column {name!r} is left out: it {why.reason}."
             + (" Pass `--keep` to train on it." if why.leaks else "")
-            for name, why in self.aside.items()
+            for name, why in self.excluded.items()
             if why != IGNORED
         ]
 
@@ -174,7 +180,7 @@ class Fleet:
     @property
     def features(self) -> tuple[str, ...]:
         """The columns that training would take."""
-        return tuple(name for name in self.columns if name not in self.origin.aside)
+        return tuple(name for name in self.columns if name not in self.origin.excluded)
 
     def select(self, columns: tuple[str, ...]) -> Self:
         for name in columns:
@@ -191,7 +197,7 @@ class Fleet:
         """The `features` that hold numbers. Those of text are set aside."""
         text = dict.fromkeys(self.categories, TEXT)
         settings = tuple(name for name in self.origin.settings if name not in text)
-        origin = replace(self.origin, aside=text | self.origin.aside, settings=settings)
+        origin = replace(self.origin, excluded=text | self.origin.excluded, settings=settings)
         fleet = replace(self, origin=origin)
         return fleet.select(fleet.features)
 

@@ -1,30 +1,29 @@
 """From a user's table to a fleet, by one path for files, folders and frames."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from ...errors import DataError, SettingError
-from ..files.format import Format, Options, given_options
-from ..files.names import match, plain
-from ..files.reading import Source, read_sheet
+from ..files.columns import find_settings, has_role, is_index, lookup, resolve
+from ..files.names import listing, match, plain
 from ..files.sheet import Sheet
+from ..files.sources import Source, read_sheet, side_files
 from ..kinds import kind_of
 from ..named import cmapss
-from ..vibration import indicators
+from ..options import FleetOptions, Format, Options, RecordingOptions, given_options
+from ..vibration.indicators import indicator_sheet
 from ..vibration.reading.recordings import Manifest, find_manifest
 from .assembly import assemble
-from .clocks import read_moment
-from .columns import find_settings, has_role, is_index, lookup, resolve
-from .fleet import IGNORED, ROW_COUNTER, Aside, Fleet, Origin
-from .leaks.labels import find_leaks
+from .checks.labels import find_leaks
+from .fleet import IGNORED, ROW_COUNTER, ExcludedColumn, Fleet, Origin
+from .order.clocks import read_moment
+from .order.units import find_units
 from .outcomes.limits import Limit, end_at_limit
-from .outcomes.truth import with_truth
-from .plan import make_plan, present
-from .roles import Roles, side_files, split_options
+from .roles.plan import make_plan, present
 from .schema import Schema
-
-__all__ = ["read_fleet", "with_truth"]
 
 
 def read_fleet(
@@ -32,83 +31,88 @@ def read_fleet(
 ) -> Fleet:
     """Read a name such as FD001 (its `split`), a file, a folder, a frame or an array.
 
-    `options` are the fields of `Roles` and `Format`. With a model's `schema`, the table is read as
+    `options` are those of `data/options.py`. With a model's `schema`, the table is read as
     that model's was, and the fleet has the model's columns in its order.
     """
     kind = kind_of(data, options, "fleet")
     if kind.name != "fleet":
-        raise DataError(f"{kind.told(data)}. A fleet's table is needed here.")
-    measuring = {name: options.pop(name) for name in indicators.OPTIONS if name in options}
-    format, roles = split_options(options)
-    roles = schema.recall(roles) if schema else roles
+        raise DataError(f"{kind.explain(data)}. A fleet's table is needed here.")
+    format = Format.of(options, FleetOptions, RecordingOptions)
+    given = FleetOptions.among(options)
+    given = schema.recall(given) if schema else given
+    measuring = {name: options[name] for name in RecordingOptions.names() & options.keys()}
     format = replace(format, missing=format.missing + (schema.missing if schema else ()))
     if kind.measured and (manifest := find_manifest(data, format)):
-        fleet = _measure(manifest, roles, schema, measuring)
+        fleet = _measure(manifest, given, schema, measuring)
     elif isinstance(data, Fleet):
         if others := given_options(options).keys() - {"as_of"}:
             raise SettingError(
                 f"{data.origin.source} is already read, so {', '.join(sorted(others))} "
                 "would change nothing. Give such options where the table is read."
             )
-        fleet = _until(data, roles)
+        fleet = _until(data, given)
     elif cmapss.is_name(data):
-        fleet = _read_named(str(data).upper(), split, roles)
+        fleet = _read_named(str(data).upper(), split, given)
     else:
-        fleet = _read(data, format, roles, schema)
+        fleet = _read(data, format, given, schema)
         if cmapss.is_copy(data):
             fleet = replace(fleet, origin=replace(fleet.origin, cap=cmapss.CAP))
     return schema.match(fleet) if schema else fleet
 
 
-def _until(fleet: Fleet, roles: Roles) -> Fleet:
-    if roles.as_of is None:
+def _until(fleet: Fleet, options: FleetOptions) -> Fleet:
+    if options.as_of is None:
         return fleet
-    return fleet.until(read_moment(roles.as_of, fleet.origin.clock, fleet.origin.source))
+    return fleet.until(read_moment(options.as_of, fleet.origin.clock, fleet.origin.source))
 
 
-def _read_named(name: str, split: str, roles: Roles) -> Fleet:
+def _read_named(name: str, split: str, options: FleetOptions) -> Fleet:
     with cmapss.ARCHIVE.files(f"{split}_{name}.txt", f"RUL_{name}.txt") as (table, truth):
         if split == "train":
-            fleet = _read(table, Format(), replace(roles, all_failed=True), None)
+            fleet = _read(table, Format(), replace(options, all_failed=True), None)
         else:
-            fleet = _read(table, Format(), replace(roles, all_failed=False, as_of=None), None)
+            fleet = _read(table, Format(), replace(options, all_failed=False, as_of=None), None)
             notes = fleet.origin.notes
-            fleet = _until(with_truth(fleet, truth, Format()), roles)
+            fleet = _until(with_truth(fleet, truth, Format()), options)
             fleet = replace(fleet, origin=replace(fleet.origin, notes=notes))
     return replace(fleet, origin=replace(fleet.origin, source=name, cap=cmapss.CAP))
 
 
-def _read(data: Source, format: Format, roles: Roles, schema: Schema | None) -> Fleet:
+def _read(data: Source, format: Format, options: FleetOptions, schema: Schema | None) -> Fleet:
     hints = schema.roles if schema and schema.named else {}
-    told = [name for name in (roles.unit, hints.get("unit")) if name]
+    told = [name for name in (options.unit, hints.get("unit")) if name]
 
     def may_name_units(name: str, position: int) -> bool:
         by_position = position == 0 or str(position + 1) in told
         return by_position or has_role(name, "unit") or bool(match(name, told))
 
-    sheet = read_sheet(data, format, may_name_units, skipped=side_files(vars(roles)))
-    return from_sheet(sheet, roles, schema)
+    sheet = read_sheet(data, format, may_name_units, skipped=side_files(vars(options)))
+    return from_sheet(sheet, options, schema)
 
 
-def _measure(manifest: Manifest, roles: Roles, schema: Schema | None, options: Options) -> Fleet:
+def _measure(
+    manifest: Manifest, options: FleetOptions, schema: Schema | None, measuring: Options
+) -> Fleet:
     """Recordings over time. Their indicators are readings, whatever they hold or are called."""
-    sheet, gauge = indicators.indicator_sheet(manifest, schema.gauge if schema else None, **options)
+    sheet, gauge = indicator_sheet(manifest, schema.gauge if schema else None, **measuring)
     speeds = [
-        name for name in sheet.cells if plain(name) == "rpm" and not match(name, roles.ignore)
+        name for name in sheet.cells if plain(name) == "rpm" and not match(name, options.ignore)
     ]
     speeds = [name for name in speeds if not np.isnan(sheet.parse(name)[0]).all()]
-    fleet = from_sheet(sheet, replace(roles, keep=(*roles.keep, *gauge.columns, *speeds)), schema)
-    settings = fleet.origin.settings + (tuple(speeds) if roles.settings is None else ())
+    fleet = from_sheet(
+        sheet, replace(options, keep=(*options.keep, *gauge.columns, *speeds)), schema
+    )
+    settings = fleet.origin.settings + (tuple(speeds) if options.settings is None else ())
     return replace(fleet, origin=replace(fleet.origin, gauge=gauge, settings=settings))
 
 
-def from_sheet(sheet: Sheet, roles: Roles, schema: Schema | None) -> Fleet:
+def from_sheet(sheet: Sheet, options: FleetOptions, schema: Schema | None) -> Fleet:
     """The stages of reading."""
-    plan = make_plan(sheet, roles, schema)
-    fleet, file_row = assemble(plan, roles, schema)
+    plan = make_plan(sheet, options, schema)
+    fleet, file_row = assemble(plan, options, schema)
     kept = set(plan.kept)
-    if roles.fails_at:
-        limit = Limit.of(roles.fails_at)
+    if options.fails_at:
+        limit = Limit.of(options.fails_at)
         if schema is None or lookup(limit.column, fleet.columns):
             column = resolve(sheet.source, fleet.columns, limit.column, "fails-at")
             fleet, rows = end_at_limit(fleet, replace(limit, column=column), schema is None)
@@ -117,31 +121,81 @@ def from_sheet(sheet: Sheet, roles: Roles, schema: Schema | None) -> Fleet:
     leaks = {} if schema and schema.named and sheet.named else find_leaks(fleet, file_row)
     leaks |= {name: ROW_COUNTER for name in plan.readings if is_index(plan.sheet, name)}
     leaks = {name: why for name, why in leaks.items() if not match(name, kept)}
-    origin = _sort_columns(fleet, [*plan.sheet.cells, *fleet.columns], leaks, roles, schema)
-    if roles.as_of is not None and origin.as_of is not None:
+    origin = _sort_columns(fleet, [*plan.sheet.cells, *fleet.columns], leaks, options, schema)
+    if options.as_of is not None and origin.as_of is not None:
         # Later rows and events are gone by now, but not the failures that a RUL column foretells.
         fleet = replace(fleet, origin=replace(origin, lag=0.0)).until(origin.as_of)
     return replace(fleet, origin=origin)
 
 
 def _sort_columns(
-    fleet: Fleet, names: list[str], leaks: dict[str, Aside], roles: Roles, schema: Schema | None
+    fleet: Fleet,
+    names: list[str],
+    leaks: dict[str, ExcludedColumn],
+    options: FleetOptions,
+    schema: Schema | None,
 ) -> Origin:
-    """The origin with the columns that are set aside, and the settings."""
+    """The origin with the columns that are set excluded, and the settings."""
     origin = fleet.origin
     ignored, _, settings = (
-        [resolve(origin.source, names, name, option) for name in getattr(roles, option) or ()]
+        [resolve(origin.source, names, name, option) for name in getattr(options, option) or ()]
         for option in ("ignore", "keep", "settings")
     )
     ignored += present(schema.ignored if schema else (), names)
-    aside = leaks | origin.aside | dict.fromkeys(sorted(ignored), IGNORED)
-    usable = [name for name in fleet.columns if name not in aside]
+    excluded = leaks | origin.excluded | dict.fromkeys(sorted(ignored), IGNORED)
+    usable = [name for name in fleet.columns if name not in excluded]
     if unusable := [name for name in settings if name not in usable]:
         raise DataError(
             f"{origin.source}: the setting {unusable[0]!r} must be a column of numbers or of a few "
             "words, with no other role."
         )
-    if roles.settings is None:
+    if options.settings is None:
         own = [name for name in usable if name not in (*fleet.categories, *origin.attributes)]
         settings = find_settings(own, origin.named)
-    return replace(origin, aside=aside, settings=tuple(settings))
+    return replace(origin, excluded=excluded, settings=tuple(settings))
+
+
+def with_truth(fleet: Fleet, truth: Source, format: Format) -> Fleet:
+    """`truth` has the columns unit and rul, or is one column in the units' natural order."""
+    units, notes = fleet.units[fleet.current], fleet.origin.notes
+    sheet = read_sheet(_labelled(truth, units), format, lambda n, k: k == 0 or has_role(n, "unit"))
+    columns = list(sheet.cells)
+    values = sheet.numbers(next((c for c in columns if has_role(c, "rul")), columns[-1]))
+    unit = next((c for c in columns if has_role(c, "unit")), columns[0])
+    index = find_units(list(sheet.text(unit)), units)
+    if len(columns) > 1 and not (is_index(sheet, unit) and (index < 0).any()):
+        if (np.bincount(index[index >= 0]) > 1).any():
+            raise DataError(f"{sheet.source} names a unit twice: give one row for each.")
+        values = pd.Series(values, index)[index >= 0].reindex(range(len(units))).to_numpy()
+    elif len(values) != len(units):
+        raise DataError(
+            f"{sheet.source} has {len(values)} values for {len(units)} units. Give one for each, "
+            "or two columns, unit and rul."
+        )
+    else:
+        notes += (f"The truth names no units, so it is read in their order: {listing(units, 5)}.",)
+    if (bad := np.flatnonzero(~(values >= 0))).size:
+        raise DataError(
+            f"{sheet.source} gives unit {units[bad[0]]!r} no remaining life of 0 or more."
+        )
+    left, known, reported = fleet.left.copy(), fleet.known.copy(), fleet.reported_at.copy()
+    left[fleet.current], known[fleet.current], reported[fleet.current] = values, True, np.nan
+    origin = replace(fleet.origin, has_outcomes=True, notes=notes)
+    return replace(fleet, left=left, known=known, reported=reported, origin=origin)
+
+
+def _labelled(truth: Source, units: np.ndarray) -> Source:
+    """The index of a Series names the units even if it has no name itself."""
+    if isinstance(truth, Mapping) and all(map(np.isscalar, truth.values())):
+        truth = pd.Series(truth)
+    if isinstance(truth, pd.DataFrame) and truth.shape[1] == 1:
+        truth = truth.iloc[:, 0]
+    if not isinstance(truth, pd.Series) or truth.index.nlevels > 1:
+        return truth
+    names_all = len(set(find_units([str(name) for name in truth.index], units)) - {-1}) == len(
+        units
+    )
+    # Other numbers are row numbers, such as those that groupby(...).tail(1) leaves.
+    if names_all or truth.index.name is not None or truth.index.dtype.kind not in "iuf":
+        return pd.DataFrame({"unit": truth.index, "rul": truth.to_numpy()})
+    return truth

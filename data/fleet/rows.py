@@ -10,9 +10,9 @@ import pandas as pd
 from jaxtyping import Float
 
 from ...errors import DataError
-from ..files.format import Options
+from ..files.columns import has_role
 from ..files.names import match
-from .columns import has_role
+from ..options import Options
 from .fleet import Fleet, Origin
 from .reading import read_fleet
 from .schema import Schema
@@ -39,7 +39,7 @@ def one_life(
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedRow:
     """One row, as it was given and as it was understood."""
 
     cells: Cells
@@ -54,7 +54,9 @@ class Reading:
 Kept = Float[np.ndarray, "_ values"]  # of one life: the time, the age and the readings
 
 
-def extend(schema: Schema, kept: Kept, new: Reading, first: int, latest: int) -> tuple[Kept, Fleet]:
+def extend(
+    schema: Schema, kept: Kept, new: ParsedRow, first: int, latest: int
+) -> tuple[Kept, Fleet]:
     """Add a row, and keep only so many `first` and `latest` ones. Also returns them as a fleet."""
     earlier = kept[:0] if new.starts_life else kept
     rows = np.vstack([earlier, np.array([new.time, new.age, *new.values], float)])
@@ -70,7 +72,7 @@ class RowReader:
         self.schema, self.options = schema, dict(options)
         self._layouts: dict[tuple[str, ...], dict[str, str]] = {}
 
-    def read(self, row: Row, time: object, last: Reading | None) -> Reading:
+    def read(self, row: Row, time: object, last: ParsedRow | None) -> ParsedRow:
         """The row that follows `last`. Its time is `time`, else its own, else one step on."""
         cells = self._cells(row)
         if time is not None:
@@ -84,12 +86,12 @@ class RowReader:
             values = [
                 v if isinstance(v, Real) else u for v, u in zip(values, last.values, strict=True)
             ]
-            return Reading(
+            return ParsedRow(
                 cells, float(cells[TIME]), last.age + cells[TIME] - last.time, tuple(values)
             )
         return self._as_table(cells, last)
 
-    def _as_table(self, cells: Cells, last: Reading | None) -> Reading:
+    def _as_table(self, cells: Cells, last: ParsedRow | None) -> ParsedRow:
         """The table's reader decides on units, dates, gaps and the end of a life."""
         table = pd.DataFrame([last.cells, cells] if last else [cells])
         time = self.schema.roles.get("time") if self.schema.named else None
@@ -110,9 +112,11 @@ class RowReader:
         age = last.age + fleet.time[-1] - last.time if last and not starts_life else fleet.age[-1]
         values, ended = tuple(fleet.readings[-1].tolist()), bool(fleet.ended[-1])
         failed = ended and bool(fleet.known[-1])
-        return Reading(cells, float(fleet.time[-1]), float(age), values, starts_life, ended, failed)
+        return ParsedRow(
+            cells, float(fleet.time[-1]), float(age), values, starts_life, ended, failed
+        )
 
-    def _only_numbers_differ(self, cells: Cells, last: Reading) -> bool:
+    def _only_numbers_differ(self, cells: Cells, last: ParsedRow) -> bool:
         """Such a row goes on with the same life, and needs no parsing: the usual case, and fast."""
         schema = self.schema
         plain = not (schema.clock.kind == "dates" or schema.missing or schema.limit or self.options)
@@ -152,7 +156,8 @@ class RowReader:
             told = match(self.options.get(role) or schema.roles.get(role, ""), free)
             # A name that says nothing has the role of its place, as in NASA's files.
             placed = [key for key in keys[place : place + 1] if key in free and not _role(key)]
-            placed *= role in schema.roles and keys[0] not in schema.columns
+            if role not in schema.roles or keys[0] in schema.columns:
+                placed = []
             if found := told or next(iter([k for k in free if has_role(k, role)] + placed), None):
                 names[found] = name
                 free.remove(found)

@@ -7,15 +7,16 @@ import numpy as np
 from jaxtyping import Float
 
 from ...errors import DataError, SettingError
-from ..files.names import fold, match
+from ..files.names import category_key, fold, match
 from ..named import cmapss
+from ..options import FleetOptions
 from ..vibration.indicators import IndicatorExtractor
-from .categories import recode
-from .clocks import UNNAMED
 from .fleet import EMPTY, IGNORED, ONE_VALUE, Clock, Fleet
+from .order.clocks import UNNAMED
 from .outcomes.limits import Limit
-from .roles import Roles
 
+UNSEEN = -1  # the code of a text that the model has never seen
+Codes = Float[np.ndarray, " rows"]
 FAR_SHARE = 0.35  # of a column's values; one odd unit gets a note instead
 
 
@@ -48,7 +49,7 @@ class Schema:
             settings=origin.settings,
             named=origin.named,
             roles=origin.roles,
-            ignored=tuple(name for name, why in origin.aside.items() if why == IGNORED),
+            ignored=tuple(name for name, why in origin.excluded.items() if why == IGNORED),
             missing=origin.missing,
             clock=origin.clock,
             step=fleet.step,
@@ -63,11 +64,11 @@ class Schema:
             attributes=tuple(name for name in origin.attributes if name in fleet.columns),
         )
 
-    def recall(self, roles: Roles) -> Roles:
+    def recall(self, options: FleetOptions) -> FleetOptions:
         """The options, with the part, the limit and the period of training."""
-        limit = roles.fails_at and str(Limit.of(roles.fails_at))
+        limit = options.fails_at and str(Limit.of(options.fails_at))
         for option, ours, given in (
-            ("part", self.part, roles.part),
+            ("part", self.part, options.part),
             ("fails-at", self.limit, limit),
         ):
             if ours and given and fold(ours) != fold(given):
@@ -75,9 +76,9 @@ class Schema:
                     f"The model was trained with `--{option} {ours!r}`, not {given!r}. Leave the "
                     "option out, or train another model."
                 )
-        every = self.every if roles.every is None else roles.every
+        every = self.every if options.every is None else options.every
         return replace(
-            roles, part=self.part or roles.part, fails_at=self.limit or limit, every=every
+            options, part=self.part or options.part, fails_at=self.limit or limit, every=every
         )
 
     def match(self, fleet: Fleet) -> Fleet:
@@ -95,7 +96,7 @@ class Schema:
             if name not in fleet.origin.lists
         )
         origin = replace(
-            fleet.origin, settings=self.settings, aside={}, faults={}, notes=notes, matched=True
+            fleet.origin, settings=self.settings, excluded={}, faults={}, notes=notes, matched=True
         )
         return replace(fleet, columns=self.columns, categories=self.categories, origin=origin)
 
@@ -147,13 +148,17 @@ class Schema:
     def _by_position(self, fleet: Fleet) -> Fleet:
         source, count = fleet.origin.source, len(self.columns)
         side = source if self.named else "the model"
-        aside, text = fleet.origin.aside, fleet.categories
+        excluded, text = fleet.origin.excluded, fleet.categories
         usual = [c for c in fleet.features if self.categories or c not in text]
         # A sensor with no reading at all still holds its place, as does a text with one value.
         quiet = [
-            c for c in aside if aside[c] == EMPTY or (self.categories and aside[c] == ONE_VALUE)
+            c
+            for c in excluded
+            if excluded[c] == EMPTY or (self.categories and excluded[c] == ONE_VALUE)
         ]
-        doubtful = [c for c in aside if not aside[c].sure and (self.categories or c not in text)]
+        doubtful = [
+            c for c in excluded if not excluded[c].sure and (self.categories or c not in text)
+        ]
         extras: tuple[list[str], ...] = ([], quiet, doubtful, quiet + doubtful)
         choices = ([c for c in fleet.columns if c in usual + extra] for extra in extras)
         columns = next((tuple(choice) for choice in choices if len(choice) == count), None)
@@ -181,3 +186,18 @@ class Schema:
         if not cmapss.is_name(source):  # a named data set's order is known
             notes += (f"Columns are matched by position, since {side} has no column names.",)
         return replace(fleet, origin=replace(fleet.origin, notes=notes))
+
+
+def recode(codes: Codes, theirs: tuple[str, ...] | None, ours: tuple[str, ...]) -> Codes:
+    """Codes for `theirs` as codes for `ours`. Without `theirs`, the codes are the values."""
+    present = ~np.isnan(codes)
+    index = codes[present].astype(int)
+    if theirs is None:
+        numbers, index = np.unique(codes[present], return_inverse=True)
+        theirs = tuple(map(str, numbers))
+    known = {category_key(value): float(k) for k, value in enumerate(ours)}
+    blank = known.get("", np.nan)
+    table = [known.get(category_key(value), UNSEEN) if value else blank for value in theirs]
+    result = np.full(len(codes), blank)
+    result[present] = np.array([*table, UNSEEN])[index]
+    return result

@@ -6,107 +6,112 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Float, Int
 
 from ...errors import DataError
+from ..files.columns import is_index
 from ..files.dates import holds_dates, holds_time_of_day
-from ..files.names import listing, match
+from ..files.layout import MISSING
+from ..files.names import category_key, clean, listing, match, natural
 from ..files.sheet import Sheet
-from . import categories, tags
-from .columns import is_index
-from .fleet import EMPTY, ONE_VALUE, Aside
-from .order import periods
+from .fleet import EMPTY, ONE_VALUE, ExcludedColumn
+from .order.clocks import period_means
 from .order.timeline import Timeline
-from .schema import Schema
-from .units import find_units
+from .order.units import find_units, tag_codes
+from .schema import Codes, Schema
 
-MANY_VALUES = Aside(f"holds text with over {categories.MAX_VALUES} values")
-UNIQUE = Aside("holds another text in every row")
-OF_TAG = Aside("describes the tag")
+MAX_VALUES = 20  # each becomes an input; with more, most are seen too seldom to be learnt
+MAX_KEPT_VALUES = 200  # for a column that the user insists on
+MANY_VALUES = ExcludedColumn(f"holds text with over {MAX_VALUES} values")
+UNIQUE = ExcludedColumn("holds another text in every row")
+OF_TAG = ExcludedColumn("describes the tag")
 
 
-class Column(NamedTuple):
+class Readings(NamedTuple):
     values: Float[np.ndarray, " rows"]
     categories: tuple[str, ...] | None = None
-    aside: Aside | None = None
+    excluded: ExcludedColumn | None = None
     fault: str | None = None  # an error to raise if it is used
 
 
-def read_column(sheet: Sheet, name: str, kept: Collection[str], schema: Schema | None) -> Column:
+def read_values(sheet: Sheet, name: str, kept: Collection[str], schema: Schema | None) -> Readings:
     """A model says whether its column holds numbers or text. Any other is judged by its cells."""
     own = match(name, schema.columns) if schema and schema.named and sheet.named else None
     if schema and own in schema.categories:
-        encoded = categories.encode(sheet, name, len(sheet.cells))
-        return Column(*encoded) if encoded else Column(np.full(len(sheet.cells), np.nan))
+        encoded = encode(sheet, name, len(sheet.cells))
+        return Readings(*encoded) if encoded else Readings(np.full(len(sheet.cells), np.nan))
     is_text = own is None and sheet.is_text(name)
     try:
         if not is_text:
             values = sheet.numbers(name, "; `--ignore` leaves the column out")
-            return Column(values, aside=EMPTY if np.isnan(values).all() else None)
+            return Readings(values, excluded=EMPTY if np.isnan(values).all() else None)
         return _read_text(sheet, name, name in kept)
     except DataError as error:
-        return Column(np.full(len(sheet.cells), np.nan), fault=error.message)
+        return Readings(np.full(len(sheet.cells), np.nan), fault=error.message)
 
 
-def _read_text(sheet: Sheet, name: str, kept: bool) -> Column:
+def _read_text(sheet: Sheet, name: str, kept: bool) -> Readings:
     dated = holds_dates(sheet, name) or holds_time_of_day(sheet, name)
-    most = categories.MAX_KEPT_VALUES if kept else categories.MAX_VALUES
-    if not dated and (encoded := categories.encode(sheet, name, most)):
-        codes, values = categories.with_blank(*encoded)
+    most = MAX_KEPT_VALUES if kept else MAX_VALUES
+    if not dated and (encoded := encode(sheet, name, most)):
+        codes, values = with_blank(*encoded)
         unique = 2 < len(values) == np.count_nonzero(~np.isnan(codes)) and not kept
-        return Column(codes, values, ONE_VALUE if len(values) < 2 else UNIQUE if unique else None)
+        return Readings(codes, values, ONE_VALUE if len(values) < 2 else UNIQUE if unique else None)
     fault = f"{sheet.source}, column {name!r}: it holds text where numbers are needed."
     with suppress(DataError):  # an unclear decimal mark is a fault like any other
         numbers = sheet.parse(name)[0]
-        if len(np.unique(numbers[~np.isnan(numbers)])) <= categories.MAX_VALUES:
-            aside = Aside("holds dates") if dated else MANY_VALUES
-            return Column(np.full(len(numbers), np.nan), aside=aside, fault=fault)
-    return Column(sheet.numbers(name, "; `--ignore` leaves the column out"))  # a sensor, often down
+        if len(np.unique(numbers[~np.isnan(numbers)])) <= MAX_VALUES:
+            excluded = ExcludedColumn("holds dates") if dated else MANY_VALUES
+            return Readings(np.full(len(numbers), np.nan), excluded=excluded, fault=fault)
+    return Readings(
+        sheet.numbers(name, "; `--ignore` leaves the column out")
+    )  # a sensor, often down
 
 
-def of_table(
+def table_readings(
     line: Timeline,
     group: Int[np.ndarray, " rows"],
     names: list[str],
-    found: dict[str, str],
+    roles: dict[str, str],
     kept: Collection[str],
     schema: Schema | None,
-) -> Iterator[tuple[str, Column]]:
+) -> Iterator[tuple[str, Readings]]:
     """Each column, and then each tag, with one value for each `group` of the timeline's rows."""
     sheet, count = line.sheet, group[-1] + 1
 
-    def grouped(column: Column, rows: np.ndarray | slice, group: np.ndarray) -> Column:
+    def grouped(column: Readings, rows: np.ndarray | slice, group: np.ndarray) -> Readings:
         values = column.values[rows]
         if line.period:
-            values = periods.combine(values, group, count, column.categories is not None)
+            values = period_means(values, group, count, column.categories is not None)
         return column._replace(values=values)
 
-    tag, tag_names = tags.read(sheet, found) if "tag" in found else (None, [])
+    tag, tag_names = tag_codes(sheet, roles) if "tag" in roles else (None, [])
     for name in names:
-        column = grouped(read_column(sheet, name, kept, schema), line.order, group)
-        if tag is not None and column.aside is None and name not in kept:
+        column = grouped(read_values(sheet, name, kept, schema), line.order, group)
+        if tag is not None and column.excluded is None and name not in kept:
             codes = sheet.distinct(name)[0]
             if len(np.unique(tag * (codes.max() + 1) + codes)) == len(tag_names):
-                column = column._replace(aside=OF_TAG)
+                column = column._replace(excluded=OF_TAG)
         yield name, column
     if tag is None:
         return
     by_tag = np.argsort(tag[line.order], kind="stable")
-    value = replace(sheet, cells=sheet.cells[[found["value"]]])
+    value = replace(sheet, cells=sheet.cells[[roles["value"]]])
     for name, rows in zip(tag_names, np.split(by_tag, np.cumsum(np.bincount(tag))), strict=False):
         if name not in sheet.cells:
             own = value.take(line.order[rows])
             own = replace(own, cells=own.cells.set_axis([name], axis=1))
-            yield name, grouped(read_column(own, name, kept, schema), slice(None), group[rows])
+            yield name, grouped(read_values(own, name, kept, schema), slice(None), group[rows])
 
 
-def of_units(
+def attribute_readings(
     sheet: Sheet,
     unit_column: str,
     units: np.ndarray,
     kept: Collection[str],
     schema: Schema | None,
-) -> tuple[dict[str, Column], list[str]]:
+) -> tuple[dict[str, Readings], list[str]]:
     """--attributes: its columns with a value for each of `units`, and a note on those it lacks."""
     codes, written = sheet.distinct(unit_column)
     unit = find_units(list(written), units)[codes]
@@ -127,8 +132,33 @@ def of_units(
     columns = {}
     for name in sheet.cells:
         if name != unit_column and not is_index(sheet, name):
-            column = read_column(sheet, name, kept, schema)
+            column = read_values(sheet, name, kept, schema)
             columns[name] = column._replace(values=np.append(column.values, np.nan)[row])
     lacking = units[row < 0]
     note = f"{sheet.source} lacks the unit {listing(lacking, 5)}, whose attributes are missing."
     return columns, [note] if lacking.size else []
+
+
+def encode(sheet: Sheet, column: str, most: int) -> tuple[Codes, tuple[str, ...]] | None:
+    """Each row's code, NaN where missing, and the values. None if there are over `most`."""
+    codes, texts = sheet.distinct(column)
+    if len(texts) > 10 * most:  # more than spellings could explain
+        return None
+    absent = {*map(category_key, MISSING), *map(category_key, sheet.format.missing)} - {
+        "none"
+    }  # "no alarm"
+    spellings: dict[str, str] = {}
+    for text in sorted(texts):
+        spellings.setdefault(category_key(text), clean(text))
+    keys = sorted(spellings.keys() - absent, key=natural)
+    if len(keys) > most:
+        return None
+    index = pd.Index(keys, dtype=object).get_indexer([category_key(text) for text in texts])
+    return np.where(index < 0, np.nan, index)[codes], tuple(spellings[k] for k in keys)
+
+
+def with_blank(codes: Codes, values: tuple[str, ...]) -> tuple[Codes, tuple[str, ...]]:
+    """Where one word, such as ALARM, stands in some cells, the empty ones mean "no"."""
+    if len(values) != 1 or not np.isnan(codes).any():
+        return codes, values
+    return np.nan_to_num(codes + 1), ("", *values)

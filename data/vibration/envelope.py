@@ -11,7 +11,7 @@ import scipy  # it loads scipy.fft on first use, so a fleet does not wait for it
 from jaxtyping import Float
 
 from ...errors import SettingError
-from ..files.format import split_list
+from ..options import split_list
 from .spectra import USABLE, hann
 
 HARMONICS = 3  # higher ones smear, since a bearing slips

@@ -16,8 +16,8 @@ from jaxtyping import Float
 from msgspec import Meta
 
 from ...errors import DataError, SettingError
-from ..files.format import split_list
 from ..files.sheet import Sheet
+from ..options import split_list
 from . import envelope, spectra
 from .envelope import OrdersGiven, read_orders
 from .framing import Framing, channel_labels, common_rate, length_at, open_alike, usable_length
@@ -29,7 +29,6 @@ BANDS = 14  # of equal width; finer ones would follow the lines that speed moves
 SEGMENT = 2048  # Welch's, at most
 ENVELOPE_BAND = 1 / 16  # of the rate: impacts that come faster than this merge into a tone
 
-OPTIONS = ("channels", "rate", "rpm", "orders")
 LISTED = 3  # recordings that a note names
 
 

@@ -10,7 +10,7 @@ from jaxtyping import Bool, Float, Int
 
 from ...files.sheet import Sheet
 from ..fleet import Clock
-from .periods import Period
+from .clocks import Period
 
 
 @dataclass(frozen=True)
@@ -58,12 +58,17 @@ class Timeline:
         steps = np.diff(self.time)[(self.new_time & ~self.new_run)[1:]]
         return float(np.median(steps)) if steps.size else 1.0
 
+    def in_sheet(self, values: np.ndarray) -> np.ndarray:
+        """The values of the rows, put back in the sheet's order."""
+        restored = np.empty_like(values)
+        restored[self.order] = values
+        return restored
+
     def keep(self, chosen: Bool[np.ndarray, " rows"]) -> Self:
         """Some of the rows. The sheet loses the others too, so they cannot shape a column."""
         if chosen.all():
             return self
-        in_sheet = np.zeros(len(chosen), bool)
-        in_sheet[self.order[chosen]] = True
+        in_sheet = self.in_sheet(chosen)
         return replace(
             self,
             sheet=self.sheet.take(in_sheet),

@@ -6,23 +6,34 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float, Int
 
 from ....errors import DataError
+from ...files.columns import has_role, is_index, named
 from ...files.dates import holds_dates, holds_time_of_day, read_time_of_day
-from ...files.format import Format
 from ...files.names import clean, listing, loose, match, plain
-from ...files.reading import Source, read_sheet
 from ...files.sheet import NoRows, Sheet
-from ..clocks import DATES, add_days, read_column
-from ..columns import has_role, is_index, named
+from ...files.sources import Source, read_sheet
+from ...options import Format
+from ..checks.times import DECADES
 from ..fleet import SAME_TIME
-from ..order.strays import DECADES
+from ..order.clocks import DATES, add_days, read_clock
 from ..order.timeline import Timeline
-from ..units import find_units
-from . import flags
-from .lives import END, Ends, ends_at_times, rows_after
+from ..order.units import find_units
+from .marks import NO, YES, read_flags
 
 _PART = re.compile(r"part|comp|mode|fail|fault|cause|type|item|system|replaced")
+
+
+# An event that ends a life. `after` is the timeline's first row after it, and `on_row` says
+# whether it falls on a reading. One that is not `failed` is a replacement.
+END = np.dtype(
+    {
+        "names": ["run", "after", "time", "reported", "failed", "on_row"],
+        "formats": [int, int, float, float, bool, bool],
+    }
+)
+type Ends = np.ndarray  # of END
 
 
 class Events(NamedTuple):
@@ -52,7 +63,7 @@ def read_events(
     source: Source,
     option: str,
     line: Timeline,
-    found: dict[str, str],
+    roles: dict[str, str],
     part: str | None,
     as_of: float,
     strict: bool,
@@ -60,14 +71,14 @@ def read_events(
     """The list's events on the timeline. Unless `strict`, it may be of other units alone."""
     failed = option == "failures"
     try:
-        sheet, unit_column = read_side_table(source, option, line.sheet.format, found.get("unit"))
+        sheet, unit_column = read_side_table(source, option, line.sheet.format, roles.get("unit"))
     except NoRows as error:
         return Events(np.zeros(0, END), (), [error.message])
-    alone = "unit" not in found and len(line.names) == 1  # then the list need not name it either
+    alone = "unit" not in roles and len(line.names) == 1  # then the list need not name it either
     if alone and not has_role(unit_column, "unit"):
         sheet = replace(sheet, cells=sheet.cells.assign(**{(unit_column := "unit"): line.names[0]}))
     others = [name for name in sheet.cells if name != unit_column and not is_index(sheet, name)]
-    time, used = _read_times(sheet, others, line, found.get("time"))
+    time, used = _read_times(sheet, others, line, roles.get("time"))
     counted, parts = _choose(sheet, [name for name in others if name not in used], part)
     notes = []
     if (blank := counted & np.isnan(time)).any():
@@ -119,7 +130,7 @@ def _read_times(
     alike = [name for name in fitting if like and plain(like) in plain(name)]
     choices = same or of_event or alike or named(sheet, "time", fitting) or fitting
     if len(choices) == 1:
-        time, clock = read_column(sheet, choices[0], line.clock)
+        time, clock = read_clock(sheet, choices[0], line.clock)
         if (clock == DATES) == dated:
             hours = [name for name in columns if holds_time_of_day(sheet, name)]
             hours = [name for name in hours if has_role(name, "hour") and not (time % 1 > 0).any()]
@@ -146,7 +157,7 @@ def _refuse_placeholders(sheet: Sheet, column: str, time: np.ndarray, line: Time
 
 def _is_flag(sheet: Sheet, column: str) -> bool:
     words = sheet.distinct(column)[1].map(loose)
-    return bool(words.isin(flags.YES + flags.NO).all() and words.isin(flags.YES).any())
+    return bool(words.isin(YES + NO).all() and words.isin(YES).any())
 
 
 def _choose(
@@ -156,7 +167,7 @@ def _choose(
     counted = np.ones(len(sheet.cells), bool)
     for name in columns:  # a list of all units may say which of them failed
         if (has_role(name, "failed") or plain(name) == "status") and _is_flag(sheet, name):
-            counted &= flags.read_flags(sheet, name, np.arange(len(counted)), None).any
+            counted &= read_flags(sheet, name, np.arange(len(counted)), None).any
     columns = [name for name in columns if not _is_flag(sheet, name)]
     words = {name: sheet.text(name).map(loose) for name in columns}
     by_name = [name for name in columns if _PART.search(plain(name))]
@@ -185,3 +196,34 @@ def _runs(
         low[k] = runs[np.lexsort((taken[runs], np.where(after < -SAME_TIME, np.inf, after)))[0]]
         taken[low[k]] = True
     return low
+
+
+def ends_on_rows(line: Timeline, rows: np.ndarray, failed: bool) -> Ends:
+    """With --every, an event on any reading of a period makes that period the life's last."""
+    last = np.unique(line.last_of_time[rows])
+    return _ends(line.run[last], last + 1, line.time[last], line.written[last], failed, True)
+
+
+def ends_at_times(
+    line: Timeline,
+    run: Int[np.ndarray, " events"],
+    time: Float[np.ndarray, " events"],
+    failed: bool,
+) -> Ends:
+    """A reading at the very time of an event belongs to the life that it ends."""
+    after = rows_after(line, run, time)
+    on_row = (after > line.first[run]) & (time - line.written[after - 1] <= SAME_TIME)
+    between = _ends(run, after, time, time, failed, False)[~on_row]
+    return np.concatenate([ends_on_rows(line, after[on_row] - 1, failed), between])
+
+
+def _ends(*fields: np.ndarray | bool) -> Ends:
+    return np.asarray(np.rec.fromarrays(np.broadcast_arrays(*fields), END))
+
+
+def rows_after(
+    line: Timeline, run: Int[np.ndarray, " events"], time: Float[np.ndarray, " events"]
+) -> Int[np.ndarray, " events"]:
+    """The first row after each time, or the one after its run's last."""
+    # NumPy orders complex numbers by their real part first.
+    return np.searchsorted(line.run + 1j * line.written, run + 1j * (time + SAME_TIME), "right")

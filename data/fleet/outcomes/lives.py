@@ -1,22 +1,18 @@
-"""From the ends that flags, lists and RUL columns give to lives: their rows, ages and outcomes."""
+"""How each life ended, from all that says so: flags, a RUL column, lists, --all-failed."""
 
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float
 
-from ..fleet import SAME_TIME
+from ....errors import DataError
+from ...files.names import listing, loose
+from ...options import FleetOptions
+from ..fleet import known_by
+from ..order.ordering import without_repeats
 from ..order.timeline import Timeline
-
-# An event that ends a life. `after` is the timeline's first row after it, and `on_row` says
-# whether it falls on a reading. One that is not `failed` is a replacement.
-END = np.dtype(
-    {
-        "names": ["run", "after", "time", "reported", "failed", "on_row"],
-        "formats": [int, int, float, float, bool, bool],
-    }
-)
-type Ends = np.ndarray  # of END
+from .events import Ends, ends_on_rows, read_events
+from .marks import Marks, after_failure, left_from_rul
 
 
 class Lives(NamedTuple):
@@ -27,35 +23,150 @@ class Lives(NamedTuple):
     reported: Float[np.ndarray, " lives"]
 
 
-def ends_on_rows(line: Timeline, rows: np.ndarray, failed: bool) -> Ends:
-    """With --every, an event on any reading of a period makes that period the life's last."""
-    last = np.unique(line.last_of_time[rows])
-    return _ends(line.run[last], last + 1, line.time[last], line.written[last], failed, True)
+class RowOutcomes(NamedTuple):
+    """For each row of a timeline."""
+
+    failed: np.ndarray
+    replaced: np.ndarray
+    rul: np.ndarray
+    flagged: np.ndarray  # as the row of failure, and not like all of its unit's
+    final: np.ndarray  # it is the last of a unit that is said to have failed
 
 
-def ends_at_times(
+class SettledLives(NamedTuple):
+    line: Timeline  # without repeated rows, rows after a failure, and rows after `as_of`
+    lives: Lives
+    latest: float  # the time of the last row or event
+    notes: list[str]
+
+
+def find_outcomes(
     line: Timeline,
-    run: Int[np.ndarray, " events"],
-    time: Float[np.ndarray, " events"],
-    failed: bool,
-) -> Ends:
-    """A reading at the very time of an event belongs to the life that it ends."""
-    after = rows_after(line, run, time)
-    on_row = (after > line.first[run]) & (time - line.written[after - 1] <= SAME_TIME)
-    between = _ends(run, after, time, time, failed, False)[~on_row]
-    return np.concatenate([ends_on_rows(line, after[on_row] - 1, failed), between])
+    roles: dict[str, str],
+    options: FleetOptions,
+    as_of: float,
+    compared: list[str],
+    strict: bool,
+) -> SettledLives:
+    """`compared` are the columns in which a repeated row must agree. `strict` is for training."""
+    marks = Marks.read(line.sheet, roles, line.in_sheet(line.unit), options.part)
+    line, rows = _mark_rows(line, marks, options, as_of, compared)
+    ends = [ends_on_rows(line, rows.failed, True), ends_on_rows(line, rows.replaced, False)]
+    parts = [name for f in (marks.failed, marks.replaced) if f for name in f.parts]
+    notes = []
+    if marks.failed and marks.failed.parts and not options.part:
+        notes.append(
+            f"The failures are of {listing(marks.failed.parts, 8)}. All count; `--part` picks one."
+        )
+    for option in ("failures", "replacements"):
+        if (source := getattr(options, option)) is not None:
+            events = read_events(source, option, line, roles, options.part, as_of, strict)
+            ends, parts, notes = [*ends, events.ends], [*parts, *events.parts], notes + events.notes
+    if strict and options.part and loose(options.part) not in map(loose, parts):
+        raise DataError(
+            f"{line.sheet.source}: no failure or replacement is of the part {options.part!r}. "
+            + (f"Give `--part` one of: {listing(sorted(set(parts)))}." if parts else _NO_PARTS)
+        )
+    if "failed" in roles:
+        _refuse_succession(line, rows.flagged, roles["failed"])
+    all_ends = np.concatenate(ends)
+    lives = cut_into_lives(line, all_ends)
+    if "rul" in roles:
+        lives = _with_rul(line, lives, rows, roles["rul"], marks, options)
+    return SettledLives(
+        line, lives, float(all_ends["reported"].max(initial=line.written.max())), notes
+    )
 
 
-def _ends(*fields: np.ndarray | bool) -> Ends:
-    return np.asarray(np.rec.fromarrays(np.broadcast_arrays(*fields), END))
+_NO_PARTS = "None names a part at all: leave out `--part`."
+_NOT_ALL_FAILED = "{} shows units that had not failed at their last row: leave out `--all-failed`."
 
 
-def rows_after(
-    line: Timeline, run: Int[np.ndarray, " events"], time: Float[np.ndarray, " events"]
-) -> Int[np.ndarray, " events"]:
-    """The first row after each time, or the one after its run's last."""
-    # NumPy orders complex numbers by their real part first.
-    return np.searchsorted(line.run + 1j * line.written, run + 1j * (time + SAME_TIME), "right")
+def _mark_rows(
+    line: Timeline, marks: Marks, options: FleetOptions, as_of: float, compared: list[str]
+) -> tuple[Timeline, RowOutcomes]:
+    """The rows that count, each with its own outcome. A unit's is put on its last row first."""
+    none = np.zeros(len(line.order), bool)
+    # A plain flag does not say which part failed; the list does.
+    unasked = (
+        options.part and options.failures is not None and not (marks.failed and marks.failed.parts)
+    )
+    flagged = marks.failed.chosen[line.order] if marks.failed and not unasked else none
+    replaced = marks.replaced.chosen[line.order] if marks.replaced else none
+    rul = marks.rul[line.order]
+    if (rul == 0).any():
+        counts = ~after_failure(line, rul) | (flagged & ~np.roll(flagged, 1))
+        line, flagged, replaced, rul = (
+            line.keep(counts),
+            flagged[counts],
+            replaced[counts],
+            rul[counts],
+        )
+
+    ended = (rul == 0) if marks.failed is None else flagged
+    last, foretold = line.last_of_time == line.last[line.run], rul > 0
+    if options.all_failed and marks.failed and not _of_run(line, (flagged | foretold) & last).all():
+        raise DataError(_NOT_ALL_FAILED.format(line.sheet.source))
+    # A flag on every row describes the unit, not the row. A RUL column then says when it failed.
+    on_row = ended & _of_run(line, ~ended)
+    final = (~_of_run(line, ~ended) | options.all_failed) & last
+    failed = on_row | (final & ~_of_run(line, foretold & last))
+    rows = RowOutcomes(failed, replaced, rul, on_row & flagged, final)
+
+    if np.isfinite(as_of):
+        seen = known_by(as_of, line.written, line.unit)
+        if not seen.any():
+            raise DataError(
+                f"{line.sheet.source} has no reading until {line.clock.text(as_of)}; its first is "
+                f"at {line.clock.text(line.written.min())}. Give `--as-of` a later time."
+            )
+        line, rows = line.keep(seen), RowOutcomes(*(values[seen] for values in rows))
+    if line.period is None and not line.new_time.all():
+        once = without_repeats(line, compared)
+        line, rows = line.keep(once), RowOutcomes(*(values[once] for values in rows))
+    return line, rows
+
+
+def _of_run(line: Timeline, true: Bool[np.ndarray, " rows"]) -> Bool[np.ndarray, " rows"]:
+    """For each row: is it true anywhere in its run?"""
+    return np.logical_or.reduceat(true, line.first)[line.run]
+
+
+def _refuse_succession(line: Timeline, flagged: np.ndarray, column: str) -> None:
+    ends = np.unique(line.last_of_time[flagged])
+    earlier, last_of_run = ends[:-1], line.last[line.run]
+    follows = earlier[earlier < last_of_run[earlier]]
+    twice = follows[np.isin(line.last_of_time[follows + 1], ends)]
+    if twice.size:
+        raise DataError(
+            f"{line.sheet.place(line.order[twice[0] + 1], column)}: failures on two rows in "
+            "succession. Flag only the row of failure, or pass the column to `--ignore`. If it "
+            f"stays at 1 while a unit is down, also pass `--fails-at '{column}>=1'`."
+        )
+
+
+def _with_rul(
+    line: Timeline,
+    lives: Lives,
+    rows: RowOutcomes,
+    column: str,
+    marks: Marks,
+    options: FleetOptions,
+) -> Lives:
+    """For the lives that no event has ended, the RUL column tells how long they have left."""
+    life = np.cumsum(lives.starts) - 1
+    left, exact = left_from_rul(line, column, rows.rul, life)
+    last = np.flatnonzero(np.append(lives.starts[1:], True))
+    going, final = np.isnan(lives.reported), rows.final[last]
+    one_step = np.diff(line.time)[~lives.starts[1:]].max(initial=0)  # some count the last row as 1
+    if options.all_failed and left[final].max(initial=0) > one_step:
+        raise DataError(_NOT_ALL_FAILED.format(line.sheet.source))
+    # A flag decides: a unit that was taken out early may have a RUL that ends at 0 too.
+    exact = final | (exact & ((left > 0) | (marks.failed is None)))
+    left = np.where(left > 0, left + (line.written - line.time)[last], 0)
+    return lives._replace(
+        left=np.where(going, left, lives.left), known=np.where(going, exact, lives.known)
+    )
 
 
 def cut_into_lives(line: Timeline, ends: Ends) -> Lives:

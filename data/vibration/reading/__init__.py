@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ....errors import DataError, SettingError
-from ...files.format import Format, split_list
+from ...options import Format, split_list
 from ..envelope import Orders, OrdersGiven, read_orders
 from .recordings import Recording, find_recordings
 

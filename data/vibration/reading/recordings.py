@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from ....errors import DataError, SettingError
+from ...files.columns import has_role, is_index, named
 from ...files.dates import holds_dates
 from ...files.folders import files_in, stem_and_suffix
-from ...files.format import Format
 from ...files.names import plain
-from ...files.reading import read_sheet
 from ...files.sheet import Sheet
-from ...fleet.columns import has_role, is_index, named
+from ...files.sources import read_sheet
 from ...named import spectraquest
+from ...options import Format
 from .signals import ONLY_RECORDINGS, SUFFIXES, Signal, open_signal
 
 MANIFEST = {

@@ -15,10 +15,10 @@ from jaxtyping import Float
 from ....errors import DataError
 from ...files.dates import EPOCH_RANGE
 from ...files.folders import TABLES
-from ...files.format import Format
 from ...files.names import fold, listing, plain
-from ...files.reading import Source, read_sheet
 from ...files.sheet import Sheet
+from ...files.sources import Source, read_sheet
+from ...options import Format
 from . import variables
 from .variables import Rate
 

@@ -1,17 +1,19 @@
 """The time of each row: cycles, hours or dates, in one column or in several."""
 
 import re
-from datetime import date
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Self
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
-from ...errors import DataError, SettingError
-from ..files import dates
-from ..files.names import plain
-from ..files.sheet import Sheet
-from .fleet import Clock
+from ....errors import DataError, SettingError
+from ...files import dates
+from ...files.names import plain
+from ...files.sheet import Sheet
+from ..fleet import Clock
 
 DATES = Clock("dates", "days")
 UNITS = {
@@ -25,20 +27,20 @@ LARGEST_TIME = 1e15  # beyond it, a float cannot count in ones
 Times = Float[np.ndarray, " rows"]
 
 
-def read_time(sheet: Sheet, found: dict[str, str], expected: Clock | None) -> tuple[Times, Clock]:
+def read_time(sheet: Sheet, roles: dict[str, str], expected: Clock | None) -> tuple[Times, Clock]:
     """From the columns whose roles are `time` and, beside it, `year`, `month`, `hour`, `minute`."""
-    column = found["time"]
-    if "year" in found:
-        parts = {part: sheet.numbers(found[part]) for part in ("year", "month")}
+    column = roles["time"]
+    if "year" in roles:
+        parts = {part: sheet.numbers(roles[part]) for part in ("year", "month")}
         frame = pd.DataFrame(parts | {"day": sheet.numbers(column)})
         time, clock = dates.to_days(pd.to_datetime(frame, errors="coerce")), DATES
     else:
-        time, clock = read_column(sheet, column, expected)
+        time, clock = read_clock(sheet, column, expected)
     for part, per_day in (("hour", 24), ("minute", 1440)):
-        if part in found and sheet.is_text(found[part]):
-            time = add_days(time, dates.read_time_of_day(sheet, found[part]))
-        elif part in found:
-            share = sheet.numbers(found[part]) / per_day
+        if part in roles and sheet.is_text(roles[part]):
+            time = add_days(time, dates.read_time_of_day(sheet, roles[part]))
+        elif part in roles:
+            share = sheet.numbers(roles[part]) / per_day
             time = add_days(time, np.where((share >= 0) & (share <= 1), share, np.nan))
     if (gaps := np.flatnonzero(np.isnan(time))).size:
         raise DataError(
@@ -57,7 +59,7 @@ def add_days(time: Times, more: Times) -> Times:
     return (np.round(time * 86_400e6) + np.round(more * 86_400e6)) / 86_400e6
 
 
-def read_column(sheet: Sheet, column: str, expected: Clock | None) -> tuple[Times, Clock]:
+def read_clock(sheet: Sheet, column: str, expected: Clock | None) -> tuple[Times, Clock]:
     """NaN where a cell is empty. The `expected` clock decides what bare numbers mean."""
     cells, given = sheet.cells[column], sheet.format.date_format
     if cells.dtype.kind == "m":
@@ -117,3 +119,66 @@ def read_moment(given: object, clock: Clock, source: str, option: str = "`--as-o
         pass
     wanted = "a date such as 2024-05-01" if clock.kind == "dates" else f"a number of {clock.unit}"
     raise SettingError(f"{option} is {text!r}: for {source}, give {wanted}.")
+
+
+SECONDS = {"W": 604_800, "D": 86_400, "h": 3600, "min": 60, "s": 1}
+_SPELLINGS = {"W": "w|weeks?", "D": "d|days?|", "h": "h|hours?", "min": "min(ute)?s?", "s": "s|sec"}
+_PERIOD = re.compile(r"(\d+\.?\d*(?:e-?\d+)?|\.\d+)? ?([a-z]*)")
+
+
+@dataclass(frozen=True)
+class Period:
+    text: str  # such as "1D" or "10"
+    length: float  # in seconds for dates, else on the counter
+    per_time: int  # seconds a day for dates, else 1
+
+    @classmethod
+    def of(cls, given: object, clock: Clock, source: str) -> Self:
+        dated = clock.kind == "dates"
+        text = f"{given.total_seconds():g}s" if isinstance(given, timedelta) else str(given)
+        if (found := _PERIOD.fullmatch(text.strip().lower())) and any(found.groups()):
+            number = float(found[1] or 1)
+            units = [u for u, pattern in _SPELLINGS.items() if re.fullmatch(pattern, found[2])]
+            if number > 0 and dated and units:
+                length = number * SECONDS[units[0]]
+                return cls(period_text(length / 86_400, clock), length, 86_400)
+            if number > 0 and not dated and not found[2]:
+                return cls(f"{number:.10g}", number, 1)
+        wanted = "a period such as 10min, 1h or 1D" if dated else f"a number of {clock.unit}"
+        raise SettingError(f"`--every` is {text!r}: for {source}, give {wanted}, above 0.")
+
+    def floor(self, time: Float[np.ndarray, " rows"]) -> Float[np.ndarray, " rows"]:
+        """The start of each time's period. 0.3 is in the fourth of 0.1, whatever floats say."""
+        return np.floor(time * self.per_time / self.length + 1e-6) * self.length / self.per_time
+
+
+def period_text(length: float, clock: Clock) -> str:
+    """A length of time as --every takes it."""
+    if clock.kind != "dates":
+        return f"{length:.6g}"
+    seconds = round(length * 86_400, 3)
+    unit = next((u for u, s in SECONDS.items() if u != "W" and seconds % s == 0), "s")
+    return f"{seconds / SECONDS[unit]:g}{unit}"
+
+
+def suggest_period(step: float, clock: Clock) -> str:
+    """A round period near the usual `step` between readings."""
+    if clock.kind != "dates":
+        return period_text(float(f"{step:.2g}"), clock)
+    minutes = np.array([1 / 60, 1 / 6, 1, 5, 10, 15, 30, 60, 120, 240, 360, 480, 720, 1440, 10_080])
+    return period_text(minutes[np.abs(np.log(minutes / 1440 / step)).argmin()] / 1440, clock)
+
+
+def period_means(
+    values: Float[np.ndarray, " rows"], group: Int[np.ndarray, " rows"], count: int, is_text: bool
+) -> Float[np.ndarray, " count"]:
+    """One value for each of `count` groups, or NaN. The rows are in order of group and time."""
+    present = ~np.isnan(values)
+    values, group = values[present], group[present]
+    latest, last = np.full(count, np.nan), np.diff(group, append=count) > 0
+    latest[group[last]] = values[last]
+    if is_text:
+        return latest
+    # Measured from one of its values, the mean of a constant is that constant to the last bit.
+    offsets = np.bincount(group, values - latest[group], count)
+    return latest + offsets / np.maximum(np.bincount(group, minlength=count), 1)

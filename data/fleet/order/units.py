@@ -1,4 +1,4 @@
-"""Which unit a row belongs to: by its column, or by its file's name."""
+"""Which unit a row belongs to: by its column, or by its file's name. And which tag it has."""
 
 import re
 from collections.abc import Sequence
@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
-from ...errors import DataError
-from ..files.folders import stem_and_suffix
-from ..files.names import clean, fold, natural
-from ..files.sheet import Sheet
+from ....errors import DataError
+from ...files.folders import stem_and_suffix
+from ...files.names import clean, fold, loose, natural
+from ...files.sheet import Sheet
 
 Units = tuple[Int[np.ndarray, " rows"], np.ndarray]  # each row's index, and the names
 _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?(0[1-9]|[12]\d|3[01])(?!\d)")
@@ -103,3 +103,31 @@ def _bare(name: str) -> str:
 def _in_order(codes: np.ndarray, names: list[str]) -> Units:
     ordered = pd.Index(sorted(set(names), key=natural), dtype=object)
     return ordered.get_indexer(names)[codes], ordered.to_numpy(object)
+
+
+def tag_codes(sheet: Sheet, roles: dict[str, str]) -> tuple[Int[np.ndarray, " rows"], list[str]]:
+    """Each row's tag, and the names in natural order. P7.temp on unit P7 is the tag temp."""
+    codes, texts = sheet.distinct(roles["tag"])
+    if (gaps := np.flatnonzero((texts == "").to_numpy()[codes])).size:
+        raise DataError(
+            f"{sheet.place(gaps[0], roles['tag'])}: the tag is missing. Fill it in, or remove the "
+            "row."
+        )
+    names = [clean(text) for text in texts]
+    if "unit" in roles:
+        unit, units = sheet.distinct(roles["unit"])
+        owners = pd.DataFrame({"tag": codes, "unit": unit}).drop_duplicates()
+        if len(units) > 1 and not owners["tag"].duplicated().any():
+            for tag, owner in owners.to_numpy():
+                own = rf"^{re.escape(units[owner])}[\W_]+|[\W_]+{re.escape(units[owner])}$"
+                names[tag] = re.sub(own, "", names[tag], count=1, flags=re.IGNORECASE)
+            if len(set(names)) == len(names):
+                raise DataError(
+                    f"{sheet.source}: no two units in column {roles['unit']!r} share a tag. Name "
+                    "the column of machines with `--unit`, or pass this one to `--ignore` if it "
+                    "holds units of measure."
+                )
+    spellings = {loose(name): name for name in sorted(names, reverse=True)}
+    keys = sorted(spellings, key=natural)
+    index = pd.Index(keys).get_indexer([loose(name) for name in names])
+    return index[codes], [spellings[key] for key in keys]

@@ -3,90 +3,92 @@
 import numpy as np
 import pandas as pd
 
-from ...errors import DataError
-from ..files.dates import from_epoch, holds_dates, holds_time_of_day
-from ..files.names import listing, match, plain
-from ..files.sheet import Sheet
-from . import tags
-from .clocks import DATE_NAME
-from .columns import has_role, is_index, lookup, named, only, resolve
-from .roles import Roles
-from .schema import Schema
+from ....errors import DataError
+from ...files.columns import has_role, is_index, lookup, named, only, resolve
+from ...files.dates import from_epoch, holds_dates, holds_time_of_day
+from ...files.names import listing, match, plain
+from ...files.sheet import Sheet
+from ...options import FleetOptions
+from ..order.clocks import DATE_NAME
+from ..schema import Schema
+from .tags import find_tags
 
 OUTCOMES = ("failed", "rul")
 TIME_PARTS = ("year", "month", "hour", "minute", "start")
 
 
-class Casting:
-    """`found` maps each role to its column. A column has one role at most, and `taken` none."""
+class RoleDetector:
+    """`roles` maps each role to its column. A column has one role at most, and `taken` none."""
 
     def __init__(self, sheet: Sheet, taken: set[str]):
         self.sheet, self.taken = sheet, taken
-        self.found: dict[str, str] = {}
+        self.roles: dict[str, str] = {}
 
     @property
     def free(self) -> list[str]:
-        used = {*self.taken, *self.found.values()}
+        used = {*self.taken, *self.roles.values()}
         return [name for name in self.sheet.cells if name not in used]
 
-    def give(self, role: str, column: str | None) -> None:
-        if column and role not in self.found:
-            self.found[role] = column
+    def assign(self, role: str, column: str | None) -> None:
+        if column and role not in self.roles:
+            self.roles[role] = column
 
     def named(self, role: str) -> list[str]:
-        return [] if role in self.found else named(self.sheet, role, self.free)
+        return [] if role in self.roles else named(self.sheet, role, self.free)
 
     def by_name(self, role: str) -> None:
-        self.give(role, only(self.sheet, role, self.named(role)))
+        self.assign(role, only(self.sheet, role, self.named(role)))
 
     def repeats(self, *columns: str | None) -> pd.Series:
         """Which rows are like an earlier one of their unit in these columns?"""
-        keys = filter(None, (self.found.get("unit"), self.found.get("tag"), *columns))
+        keys = filter(None, (self.roles.get("unit"), self.roles.get("tag"), *columns))
         table = self.sheet.cells[list(dict.fromkeys(keys))].reset_index(drop=True)
-        if "unit" not in self.found and self.sheet.files is not None:
+        if "unit" not in self.roles and self.sheet.files is not None:
             table[len(table.columns)] = self.sheet.files
         return table.duplicated()
 
 
 def find_roles(
     sheet: Sheet,
-    roles: Roles,
+    options: FleetOptions,
     schema: Schema | None,
     taken: set[str],
     settled: dict[str, str] | None = None,
 ) -> dict[str, str]:
     """A model's table gets no outcome by name: see `guess_outcomes`."""
-    cast = Casting(sheet, taken)
-    cast.found |= settled or {}
-    _from_options(cast, roles)
+    detector = RoleDetector(sheet, taken)
+    detector.roles |= settled or {}
+    _from_options(detector, options)
     hints = schema.roles if schema and schema.named and sheet.named else {}
-    other_time = roles.time and not match(roles.time, hints.values())
+    other_time = options.time and not match(options.time, hints.values())
     for role, name in hints.items():
         if not (other_time and role in TIME_PARTS):
-            cast.give(role, match(name, cast.free))
-    cast.by_name("unit")
+            detector.assign(role, match(name, detector.free))
+    detector.by_name("unit")
     by_rows = schema is not None and schema.clock.kind == "rows" and schema.named
-    if "time" not in cast.found and not by_rows:
-        _find_time(cast)
-    if "unit" not in cast.found:
-        _by_position(cast)
+    if "time" not in detector.roles and not by_rows:
+        _find_time(detector)
+    if "unit" not in detector.roles:
+        _by_position(detector)
     if schema is None:
         for role in OUTCOMES:
-            cast.by_name(role)
-        cast.give("mode", next(iter(cast.named("mode")), None))
-    if "tag" not in cast.found and (schema is None or not _has_columns(sheet, schema)):
-        cast.found |= tags.find(sheet, cast.found, cast.free, forced=bool(roles.every))
-    if "time" in cast.found:
-        _find_time_of_day(cast, schema)
-    if "unit" not in cast.found:
-        _check_no_unit(cast, roles, schema)
-    return cast.found
+            detector.by_name(role)
+        detector.assign("mode", next(iter(detector.named("mode")), None))
+    if "tag" not in detector.roles and (schema is None or not _has_columns(sheet, schema)):
+        detector.roles |= find_tags(
+            sheet, detector.roles, detector.free, forced=bool(options.every)
+        )
+    if "time" in detector.roles:
+        _find_time_of_day(detector, schema)
+    if "unit" not in detector.roles:
+        _check_no_unit(detector, options, schema)
+    return detector.roles
 
 
-def guess_outcomes(sheet: Sheet, found: dict[str, str], taken: set[str]) -> dict[str, str]:
+def guess_outcomes(sheet: Sheet, roles: dict[str, str], taken: set[str]) -> dict[str, str]:
     """Columns that are named like an outcome, but had no such role in the model's training."""
-    free = [name for name in sheet.cells if name not in taken and name not in found.values()]
-    guesses = {role: named(sheet, role, free) for role in OUTCOMES if role not in found}
+    free = [name for name in sheet.cells if name not in taken and name not in roles.values()]
+    guesses = {role: named(sheet, role, free) for role in OUTCOMES if role not in roles}
     return {role: names[0] for role, names in guesses.items() if names}
 
 
@@ -95,48 +97,48 @@ def _has_columns(sheet: Sheet, schema: Schema) -> bool:
     return not schema.named or all(match(name, sheet.cells) for name in own)
 
 
-def _from_options(cast: Casting, roles: Roles) -> None:
-    sheet = cast.sheet
-    told = {role: getattr(roles, role) for role in ("unit", "time", "replaced", *OUTCOMES)}
-    if roles.time and not lookup(roles.time, sheet.cells) and "," in roles.time:
-        parts = roles.time.split(",")
+def _from_options(detector: RoleDetector, options: FleetOptions) -> None:
+    sheet = detector.sheet
+    told = {role: getattr(options, role) for role in ("unit", "time", "replaced", *OUTCOMES)}
+    if options.time and not lookup(options.time, sheet.cells) and "," in options.time:
+        parts = options.time.split(",")
         order = ["time", "hour", "minute"]
         if len(parts) > 2 and has_role(parts[0], "year"):
             order = ["year", "month", *order]
         told |= dict(zip(order, parts, strict=False))
     for role, name in told.items():
         option = "time" if role in TIME_PARTS else role
-        cast.give(role, name and resolve(sheet.source, sheet.cells, name, option))
-    if len(set(cast.found.values())) < len(cast.found):
-        raise DataError(f"{sheet.source}: one column is given two roles in {cast.found}.")
+        detector.assign(role, name and resolve(sheet.source, sheet.cells, name, option))
+    if len(set(detector.roles.values())) < len(detector.roles):
+        raise DataError(f"{sheet.source}: one column is given two roles in {detector.roles}.")
 
 
-def _find_time(cast: Casting) -> None:
-    sheet = cast.sheet
-    dated = [name for name in cast.free if _is_dated(sheet, name)]
-    parts = [cast.named(part) for part in ("year", "month", "day")]
-    starts, stops = cast.named("start"), cast.named("stop")
+def _find_time(detector: RoleDetector) -> None:
+    sheet = detector.sheet
+    dated = [name for name in detector.free if _is_dated(sheet, name)]
+    parts = [detector.named(part) for part in ("year", "month", "day")]
+    starts, stops = detector.named("start"), detector.named("stop")
     # 14:05, or an hour up to 24, is the other half of a date and no time of its own.
     whole = [
         name
-        for name in cast.free
+        for name in detector.free
         if not holds_time_of_day(sheet, name)
         and not ((dated or all(parts)) and _is_hour(sheet, name))
     ]
     names = [name for name in named(sheet, "time", whole) if [name] not in parts or not all(parts)]
     if names and not (all(parts) and has_role(names[0], "minute")):
-        cast.give("time", only(sheet, "time", names))
-    elif starts and stops and cast.repeats(stops[0]).mean() < 0.5:
-        cast.found |= {"time": stops[0], "start": starts[0]}
-    elif counter := _counter_after_unit(cast):
-        cast.give("time", counter)
+        detector.assign("time", only(sheet, "time", names))
+    elif starts and stops and detector.repeats(stops[0]).mean() < 0.5:
+        detector.roles |= {"time": stops[0], "start": starts[0]}
+    elif counter := _counter_after_unit(detector):
+        detector.assign("time", counter)
     elif dated:  # such as the day of installation stands on all of a unit's rows, and is no time
-        counts = {name: (~cast.repeats(name)).sum() for name in dated}
-        units = (~cast.repeats()).sum() if "unit" in cast.found else 1
+        counts = {name: (~detector.repeats(name)).sum() for name in dated}
+        units = (~detector.repeats()).sum() if "unit" in detector.roles else 1
         moving = [name for name in dated if counts[name] > max(units, max(counts.values()) / 2)]
-        cast.give("time", only(sheet, "time", moving))
+        detector.assign("time", only(sheet, "time", moving))
     elif all(parts):
-        cast.found |= {"year": parts[0][0], "month": parts[1][0], "time": parts[2][0]}
+        detector.roles |= {"year": parts[0][0], "month": parts[1][0], "time": parts[2][0]}
 
 
 def _is_dated(sheet: Sheet, name: str) -> bool:
@@ -156,40 +158,42 @@ def _is_hour(sheet: Sheet, name: str) -> bool:
     return "time" not in name.lower() and bool(((values >= 0) & (values <= 24)).all())
 
 
-def _find_time_of_day(cast: Casting, schema: Schema | None) -> None:
+def _find_time_of_day(detector: RoleDetector, schema: Schema | None) -> None:
     """Beside a column of whole dates, another may hold the time of day."""
-    sheet, time = cast.sheet, cast.found["time"]
-    if "start" not in cast.found and has_role(time, "stop") and schema is None:
-        cast.give("start", next(iter(cast.named("start")), None))
-    if "hour" in cast.found or not ("year" in cast.found or holds_dates(sheet, time)):
+    sheet, time = detector.sheet, detector.roles["time"]
+    if "start" not in detector.roles and has_role(time, "stop") and schema is None:
+        detector.assign("start", next(iter(detector.named("start")), None))
+    if "hour" in detector.roles or not ("year" in detector.roles or holds_dates(sheet, time)):
         return
-    hours = [n for n in cast.free if holds_time_of_day(sheet, n) or _is_hour(sheet, n)]
+    hours = [n for n in detector.free if holds_time_of_day(sheet, n) or _is_hour(sheet, n)]
     some = sheet.cells[time].iloc[:: 1 + len(sheet.cells) // 20].astype("str")
     if not hours or some.str.contains(r":[0-5][1-9]|:[1-5]0|(?:[1-9]0?|0[1-9]):").any():
         return
-    needed = cast.repeats(time, cast.found.get("year"), cast.found.get("month")).any()
+    needed = detector.repeats(time, detector.roles.get("year"), detector.roles.get("month")).any()
     by_name = [name for name in hours if has_role(name, "hour")]
     if needed or (by_name and (schema is None or schema.step % 1)):
-        cast.give("hour", (by_name or hours)[0])
-        if not sheet.is_text(cast.found["hour"]):
-            cast.give("minute", next(iter(cast.named("minute")), None))
+        detector.assign("hour", (by_name or hours)[0])
+        if not sheet.is_text(detector.roles["hour"]):
+            detector.assign("minute", next(iter(detector.named("minute")), None))
 
 
-def _counter_after_unit(cast: Casting) -> str | None:
-    sheet, unit = cast.sheet, cast.found.get("unit")
-    after = [name for name in sheet.cells.loc[:, unit:] if name in cast.free][:1] if unit else []
+def _counter_after_unit(detector: RoleDetector) -> str | None:
+    sheet, unit = detector.sheet, detector.roles.get("unit")
+    after = (
+        [name for name in sheet.cells.loc[:, unit:] if name in detector.free][:1] if unit else []
+    )
     if not (unit and after) or sheet.is_text(after[0]):
         return None
     counts = _is_counter if sheet.named else _counts
     return after[0] if counts(sheet, unit, after[0]) else None
 
 
-def _by_position(cast: Casting) -> None:
+def _by_position(detector: RoleDetector) -> None:
     """NASA's order: the unit, then a counter. A row index may stand before them."""
-    sheet, free, has_time = cast.sheet, cast.free, "time" in cast.found
-    if sheet.files is not None and free and not cast.repeats(free[0]).any():
+    sheet, free, has_time = detector.sheet, detector.free, "time" in detector.roles
+    if sheet.files is not None and free and not detector.repeats(free[0]).any():
         if not has_time and _counts_within_files(sheet, free[0]):
-            cast.give("time", free[0])
+            detector.assign("time", free[0])
         return
     for k, unit in enumerate(free[:2]):
         values = sheet.parse(unit)[0]
@@ -197,33 +201,41 @@ def _by_position(cast: Casting) -> None:
             return
         repeats = sheet.cells[unit].duplicated().any()
         if has_time and repeats and not sheet.named:
-            cast.give("unit", unit)
+            detector.assign("unit", unit)
         if has_time or k + 1 == len(free):
             return
         if (repeats or not sheet.named) and _counts(sheet, unit, free[k + 1]):
             if repeats or k + 2 >= len(free) or not _counts(sheet, free[k + 1], free[k + 2], 2):
-                cast.found |= {"unit": unit, "time": free[k + 1]}
+                detector.roles |= {"unit": unit, "time": free[k + 1]}
                 return
         elif repeats:
             return
 
 
-def _check_no_unit(cast: Casting, roles: Roles, schema: Schema | None) -> None:
+def _check_no_unit(detector: RoleDetector, options: FleetOptions, schema: Schema | None) -> None:
     """Without a unit column a file is one unit, unless a column seems to tell several apart."""
-    sheet, time = cast.sheet, cast.found.get("time")
-    when = [cast.found.get(role) for role in ("time", *TIME_PARTS)]
-    repeated = bool(time and cast.repeats(*when).any())
-    rivals = [name for name in cast.free if _may_be_unit(cast, name, when if repeated else None)]
+    sheet, time = detector.sheet, detector.roles.get("time")
+    when = [detector.roles.get(role) for role in ("time", *TIME_PARTS)]
+    repeated = bool(time and detector.repeats(*when).any())
+    rivals = [
+        name for name in detector.free if _may_be_unit(detector, name, when if repeated else None)
+    ]
     first = next(name for name in sheet.cells if not is_index(sheet, name))
     if repeated and first in rivals:
-        cast.give("unit", first)
+        detector.assign("unit", first)
         return
     if schema is not None and schema.named and "unit" not in schema.roles and not repeated:
         return
-    told = roles.all_failed or roles.fails_at or roles.every or roles.time or schema is not None
+    told = (
+        options.all_failed
+        or options.fails_at
+        or options.every
+        or options.time
+        or schema is not None
+    )
     # A recording, too, is a table with a time and no unit.
     samples = not time or (plain(time) in ("time", "times", "seconds") and not sheet.is_text(time))
-    outcomes = cast.found.keys() & OUTCOMES
+    outcomes = detector.roles.keys() & OUTCOMES
     clear = sheet.files is not None or (time and (told or outcomes or not samples))
     if rivals or not clear:
         guess = f", or `--keep {rivals[0]!r}` if that column is a reading" if rivals else ""
@@ -234,9 +246,9 @@ def _check_no_unit(cast: Casting, roles: Roles, schema: Schema | None) -> None:
         )
 
 
-def _may_be_unit(cast: Casting, name: str, when: list[str | None] | None) -> bool:
+def _may_be_unit(detector: RoleDetector, name: str, when: list[str | None] | None) -> bool:
     """Does it tell apart the rows of one time (`when`), or name blocks of rows?"""
-    sheet = cast.sheet
+    sheet = detector.sheet
     is_text = sheet.is_text(name)
     if not is_text and (when is None or (sheet.parse(name)[0] % 1 != 0).any()):
         return False
@@ -247,7 +259,7 @@ def _may_be_unit(cast: Casting, name: str, when: list[str | None] | None) -> boo
     if not changes.any() or 2 * (codes.max() + 1) > len(codes) or holds_dates(sheet, name):
         return False
     in_blocks = changes.sum() <= codes.max()
-    return bool(in_blocks or (when is not None and cast.repeats(name, *when).mean() < 0.01))
+    return bool(in_blocks or (when is not None and detector.repeats(name, *when).mean() < 0.01))
 
 
 def _counts_within_files(sheet: Sheet, name: str) -> bool:

@@ -1,9 +1,15 @@
 """A mistyped or made-up time, such as 1970-01-01, would pass for a unit's age or its last row."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from ....errors import DataError
-from .timeline import Timeline
+from ...files.columns import has_role
+from ...files.dates import holds_dates
+from ...files.names import plain
+from ..order.clocks import DATES, read_clock
+from ..order.timeline import Timeline
 
 FEW = 3  # times; more than these are a stretch of history
 MIN_TIMES = 5  # to know what is usual
@@ -36,13 +42,14 @@ def _far_from_all(line: Timeline) -> int | None:
         rest = times[low : len(times) - high]
         if not (low or high) or len(rest) <= low + high or (low and not dated):
             continue  # a counter may well have one early row, from commissioning
-        gaps = [rest[0] - times[low - 1]] * (low > 0) + [times[-high] - rest[-1]] * (high > 0)
+        below = rest[0] - times[low - 1] if low else np.inf
+        above = times[-high] - rest[-1] if high else np.inf
         far = max(np.ptp(rest), YEAR) if dated else COUNTER_SPANS * np.ptp(rest)
         if len(rest) >= MIN_TIMES:
             far = max(far, MANY_STEPS * np.median(np.diff(rest)))
         else:
             far = DECADES if dated else np.inf
-        if min(gaps) > far:
+        if min(below, above) > far:
             return int(np.flatnonzero(line.written == times[0 if low else -1])[0])
     return None
 
@@ -60,3 +67,19 @@ def _out_of_line(line: Timeline) -> int | None:
             if amid and (np.diff(line.order[rest]) > 0).all() and gap > far > 0:
                 return int(row)
     return None
+
+
+def check_against_dates(line: Timeline, time: str, columns: list[str], starts: np.ndarray) -> None:
+    """A column named "hours" may be each day's hours, and no clock at all."""
+    sheet = line.sheet
+    for name in columns:
+        steps = np.empty(0)
+        if holds_dates(sheet, name) or (has_role(name, "time") and "date" in plain(name)):
+            with suppress(DataError):  # these dates are not used, so they need not be readable
+                days = read_clock(sheet, name, DATES)[0][line.order]
+                steps = np.diff(days)[(line.new_time & ~starts)[1:]]
+        if np.count_nonzero(steps < 0) > 0.1 * len(steps):
+            raise DataError(
+                f"{sheet.source}: {time!r} and {name!r} put the rows in different orders. "
+                "Name the time column with `--time`."
+            )

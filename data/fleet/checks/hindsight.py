@@ -14,15 +14,15 @@ from jaxtyping import Bool, Float
 
 from ...files.dates import digits_format
 from ...files.names import plain
-from ..fleet import Aside, Fleet
+from ..fleet import ExcludedColumn, Fleet
 
-FINAL_LIFE = Aside(
+FINAL_LIFE = ExcludedColumn(
     "gives each life's final length, or its end, on every row", leaks=True, sure=False
 )
-FINAL_STATUS = Aside(
+FINAL_STATUS = ExcludedColumn(
     "says on every row whether the life will end in failure", leaks=True, sure=False
 )
-UNIT_NAME = Aside("is another name for the unit", leaks=True, sure=False)
+UNIT_NAME = ExcludedColumn("is another name for the unit", leaks=True, sure=False)
 MOST_LIVES = 1000  # all pairs of them are compared
 OUT_OF_ORDER = 0.1  # of those pairs; a rank correlation of about 0.95
 CORRELATION = 0.95
@@ -37,7 +37,7 @@ _OF_FAILURE = re.compile("fail|dead|died|broke|scrap|censor|surviv|outcome")
 PerLife = Float[np.ndarray, " lives"]
 
 
-def find_hindsight(fleet: Fleet) -> dict[str, Aside]:
+def find_hindsight(fleet: Fleet) -> dict[str, ExcludedColumn]:
     found = {}
     rows = slice(None, None, 1 + len(fleet.time) // 20_000)
     for name, values in zip(fleet.columns, fleet.readings.T, strict=True):

@@ -1,0 +1,1 @@
+"""The last stage: does the reading agree with the rest of the file?"""
