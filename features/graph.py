@@ -11,7 +11,8 @@ END = 2**62  # of a slice that runs to the end
 
 OPERATORS = {  # for NumPy's functions
     "add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div", "exp": "Exp", "log": "Log",
-    "absolute": "Abs", "maximum": "Max", "minimum": "Min",
+    "absolute": "Abs", "maximum": "Max", "minimum": "Min", "sqrt": "Sqrt", "tanh": "Tanh",
+    "matmul": "MatMul", "isnan": "IsNaN",
 }  # fmt: skip
 
 Operand = Union["Value", np.ndarray, float, Sequence[float]]
@@ -49,9 +50,12 @@ class Value:
     def __array__(self) -> np.ndarray:
         raise TypeError("A graph's value holds no numbers.")
 
-    def __getitem__(self, index: tuple[EllipsisType, slice]) -> "Value":
-        """Only `value[..., start:stop]`."""
-        return self.cut(-1, index[1].start or 0, END if index[1].stop is None else index[1].stop)
+    def __getitem__(self, index: tuple[EllipsisType, slice | np.ndarray]) -> "Value":
+        """Only along the last axis: `value[..., start:stop]` or `value[..., columns]`."""
+        columns = index[1]
+        if isinstance(columns, slice):
+            return self.cut(-1, columns.start or 0, END if columns.stop is None else columns.stop)
+        return self.take(-1, columns)
 
     def op(self, kind: str, *others: Operand, **attributes: object) -> "Value":
         """Any ONNX operator, with this as its first input."""
@@ -67,45 +71,67 @@ class Value:
         """It keeps the axis, with a size of 1."""
         return self.op("ReduceSum", [axis])
 
-    def trailing_sum(self, count: int) -> "Value":
-        """Of (time, batch, …): at each step, the sum over the last `count`."""
-        total = self.op("CumSum", 0)
-        return total - total.op("Pad", [count, 0, 0, 0, 0, 0]).cut(0, 0, -count)
+    def squeeze(self, axis: int) -> "Value":
+        return self.op("Squeeze", [axis])
 
     def to(self, kind: int) -> "Value":
         return self.op("Cast", to=kind)
 
     def clip(self, low: Operand, high: Operand) -> "Value":
-        return self.op("Max", low).op("Min", high)
+        """NaN stays NaN, as in NumPy. ONNX does not promise that of Max and Min."""
+        return (self < low).where(low, (self > high).where(high, self))
 
     def where(self, chosen: Operand, otherwise: Operand) -> "Value":
         return self.op("Where", chosen, otherwise)
-
-    def without_nan(self) -> tuple["Value", "Value"]:
-        """This with 0 for NaN, and a mask that is 1 where it was a number."""
-        missing = self.op("IsNaN")
-        return missing.where(0.0, self), missing.op("Not").to(DOUBLE)
 
 
 Either = TypeVar("Either", np.ndarray, Value)
 
 
-def where(condition: Either, chosen: Either, otherwise: float) -> Either:  # noqa: UP047
+def where(condition: Either, chosen: Either | float, otherwise: Either | float) -> Either:  # noqa: UP047
     if isinstance(condition, Value):
         return condition.where(chosen, otherwise)
     return np.where(condition, chosen, otherwise)
 
 
+def fill_missing[A: (np.ndarray, Value)](x: A) -> tuple[A, A]:
+    """x with 0 for NaN, and a mask that is 1 where it was a number."""
+    missing = np.isnan(x)
+    return where(missing, 0.0, x), where(missing, 0.0, 1.0)
+
+
+def join[A: (np.ndarray, Value)](parts: Sequence[A]) -> A:
+    """Side by side, along the last axis."""
+    if isinstance(parts[0], Value):
+        return parts[0].graph.op("Concat", *parts, axis=-1)
+    return np.concatenate(parts, axis=-1)
+
+
+def expand[A: (np.ndarray, Value)](x: A, axis: int) -> A:
+    """With a new axis of size 1."""
+    return x.op("Unsqueeze", [axis]) if isinstance(x, Value) else np.expand_dims(x, axis)
+
+
+def stack[A: (np.ndarray, Value)](parts: Sequence[A], axis: int = -1) -> A:
+    """Along a new axis."""
+    if isinstance(parts[0], Value):
+        return parts[0].graph.op("Concat", *(expand(part, axis) for part in parts), axis=axis)
+    return np.stack(parts, axis)
+
+
 def interpolate(table: np.ndarray, position: Either) -> Either:  # noqa: UP047
     """A table between its entries, at positions from 0. Past its ends it is flat."""
-    position, slope = position.clip(0.0, len(table) - 1.0), np.diff(table, append=table[-1])
+    position = position.clip(0.0, len(table) - 1.0)
+    slope = np.diff(table, axis=0, append=table[-1:])
     if isinstance(position, Value):
         below = position.op("Floor")
         start, rise = (position.graph.op("Gather", a, below.to(INTEGER)) for a in (table, slope))
     else:
         below = np.floor(position)
         index = below.astype(np.intp)
-        start, rise = table.take(index), slope.take(index)
+        start, rise = table.take(index, axis=0), slope.take(index, axis=0)
+    if table.ndim > 1:  # the table's columns take the place of the position's last axis
+        start, rise = start.squeeze(-2), rise.squeeze(-2)
     return start + rise * (position - below)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from .graph import DOUBLE, Value
+from .graph import DOUBLE, Value, fill_missing
 from .scaling import Scaler, Table, replace_outliers
 
 MAX_REGIMES = 12  # twice as many as C-MAPSS has; each count tried costs a k-means
@@ -141,13 +141,13 @@ class Regimes:
         z[outside > self.absurd] = np.nan
         return Scaled(z.clip(self.low, self.high), outside > self.strange, new_regime)
 
-    def onnx(self, readings: Value) -> tuple[Value, Value]:
-        """`transform` on (time, batch, columns): z, and a mask that is 0 where z would be NaN."""
-        x, present = readings.take(2, self.sensors).without_nan()
+    def onnx(self, readings: Value) -> Value:
+        """`transform`'s z, on (time, batch, columns)."""
+        x = readings[..., self.sensors]
         z = (x - self.offset[0]) * self.gain[0]
         if self.settings.size:
             scaler = self.setting_scaler
-            raw, given = readings.take(2, self.settings).without_nan()
+            raw, given = fill_missing(readings[..., self.settings])
             s = scaler.transform(raw)
             apart = (s.op("Unsqueeze", [2]) - self.centres) * given.op("Unsqueeze", [2])
             squares = (apart * apart).op("ReduceSum", [3], keepdims=0)
@@ -169,10 +169,10 @@ class Regimes:
             unknown = (squares.op("ReduceMin", [2]) > radius * radius) | (fixed_moved.sum() > 0.0)
             if len(self.centres) > 1:
                 unknown = unknown | (given.sum() < 0.5)
-            present = unknown.where(0.0, present)
+            z = unknown.where(np.nan, z)
         margin = self.absurd * (self.high - self.low)
         absurd = (z < self.low - margin) | (z > self.high + margin)
-        return z.clip(self.low, self.high), absurd.where(0.0, present)
+        return absurd.where(np.nan, z.clip(self.low, self.high))
 
 
 def _nearest(

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from jaxtyping import Float
 
+from ..pca import PCA
 from .graph import Either
 
 Table = Float[np.ndarray, "rows columns"]
@@ -55,3 +56,10 @@ def replace_outliers(x: Table) -> Table:
     low, median, high = np.nanquantile(x, [BULK[0], 0.5, BULK[1]], axis=0, method="nearest")
     fence = FENCE * (high - low)
     return np.where((x >= low - fence) & (x <= high + fence), x, median)
+
+
+def fit_pca(x: Table, components: float | None) -> PCA | None:
+    """`components` is a count or a share of the variance. A narrow table keeps all its columns."""
+    if components is None:
+        return None
+    return PCA.fit(x, components if components < 1 else min(int(components), x.shape[1]))

@@ -11,7 +11,8 @@ from msgspec import Meta
 
 from ..data.fleet.fleet import Fleet
 from ..errors import DataError
-from ..features.graph import DOUBLE, Value
+from ..features.graph import DOUBLE, Value, fill_missing
+from ..features.past import Past
 from ..features.regimes import Regimes
 from ..features.scaling import Table, inverse_spread
 from .chart import Chart, Distances
@@ -90,7 +91,11 @@ class Normal:
     def seen(self, fleet: Fleet) -> list[Table]:
         """Each view of each row."""
         z = self.scaled(fleet)
-        return self.views.transform(z, fleet.position) if self.views else [np.nan_to_num(z)]
+        return (
+            self.views.transform(z, Past.of(fleet))
+            if self.views
+            else [np.nan_to_num(z)]
+        )
 
     def distances(self, fleet: Fleet, seen: list[Table]) -> Distances:
         found = np.column_stack([c.distance(x) for c, x in zip(self.charts, seen, strict=True)])
@@ -100,10 +105,11 @@ class Normal:
 
     def onnx(self, readings: Value) -> tuple[list[Value], Value]:
         """`distances` on (time, batch, columns), and how many sensors each row has."""
-        z, present = self._scaling.onnx(readings)
+        z, past = self._scaling.onnx(readings), Past.in_graph(readings)
+        filled, present = fill_missing(z)
         if not self.views:
-            return [self.charts[0].onnx(z * present)], present.sum()
-        seen, settled = self.views.onnx(z, present)
+            return [self.charts[0].onnx(filled)], present.sum()
+        seen, settled = self.views.transform(z, past), self.views.settled(past.position)
         fleet, *own = (chart.onnx(x) for chart, x in zip(self.charts, seen, strict=True))
         return [fleet / (settled * (self.settled_margin - 1) + 1.0), *own], present.sum()
 

@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
-from jaxtyping import Float, Int
 from msgspec import Meta
 
-from ..features.graph import DOUBLE, Value
-from ..features.scaling import Table
+from ..features.graph import Value, fill_missing, where
+from ..features.past import Past, mean_of
 
 SPIKE = 6.0  # deviations at which a reading is cut before it enters a mean, which it would own
 
@@ -26,39 +25,19 @@ class Views:
     span: Rows  # of the gradual view
     spike: Annotated[float, Meta(gt=0)] = SPIKE
 
-    def transform(self, z: Table, position: Int[np.ndarray, " rows"]) -> list[Table]:
-        """`z` is NaN where missing, and holds each life's rows in order, at `position` from 0."""
-        present, z = ~np.isnan(z), np.nan_to_num(z)
-        row = np.arange(len(z))
-        first = row - position
+    def transform[A: (np.ndarray, Value)](self, z: A, past: Past[A]) -> list[A]:
+        """`z` is NaN where a reading is missing."""
+        z, present = fill_missing(z)
         # Until the baseline is complete, a row is held against the rows before it.
-        early = first + np.minimum(position, self.baseline)
-        count = _sums(present, first, early)
-        mean = _sums(z.clip(-self.spike, self.spike), first, early) / np.maximum(count, 1)
+        total, count = (
+            past.first_sum(x, self.baseline) - where(past.position < self.baseline - 0.5, x, 0.0)
+            for x in (z.clip(-self.spike, self.spike), present)
+        )
         # A mean of n rows adds 1 / n to the variance. With none, nothing is known.
-        sudden = (z - mean) * np.sqrt(count / (count + 1)) * present
-        latest = np.maximum(row + 1 - self.span, first)
-        return [z, sudden, _sums(sudden.clip(-self.spike, self.spike), latest, row + 1) / self.span]
+        sudden = (z - mean_of(total, count)) * np.sqrt(count / (count + 1.0)) * present
+        latest = past.latest_sum(sudden.clip(-self.spike, self.spike), self.span)
+        return [z, sudden, latest / float(self.span)]
 
-    def settled(self, position: Int[np.ndarray, " rows"]) -> Float[np.ndarray, " rows"]:
+    def settled[A: (np.ndarray, Value)](self, position: A) -> A:
         """The share of the baseline that is complete."""
-        return np.minimum(position / self.baseline, 1)
-
-    def onnx(self, z: Value, present: Value) -> tuple[list[Value], Value]:
-        """`transform` and `settled` on (time, batch, sensors)."""
-        z = z * present
-        position = (present.cut(2, 0, 1) * 0.0 + 1.0).op("CumSum", 0, exclusive=1)
-        early = present * (position < self.baseline - 0.5).to(DOUBLE)
-        count = early.op("CumSum", 0, exclusive=1)
-        total = (z.clip(-self.spike, self.spike) * early).op("CumSum", 0, exclusive=1)
-        sudden = (z - total / count.op("Max", 1.0)) * (count / (count + 1.0)).op("Sqrt") * present
-        latest = sudden.clip(-self.spike, self.spike).trailing_sum(self.span)
-        settled = (position / float(self.baseline)).op("Min", 1.0)
-        return [z, sudden, latest / float(self.span)], settled
-
-
-def _sums(x: np.ndarray, start: Int[np.ndarray, " rows"], stop: Int[np.ndarray, " rows"]) -> Table:
-    """x[start:stop].sum(axis=0) for each pair."""
-    running = np.zeros((len(x) + 1, x.shape[1]))
-    np.cumsum(x, axis=0, out=running[1:])
-    return running[stop] - running[start]
+        return (position / float(self.baseline)).clip(0.0, 1.0)

@@ -17,6 +17,7 @@ from ..data.fleet.fleet import Fleet
 from ..data.splits import Folds
 from ..errors import SettingError
 from ..features.graph import DOUBLE, FLOAT, Either, Value
+from ..features.past import Past
 from ..models import export
 from ..models.notes import Note
 from ..rul.curves import Curves
@@ -148,7 +149,8 @@ class LogNormalHistory(Streaming[HistoryRecipe]):
 
         lives, ensemble = self.distribution, self.ensemble
         age, readings = rows[..., :1], rows[..., 1:]
-        x = self.features.onnx(age, *self.features.onnx_scale(readings))
+        z, past = self.features.scale(readings), Past.in_graph(age)
+        x = self.features.transform(age, z, past)
         outputs = [export.network(x, ensemble, k, True) for k in range(ensemble.members)]
         mu = export.mean([y[..., :1] for y in outputs])
         sigma = export.mean([y[..., 1:].op("Softplus") for y in outputs])
@@ -161,4 +163,4 @@ class LogNormalHistory(Streaming[HistoryRecipe]):
             shares["lower"] = lives.from_log(mu - half).op("Min", shares["rul"])
             shares["upper"] = lives.from_log(mu + half).op("Max", shares["rul"])
         answers = {name: share * self.cap for name, share in shares.items()}
-        return answers, *self.onnx_unusable(readings)
+        return answers, *self.unusable(readings, z, past)

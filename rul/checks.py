@@ -14,7 +14,8 @@ from msgspec import Meta
 
 from ..data.fleet.fleet import Fleet
 from ..errors import DataError
-from ..features.graph import DOUBLE, Value
+from ..features.graph import Value, where
+from ..features.past import Past
 from ..models.notes import Note
 from .forecast import Rows
 from .metrics import Values
@@ -30,18 +31,6 @@ FINE, COARSE = 6.0, 20.0
 STEP_ROOM, ODD_STEPS = 2.0, 0.02
 MIN_STUCK = 8  # equal readings in turn; fewer happen by chance to a coarse sensor
 NEVER_STUCK = np.iinfo(np.int32).max
-
-
-def latest_mean(fleet: Fleet, rows: Rows, values: np.ndarray) -> Values:
-    """Of one value for each row of the fleet: the mean over the LATEST up to each of `rows`."""
-    back = np.arange(LATEST)[:, None]
-    inside = back <= fleet.position[rows]
-    return (values[rows - back * inside] * inside).sum(axis=0) / inside.sum(axis=0)
-
-
-def onnx_mean(values: Value) -> Value:
-    """`latest_mean` at every row of (time, batch, 1)."""
-    return values.trailing_sum(LATEST) / (values * 0.0 + 1.0).trailing_sum(LATEST)
 
 
 def any_recent(fleet: Fleet, flags: np.ndarray) -> np.ndarray:
@@ -79,24 +68,19 @@ class TimeLimits:
             )
 
     def checks(self, fleet: Fleet, rows: Rows) -> list[Note]:
-        age, fits = (
-            fleet.age[rows],
-            (fleet.elapsed >= self.shortest) & (fleet.elapsed <= self.longest),
-        )
-        odd_age = (age > self.age) | (age < 0)
-        odd_steps = (fleet.position[rows] > 0) & (latest_mean(fleet, rows, fits) == 0)
+        odd_age, odd_steps = self.odd(fleet.age[:, None], Past.of(fleet, rows))
         return [
-            Note("no estimate: its age is far outside training's", odd_age, withholds=True),
-            Note("no estimate: its time steps are unlike training's", odd_steps, withholds=True),
+            Note("no estimate: its age is far outside training's", odd_age[:, 0], withholds=True),
+            Note("no estimate: its time steps are unlike training's", odd_steps[:, 0], withholds=True),
         ]
 
-    def onnx(self, age: Value) -> Value:
-        """Where `checks` withholds the estimate."""
-        elapsed = age - age.cut(0, 0, 1).op("Concat", age.cut(0, 0, -1), axis=0)
-        later = (age * 0.0 + 1.0).op("CumSum", 0) > 1.5
-        odd = (elapsed < self.shortest) | (elapsed > self.longest)
-        fitting = (later & odd.op("Not")).to(DOUBLE).trailing_sum(LATEST)
-        return (age > self.age) | (age < 0.0) | (later & (fitting < 0.5))
+    def odd[A: (np.ndarray, Value)](self, age: A, past: Past[A]) -> tuple[A, A]:
+        """Is the age outside the limits? Are all of the latest steps?"""
+        elapsed = age - past.previous(age)
+        fits = (elapsed > self.shortest * (1 - 1e-9)) & (elapsed < self.longest * (1 + 1e-9))
+        none_fits = past.latest_sum(where(fits, 1.0, 0.0), LATEST) < 0.5
+        age = past.at(age)
+        return (age > self.age) | (age < 0.0), (past.at(past.position) > 0.5) & none_fits
 
 
 def _runs(fleet: Fleet, column: int) -> Int[np.ndarray, " rows"]:

@@ -20,6 +20,7 @@ from ..data.options import Format
 from ..data.splits import Folds, hold_out
 from ..errors import SettingError
 from ..features.graph import Graph, Value
+from ..features.past import Past
 from ..features.scaling import inverse_spread
 from ..models.export import declare_rows
 from ..models.method import Figures, Method
@@ -341,7 +342,8 @@ class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
         rows = declare_rows(graph, self.schema)
         graph.metadata |= {"cap": f"{self.cap:g}", "level": f"{self.ask(level=level).level:g}"}
         answers, withheld, marked = self.onnx(rows, level)
-        withheld |= self.limits.onnx(rows[..., :1])
+        odd_age, odd_steps = self.limits.odd(rows[..., :1], Past.in_graph(rows))
+        withheld |= odd_age | odd_steps
         for name, value in answers.items():
             graph.output(name, withheld.where(np.nan, value).take(2, 0).take(0, -1), ["batch"])
         if self.GIVES_CURVES:  # the others read only the last window

@@ -14,7 +14,8 @@ from ..data.splits import Folds, hold_out
 from ..data.windows import window_rows
 from ..errors import DataError, TrainingError
 from ..features.graph import DOUBLE, Value
-from ..features.scaling import Scaler
+from ..features.scaling import Scaler, fit_pca
+from ..features.past import Past
 from ..models import export
 from ..models.notes import Note
 from ..pca import PCA
@@ -24,8 +25,7 @@ from ..training import Task
 from ..training.sealed import Tensors
 from ..training.task import Losses
 from .censoring import Outcomes
-from .checks import any_recent, latest_mean, onnx_mean
-from .components import fit_pca
+from .checks import LATEST, any_recent
 from .forecast import Estimate, Question, Rows
 from .method import RECIPES, LifeMethod, LifeRecipe
 from .metrics import piecewise_linear, squared_error
@@ -177,7 +177,8 @@ class Windowed(LifeMethod[WindowRecipe]):
         refuse_gaps(fleet, self.schema.step, self.recipe.name)
         scaled = self.scaler.transform(paper_columns(fleet))
         far = np.abs(scaled[:, 1:] - 0.5) > 0.5 + OOD_MARGIN
-        unusable = latest_mean(fleet, rows, far.any(axis=1)) > 0.5
+        any_far = far.any(axis=1, keepdims=True).astype(float)
+        unusable = Past.of(fleet, rows).latest_mean(any_far, LATEST)[:, 0] > 0.5
         return Estimate(
             self._read(fleet, self._project(scaled), rows),
             checks=[
@@ -210,7 +211,8 @@ class Windowed(LifeMethod[WindowRecipe]):
         x = (x - self.projection.mean) @ self.projection.components.T if self.projection else x
         y = export.mean([export.network(x, ensemble, k, False) for k in range(ensemble.members)])
         far = (self.scaler.transform(rows)[..., 1:] - 0.5).op("Abs") > 0.5 + OOD_MARGIN
-        unusable = onnx_mean(far.to(DOUBLE).op("ReduceMax", [2])) > 0.5
+        any_far = far.to(DOUBLE).op("ReduceMax", [2])
+        unusable = Past.in_graph(rows).latest_mean(any_far, LATEST) > 0.5
         return {"rul": (y * self.label_scale).clip(0.0, self.cap)}, unusable, unusable
 
     @property

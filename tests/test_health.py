@@ -11,6 +11,7 @@ from wearcast.data.fleet.reading import read_fleet
 from wearcast.data.simulate import RATE
 from wearcast.data.simulate.gears import drifting
 from wearcast.errors import DataError, ModelFileError, SettingError
+from wearcast.features.past import Past
 from wearcast.gearbox import FaultClassifier
 from wearcast.health import HealthMonitor
 from wearcast.health.chart import Chart
@@ -43,7 +44,8 @@ def test_the_chart_is_the_mahalanobis_distance():
 
 def test_the_views_by_pandas():
     z = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 2)))
-    _, sudden, gradual = Views(5, 4).transform(np.vstack([z + 3, z]), np.tile(np.arange(30), 2))
+    past = Past(np.tile(np.arange(30), 2)[:, None])
+    _, sudden, gradual = Views(5, 4).transform(np.vstack([z + 3, z]), past)
     n = np.minimum(np.arange(30), 5)
     own = z - z[:5].expanding().mean().shift().reindex(z.index).ffill().fillna(z[:5].mean())
     own[5:] = z[5:] - z[:5].mean()

@@ -11,7 +11,8 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from ...data.fleet.fleet import Fleet
-from ...features.graph import DOUBLE, Value
+from ...features.graph import DOUBLE, FLOAT, Value
+from ...features.past import Past
 from ...features.scaling import Table
 from ...models import export
 from ...training import Ensemble
@@ -20,11 +21,11 @@ from ..curves import Curves, Grid
 from ..forecast import Rows
 from ..metrics import Times, Values
 from .calibration import Calibration, pool
+from .features import Features
 from .forest import Forest
 from .mixture import Mixture
 from .signs import Sign
 from .trends import Trends
-from .wear import WearFeatures
 from .weights import AGE_ALONE, Weights
 
 CURVE_ROWS = 1024  # whose curves stay in a core's cache
@@ -34,7 +35,7 @@ CURVE_ROWS = 1024  # whose curves stay in a core's cache
 class Member:
     """What was fitted without one fold of the units, besides a network."""
 
-    features: WearFeatures
+    features: Features
     trends: Trends | None = None
     forest: Forest | None = None
 
@@ -66,9 +67,9 @@ class Blend:
         for member in self.members if self.weights != AGE_ALONE else ():
             z = member.features.scale(fleet.readings)
             if self.weights.networks:
-                x.append(member.features.transform(fleet, z))
+                x.append(member.features.inputs(fleet, z))
             if member.trends:
-                trends.append(member.trends.transform(fleet, z, rows))
+                trends.append(member.trends.inputs(fleet, z, rows))
         return x, trends
 
     def curves(self, evidence: Evidence, age_alone: AgeAlone, times: Times) -> Iterator[Curves]:
@@ -106,17 +107,21 @@ class Blend:
         blind: Value,
         scaled: Value,
     ) -> Value:
-        """`curves` on the grid, from (time, batch, …). `scaled` is 0 where a reading is missing."""
+        """`curves` on the grid, from (time, batch, …)."""
         weights, times = self.weights, self._with_middle(self.grid.times)
         by_age, matrix, means = age_alone.failed_by(age, times), self.grid.interpolation(times), []
         for k, member in enumerate(self.members):
-            mean, (z, present) = by_age * weights.age, member.features.onnx_scale(readings)
+            mean, z, past = (
+                by_age * weights.age,
+                member.features.scale(readings),
+                Past.in_graph(age),
+            )
             if weights.networks:
-                x = member.features.onnx(age, z, present)
+                x = member.features.transform(age, z, past)
                 outputs = export.network(x, ensemble, k, True).to(DOUBLE)
                 mean += self.mixture.failed_by(outputs, times / self.grid.cap) * weights.networks
             if member.forest and member.trends:
-                trees = member.forest.onnx(member.trends.onnx(age, z, present))
+                trees = member.forest.onnx(member.trends.transform(age, z, past).to(FLOAT))
                 mean += trees @ (weights.forest * matrix)
             means.append(mean)
         pooled = pool(means)

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from ...features.graph import DOUBLE, Operand, Value
+from ...features.graph import Value, join
 from ...features.regimes import Regimes
 from ...features.scaling import ROUNDING, Table
 
@@ -83,23 +83,11 @@ class Direct:
         """The column behind each output."""
         return np.concatenate([self.numbers, self.texts])
 
-    def transform(self, readings: Table) -> Float[np.ndarray, "rows outputs"]:
+    def transform[A: (np.ndarray, Value)](self, readings: A) -> A:
         """NaN where a reading is missing. A text that training never saw raises no flag."""
-        x, text = readings[:, self.numbers].clip(self.low, self.high), readings[:, self.texts]
-        flags = np.where(np.isnan(text), np.nan, text == self.codes)
-        return np.hstack([np.arcsinh((x - self.rest) / self.unit), flags]) * self.gain
-
-    def onnx(self, readings: Value) -> tuple[Value, Value]:
-        """`transform` on (time, batch, columns), and a mask that is 0 where it would be NaN."""
-        x, present = readings.take(2, self.columns).without_nan()
-        count = len(self.numbers)
-        parts: list[Operand] = []
-        if count:
-            numbers = x[..., :count].clip(self.low, self.high)
-            parts.append(np.arcsinh((numbers - self.rest) / self.unit))
-        if self.texts.size:
-            parts.append(((x[..., count:] - self.codes).op("Abs") < 0.5).to(DOUBLE))
-        return x.graph.op("Concat", *parts, axis=2) * self.gain, present
+        x = readings[..., self.numbers].clip(self.low, self.high)
+        flags = 1.0 - np.abs(readings[..., self.texts] - self.codes).clip(0.0, 1.0)
+        return join([np.arcsinh((x - self.rest) / self.unit), flags]) * self.gain
 
 
 def _bypasses(

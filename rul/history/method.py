@@ -19,6 +19,7 @@ from ...data.splits import Folds
 from ...data.windows import round_up
 from ...errors import SettingError
 from ...features.graph import Value
+from ...features.past import Past
 from ...features.regimes import Scaled
 from ...models.method import Figures
 from ...models.notes import Note
@@ -27,7 +28,7 @@ from ...training.sealed import Tensors
 from ..curves import Curves, Grid
 from ..forecast import LEVEL, Estimate, Question, Rows
 from ..method import in_parts
-from .baseline import Baseline
+from .trends import Baseline
 from .blend import Blend, Evidence, Member
 from .calibration import MIN_FAILURES, Calibration
 from .drivers import effects
@@ -38,7 +39,7 @@ from .recipe import HistoryRecipe
 from .signs import fit_signs
 from .stacking import fit_age, stack
 from .streaming import Streaming
-from .wear import WearFeatures
+from .features import Features
 from .weights import AGE_ALONE, HORIZONS, QUARTER
 
 WIDTH_STEPS = 4, 8  # fleets of about one width then share a compiled program
@@ -65,9 +66,9 @@ class History(Streaming[HistoryRecipe]):
         cap = cls.choose_cap(data, recipe)
         recipe, grid = recipe.sized(data, cap), Grid.fit(data, cap)
 
-        def fit(fleet: Fleet) -> WearFeatures:
+        def fit(fleet: Fleet) -> Features:
             baseline = Baseline.fit(fleet, recipe.baseline, cap)
-            return WearFeatures.fit(fleet, baseline, recipe.components, recipe.floor)
+            return Features.fit(fleet, baseline, recipe.components, recipe.floor)
 
         whole = fit(data)
         own = [fit(data.lives(fold != k)) if k in fold else whole for k in range(recipe.members)]
@@ -172,7 +173,7 @@ class History(Streaming[HistoryRecipe]):
         return self.member_inputs(fleet, 0)
 
     def member_inputs(self, life: Fleet, member: int) -> Float[np.ndarray, "rows inputs"]:
-        return self.blend.members[member % len(self.blend.members)].features.transform(life)
+        return self.blend.members[member % len(self.blend.members)].features.inputs(life)
 
     @property
     def grid(self) -> Grid:  # type: ignore[override]
@@ -220,16 +221,16 @@ class History(Streaming[HistoryRecipe]):
 
     def onnx(self, rows: Value, level: float) -> tuple[dict[str, Value], Value, Value]:
         age, readings = rows[..., :1], rows[..., 1:]
-        unusable, rejected = self.onnx_unusable(readings)
-        z, present = self.features.onnx_scale(readings)
-        curves = self.blend.onnx(age, readings, self.ensemble, self.by_age, unusable, z * present)
+        z = self.features.scale(readings)
+        unusable, rejected = self.unusable(readings, z, Past.in_graph(age))
+        curves = self.blend.onnx(age, readings, self.ensemble, self.by_age, unusable, z)
         answers = self.grid.summary(curves, level, self.at_cap)
         if self.why_no_interval(level):
             answers = {"rul": answers["rul"]}
         return answers, age < 0.0, unusable | rejected
 
 
-def column_notes(fleet: Fleet, features: WearFeatures) -> list[str]:
+def column_notes(fleet: Fleet, features: Features) -> list[str]:
     """Which columns are of no use, and which have spikes."""
     used = {*features.columns, *features.regimes.settings}
     unused = [repr(name) for k, name in enumerate(fleet.columns) if k not in used]

@@ -17,15 +17,14 @@ from ...rnn.noise import INPUT_STREAM, Seeds, approximate_normal, bits
 from ...training import Task
 from ...training.task import Losses
 from ..censoring import Outcomes
-from ..components import NOISE
 from ..curves import Grid
 from ..metrics import squared_error
 from ..packing import Draw, packed_length
-from .baseline import CONTEXT
 from .excerpts import partial_copies
+from .features import NOISE, Features
 from .mixture import OUTPUTS, Mixture
 from .recipe import HistoryRecipe, epoch_rows
-from .wear import WearFeatures
+from .trends import CONTEXT
 
 PARTIAL_ROWS = 40_000  # of whole histories, that a member's excerpts are cut from
 # The data is padded to a multiple of these, so that refits share a compiled program.
@@ -106,7 +105,7 @@ def _group_lasso(network: Network, weight: Float[np.ndarray, " width"]) -> Array
 def history_task(
     fleet: Fleet,
     fold: Folds,
-    features: list[WearFeatures],
+    features: list[Features],
     recipe: HistoryRecipe,
     grid: Grid,
     rng: np.random.Generator,
@@ -149,12 +148,10 @@ def history_task(
     )
 
 
-def _label(
-    copy: Fleet, features: WearFeatures, whole: Outcomes, cap: float, start: int
-) -> Labelled:
+def _label(copy: Fleet, features: Features, whole: Outcomes, cap: float, start: int) -> Labelled:
     left, known = copy.remaining, copy.known[copy.life]
     return Labelled(
-        features.transform(copy),
+        features.inputs(copy),
         (left / cap).astype(np.float32),
         known,
         whole.weights_of(left, known, cap).astype(np.float32),
@@ -162,7 +159,7 @@ def _label(
     )
 
 
-def _noisiness(x: np.ndarray, fleet: Fleet, features: WearFeatures) -> Float[np.ndarray, " width"]:
+def _noisiness(x: np.ndarray, fleet: Fleet, features: Features) -> Float[np.ndarray, " width"]:
     """Added noise would throw away what a precise sensor knows.
 
     White noise of variance σ² makes successive changes have a covariance of −σ². A trend does not.
@@ -178,7 +175,7 @@ def _noisiness(x: np.ndarray, fleet: Fleet, features: WearFeatures) -> Float[np.
     return noisiness.astype(np.float32)
 
 
-def _steady(features: WearFeatures) -> Float[np.ndarray, " width"]:
+def _steady(features: Features) -> Float[np.ndarray, " width"]:
     steady = np.ones(features.width, np.float32)
     if features.direct:
         steady[features.wear_width + np.flatnonzero(features.direct.alarms)] = 0

@@ -17,8 +17,8 @@ from ...features.scaling import Table
 from ..censoring import Outcomes
 from ..curves import Curves, Grid
 from .forest import leaf_curves
+from .features import Features
 from .held import Held
-from .wear import WearFeatures
 from .weights import is_gain
 
 SOON = 0.25  # caps
@@ -74,13 +74,13 @@ class Sign:
         return (self.side * z[:, [self.column]] > self.threshold) * (self.floor @ matrix)
 
     def onnx(self, z: Value, matrix: Float[np.ndarray, "grid times"]) -> Value:
-        """`floors`, for z with 0 where a reading is missing."""
+        """`floors` on (time, batch, columns)."""
         shows = z[..., self.column : self.column + 1] * self.side > self.threshold
         return shows.to(DOUBLE) * (self.floor @ matrix)
 
 
 def fit_signs(
-    fleet: Fleet, features: WearFeatures, held: Held, curves: Curves
+    fleet: Fleet, features: Features, held: Held, curves: Curves
 ) -> tuple[tuple[Sign, ...], Curves]:
     """The signs that come true on held-out units, and the held-out `curves` with their floors.
 

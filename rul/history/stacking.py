@@ -18,10 +18,10 @@ from ..curves import Curves
 from .blend import Blend, Member
 from .calibration import Calibration
 from .excerpts import excerpt
+from .features import Features
 from .forest import TREE_ROWS, Forest
 from .held import HELD_ROWS, Held
 from .trends import Trends
-from .wear import WearFeatures
 from .weights import AGE_ALONE, HORIZONS, MIDDLE, Weights, choose_weights, is_gain, unit_scores
 
 SHARPNESS, TIMETABLE = (1, 4, 16), 8  # of age's kernel; and the failures that can show a timetable
@@ -128,7 +128,7 @@ class _Grower:
         self,
         fleet: Fleet,
         trained: np.ndarray,
-        features: WearFeatures,
+        features: Features,
         held: Held,
         member: int,
         rng: np.random.Generator,
@@ -139,7 +139,7 @@ class _Grower:
         )
         copies = [(own, z[trained[fleet.life]]), (late, features.scale(late.readings))]
         self.trends, self.grid, self.rng = Trends.fit(*copies[0]), held.grid, rng
-        self.asked = self.trends.transform(fleet, z, held.rows[held.member == member])
+        self.asked = self.trends.inputs(fleet, z, held.rows[held.member == member])
         x, parts = [], []
         for copy, scaled in copies:
             outcomes = Outcomes.of(copy)
@@ -147,7 +147,7 @@ class _Grower:
             rows, drawn = outcomes.sample(
                 outcomes.chances(int(2 * HELD_ROWS * share), self.grid.cap), rng
             )
-            x.append(self.trends.transform(copy, scaled, rows))
+            x.append(self.trends.inputs(copy, scaled, rows))
             parts.append(drawn)
         self.x, self.outcomes = np.concatenate(x), Outcomes.join(parts)
 

@@ -14,17 +14,18 @@ from msgspec import Meta
 
 from ...data.fleet.fleet import Fleet
 from ...features.graph import Value
+from ...features.past import Past
 from ...features.regimes import Scaled
 from ...features.scaling import Table
 from ...models.method import Figures
 from ...models.notes import Note
 from ...pca import PCA
 from ...training.sealed import Tensors
-from ..checks import MIN_STUCK, NEVER_STUCK, RECENT, any_recent, latest_mean, onnx_mean
+from ..checks import LATEST, MIN_STUCK, NEVER_STUCK, RECENT, any_recent
 from ..forecast import Rows
 from ..method import LifeMethod, LifeRecipe
 from ..packing import read_histories
-from .wear import WearFeatures
+from .features import Features, share_seen
 
 FEW_ROWS = 0.05  # caps of history, in which no trend can show yet
 
@@ -43,7 +44,7 @@ class Streaming[R: LifeRecipe](LifeMethod[R]):
     GIVES_CURVES = True
     AGE_STANDS_IN: ClassVar[bool] = False  # for readings that cannot be used
 
-    features: WearFeatures  # fitted on all units
+    features: Features  # fitted on all units
     at_cap: float = 0.98  # counts as the cap, which the mean of a capped life never quite reaches
     # The share of its sensors that a unit's latest rows must hold, for them to be of any use.
     least_seen: Annotated[float, Meta(ge=0, le=1)] = 0.25
@@ -74,11 +75,8 @@ class Streaming[R: LifeRecipe](LifeMethod[R]):
     def screen(self, fleet: Fleet, rows: Rows) -> Screened:
         scaled = self.features.regimes.transform(fleet.readings)
         z = self.features.scale(fleet.readings, scaled)
-        lost = np.isnan(z)  # missing, or too absurd to use
-        seen = 1 - lost.sum(axis=1) / max(z.shape[1], 1)
-        unusable = latest_mean(fleet, rows, seen) < self.least_seen - 1e-9
-        rejected = (lost[rows] & ~np.isnan(fleet.readings[rows][:, self.features.columns])).any(
-            axis=1
+        unusable, rejected = (
+            flags[:, 0] for flags in self.unusable(fleet.readings, z, Past.of(fleet, rows))
         )
         instead = "estimate from age alone" if self.AGE_STANDS_IN else "no estimate"
         checks = [
@@ -91,13 +89,12 @@ class Streaming[R: LifeRecipe](LifeMethod[R]):
         ]
         return Screened(z[rows], unusable, checks, self.oddities(fleet, scaled))
 
-    def onnx_unusable(self, readings: Value) -> tuple[Value, Value]:
-        present = self.features.onnx_scale(readings)[1]
-        unusable = onnx_mean(present.op("ReduceMean", [2])) < self.least_seen - 1e-9
-        if not self.features.columns.size:
-            return unusable, unusable
-        given = readings.take(2, self.features.columns).without_nan()[1]
-        return unusable, (given - present).sum() > 0.5
+    def unusable[A: (np.ndarray, Value)](self, readings: A, z: A, past: Past[A]) -> tuple[A, A]:
+        """Do the latest rows hold too few readings? Is one of this row's too absurd to use?"""
+        columns = self.features.columns
+        seen = share_seen(z, len(columns))
+        rejected = share_seen(past.at(readings)[..., columns], len(columns)) > past.at(seen) + 1e-9
+        return past.latest_mean(seen, LATEST) < self.least_seen - 1e-9, rejected
 
     def oddities(self, fleet: Fleet, scaled: Scaled) -> Iterator[Note]:
         """What is odd about each life's recent rows."""
@@ -150,7 +147,7 @@ class Streaming[R: LifeRecipe](LifeMethod[R]):
         return replace(self, features=self.features.with_one_first_row())
 
     def inputs(self, fleet: Fleet) -> Float[np.ndarray, "rows inputs"]:
-        return self.features.transform(fleet)
+        return self.features.inputs(fleet)
 
     @property
     def pca(self) -> PCA | None:
