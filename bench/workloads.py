@@ -15,7 +15,7 @@ from ..gearbox.waveform import window_loss
 from ..models.method import METHODS
 from ..models.recipe import NetworkRecipe, Settings
 from ..rnn import Architecture
-from ..rul.packing import read_histories
+from ..rul.history.streaming import read_histories
 from ..rul.windowed import WindowLoss
 from ..training import Ensemble, Task
 from ..training.trainer import STEPS_PER_CALL, Trainer

@@ -91,11 +91,7 @@ class Normal:
     def seen(self, fleet: Fleet) -> list[Table]:
         """Each view of each row."""
         z = self.scaled(fleet)
-        return (
-            self.views.transform(z, Past.of(fleet))
-            if self.views
-            else [np.nan_to_num(z)]
-        )
+        return self.views.transform(z, Past.of(fleet)) if self.views else [np.nan_to_num(z)]
 
     def distances(self, fleet: Fleet, seen: list[Table]) -> Distances:
         found = np.column_stack([c.distance(x) for c, x in zip(self.charts, seen, strict=True)])

@@ -18,7 +18,6 @@ from ..features.graph import Value, where
 from ..features.past import Past
 from ..models.notes import Note
 from .forecast import Rows
-from .metrics import Values
 
 LATEST = 5  # rows that a check looks at: one odd row is a glitch, but five in turn are not
 RECENT = 30  # rows that a note looks at
@@ -71,7 +70,9 @@ class TimeLimits:
         odd_age, odd_steps = self.odd(fleet.age[:, None], Past.of(fleet, rows))
         return [
             Note("no estimate: its age is far outside training's", odd_age[:, 0], withholds=True),
-            Note("no estimate: its time steps are unlike training's", odd_steps[:, 0], withholds=True),
+            Note(
+                "no estimate: its time steps are unlike training's", odd_steps[:, 0], withholds=True
+            ),
         ]
 
     def odd[A: (np.ndarray, Value)](self, age: A, past: Past[A]) -> tuple[A, A]:

@@ -14,8 +14,8 @@ from ..data.splits import Folds, hold_out
 from ..data.windows import window_rows
 from ..errors import DataError, TrainingError
 from ..features.graph import DOUBLE, Value
-from ..features.scaling import Scaler, fit_pca
 from ..features.past import Past
+from ..features.scaling import Scaler, fit_pca
 from ..models import export
 from ..models.notes import Note
 from ..pca import PCA

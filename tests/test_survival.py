@@ -15,10 +15,10 @@ from wearcast.rul import censoring, evaluation
 from wearcast.rul.age import AgeAlone, suggested_cap
 from wearcast.rul.censoring import Outcomes
 from wearcast.rul.curves import Grid
-from wearcast.rul.history.calibration import Calibration
+from wearcast.rul.history.blend import Calibration
 from wearcast.rul.history.forest import Forest, leaf_curves
 from wearcast.rul.history.mixture import Mixture
-from wearcast.rul.history.weights import AGE_ALONE, choose_weights, unit_scores
+from wearcast.rul.history.out_of_fold import AGE_ALONE, choose_weights, unit_scores
 
 
 def outcomes(life, end=np.inf):

@@ -28,21 +28,19 @@ from ...training.sealed import Tensors
 from ..curves import Curves, Grid
 from ..forecast import LEVEL, Estimate, Question, Rows
 from ..method import in_parts
-from .trends import Baseline
-from .blend import Blend, Evidence, Member
-from .calibration import MIN_FAILURES, Calibration
+from .blend import MIN_FAILURES, Blend, Calibration, Evidence, Member
 from .drivers import effects
-from .held import Held
+from .features import Features
 from .mixture import OUTPUTS
 from .objective import history_task
+from .out_of_fold import AGE_ALONE, HORIZONS, QUARTER, OutOfFoldRows
 from .recipe import HistoryRecipe
 from .signs import fit_signs
 from .stacking import fit_age, stack
 from .streaming import Streaming
-from .features import Features
-from .weights import AGE_ALONE, HORIZONS, QUARTER
+from .trends import Baseline
 
-WIDTH_STEPS = 4, 8  # fleets of about one width then share a compiled program
+SMALL_WIDTH = 4  # inputs are padded to a multiple, so that fleets share compiled programs
 ONLY_AGE = (
     "On held-out units the readings were no better than age alone, so the answers come from age."
 )
@@ -73,7 +71,7 @@ class History(Streaming[HistoryRecipe]):
         whole = fit(data)
         own = [fit(data.lives(fold != k)) if k in fold else whole for k in range(recipe.members)]
         width = max(1, *(features.width for features in own))
-        width = round_up(width, WIDTH_STEPS[width > WIDTH_STEPS[0]])
+        width = round_up(width, SMALL_WIDTH if width <= SMALL_WIDTH else 2 * SMALL_WIDTH)
         failures = len(np.unique(data.unit_index[data.known]))
         members = tuple(Member(features.padded(width)) for features in own)
         calibration = Calibration.of(failures if failures >= MIN_FAILURES else None)
@@ -90,7 +88,7 @@ class History(Streaming[HistoryRecipe]):
     def fit_blend(self, data: Fleet, fold: Folds) -> Self:
         """Grow the forest, and weigh it against the networks and age on the held-out rows."""
         rng = np.random.default_rng(self.seed)
-        held = Held.draw(data, fold, self.grid, rng)
+        held = OutOfFoldRows.draw(data, fold, self.grid, rng)
         if held.failures < MIN_FAILURES:
             return self
         outputs = np.concatenate(

@@ -19,19 +19,18 @@ from ...training.task import Losses
 from ..censoring import Outcomes
 from ..curves import Grid
 from ..metrics import squared_error
-from ..packing import Draw, packed_length
-from .excerpts import partial_copies
 from .features import NOISE, Features
+from .histories import Draw, packed_length, partial_copies
 from .mixture import OUTPUTS, Mixture
 from .recipe import HistoryRecipe, epoch_rows
 from .trends import CONTEXT
 
 PARTIAL_ROWS = 40_000  # of whole histories, that a member's excerpts are cut from
 # The data is padded to a multiple of these, so that refits share a compiled program.
-SIZES = 2**17, 2**20
+SMALL_SIZE, LARGE_SIZE = 2**17, 2**20
 
 
-class Labelled(NamedTuple):
+class LabelledRows(NamedTuple):
     x: Float[np.ndarray, "rows inputs"]
     y: Float[np.ndarray, " rows"]  # remaining life in caps, or a lower bound on it
     known: Bool[np.ndarray, " rows"]
@@ -58,7 +57,7 @@ class HistoryLoss:
     def __call__(
         self,
         network: Network,
-        data: tuple[Labelled, Strengths],
+        data: tuple[LabelledRows, Strengths],
         rows: Int[Array, "batch time"],
         seeds: Seeds | None,
     ) -> Losses:
@@ -126,8 +125,8 @@ def history_task(
             tables.append(table if k else table[fold != member])
             parts.append(_label(copy, own, outcomes, grid.cap, start))
             start += len(copy.time)
-    size = round_up(start, SIZES[start > SIZES[0]])
-    labelled = Labelled(*(np.zeros((size, *a.shape[1:]), a.dtype) for a in parts[0]))
+    size = round_up(start, SMALL_SIZE if start <= SMALL_SIZE else LARGE_SIZE)
+    labelled = LabelledRows(*(np.zeros((size, *a.shape[1:]), a.dtype) for a in parts[0]))
     for whole, pieces in zip(labelled, zip(*parts, strict=True), strict=True):
         np.concatenate(pieces, out=whole[:start])
     strengths = Strengths(
@@ -148,9 +147,11 @@ def history_task(
     )
 
 
-def _label(copy: Fleet, features: Features, whole: Outcomes, cap: float, start: int) -> Labelled:
+def _label(
+    copy: Fleet, features: Features, whole: Outcomes, cap: float, start: int
+) -> LabelledRows:
     left, known = copy.remaining, copy.known[copy.life]
-    return Labelled(
+    return LabelledRows(
         features.inputs(copy),
         (left / cap).astype(np.float32),
         known,

@@ -16,10 +16,9 @@ from ...features.graph import DOUBLE, Value
 from ...features.scaling import Table
 from ..censoring import Outcomes
 from ..curves import Curves, Grid
-from .forest import leaf_curves
 from .features import Features
-from .held import Held
-from .weights import is_gain
+from .forest import leaf_curves
+from .out_of_fold import OutOfFoldRows, is_gain
 
 SOON = 0.25  # caps
 SURE = 0.8  # the share of a sign's rows that must fail so soon, down to its weakest reading
@@ -29,7 +28,7 @@ GAP, IN_GAP = 0.5, 0.2  # deviations on each side of a jump's threshold, and the
 
 
 @dataclass(frozen=True)
-class Sign:
+class AlarmRule:
     """It shows where side · z > threshold, in a column of the scaled readings."""
 
     column: int
@@ -80,8 +79,8 @@ class Sign:
 
 
 def fit_signs(
-    fleet: Fleet, features: Features, held: Held, curves: Curves
-) -> tuple[tuple[Sign, ...], Curves]:
+    fleet: Fleet, features: Features, held: OutOfFoldRows, curves: Curves
+) -> tuple[tuple[AlarmRule, ...], Curves]:
     """The signs that come true on held-out units, and the held-out `curves` with their floors.
 
     One that is no alarm and no jump must also help: gradual wear is better left to the blend.
@@ -92,14 +91,16 @@ def fit_signs(
         alarms[len(features.regimes.sensors) :] = features.direct.alarms
     part, outcomes, soon = held.part, held.outcomes, SOON * held.grid.cap
     others = {k: (z[part != k], outcomes[part != k]) for k in np.unique(part)}
-    signs: list[Sign] = []
+    signs: list[AlarmRule] = []
     for column, side in product(range(z.shape[1]), (1.0, -1.0)):
         stands_out = side * z[:, column] > (0 if alarms[column] else BULK)
-        if not stands_out.any() or not (sign := Sign.fit(z, column, side, outcomes, held.grid)):
+        if not stands_out.any() or not (
+            sign := AlarmRule.fit(z, column, side, outcomes, held.grid)
+        ):
             continue
         floors = np.zeros_like(curves)
         for k, (readings, known) in others.items():
-            if own := Sign.fit(readings, column, side, known, held.grid, MIN_LIVES - 1):
+            if own := AlarmRule.fit(readings, column, side, known, held.grid, MIN_LIVES - 1):
                 floors[part == k] = own.floors(z[part == k], matrix)
         weights = outcomes.weights(soon) * floors.any(axis=1)
         came_true = weights @ (outcomes.happened(soon) - SURE) > 0

@@ -15,28 +15,39 @@ from ...data.splits import Folds
 from ..age import AgeAlone
 from ..censoring import Outcomes
 from ..curves import Curves
-from .blend import Blend, Member
-from .calibration import Calibration
-from .excerpts import excerpt
+from .blend import Blend, Calibration, Member
 from .features import Features
 from .forest import TREE_ROWS, Forest
-from .held import HELD_ROWS, Held
+from .histories import excerpt
+from .out_of_fold import (
+    AGE_ALONE,
+    HELD_ROWS,
+    HORIZONS,
+    MIDDLE,
+    OutOfFoldRows,
+    SourceWeights,
+    choose_weights,
+    is_gain,
+    unit_scores,
+)
 from .trends import Trends
-from .weights import AGE_ALONE, HORIZONS, MIDDLE, Weights, choose_weights, is_gain, unit_scores
 
 SHARPNESS, TIMETABLE = (1, 4, 16), 8  # of age's kernel; and the failures that can show a timetable
 LEAF_ROWS = (192, 48, 12, 3, 1)  # tried in turn: rare failures want large leaves, precision small
 MAX_LEAVES = 1500  # in a tree, which keeps the file small
 LATE_SHARE = 0.5  # of the lives, seen again from a late start; or such a one would look new
 PROBE_TREES = 6  # for each member and size of leaf
-PROGRESS, HOPELESS = 0.9, 1.1  # of a Brier score: worth another try; and too far behind to help
+PROGRESS, MAX_BRIER_RATIO = (
+    0.9,
+    1.1,
+)  # of a Brier score: worth another try; and too far behind to help
 
 
 def stack(
     blend: Blend,
     fleet: Fleet,
     fold: Folds,
-    held: Held,
+    held: OutOfFoldRows,
     networks: Curves,
     by_age: Curves,
     trees: int,
@@ -52,7 +63,7 @@ def stack(
     return blend, cross_fitted(sources, held, bool(grown))
 
 
-def fit_age(fleet: Fleet, fold: Folds, held: Held) -> tuple[AgeAlone, Curves]:
+def fit_age(fleet: Fleet, fold: Folds, held: OutOfFoldRows) -> tuple[AgeAlone, Curves]:
     """The curve by age, with a sharper kernel only if that is a gain; and its held-out curves."""
     trained = {member: fleet.lives(fold != member) for member in np.unique(held.member)}
 
@@ -77,7 +88,7 @@ def fit_forests(
     fleet: Fleet,
     fold: Folds,
     members: tuple[Member, ...],
-    held: Held,
+    held: OutOfFoldRows,
     trees: int,
     rival: float,
     rng: np.random.Generator,
@@ -108,9 +119,9 @@ def fit_forests(
         if new >= score:
             break
         stalls, best, score = new > PROGRESS * score, (size, forests), new
-        if stalls and score > HOPELESS * rival:
+        if stalls and score > MAX_BRIER_RATIO * rival:
             break
-    if best is None or score > HOPELESS * rival:
+    if best is None or score > MAX_BRIER_RATIO * rival:
         return None
     size, forests = best
     if trees > PROBE_TREES:
@@ -129,7 +140,7 @@ class _Grower:
         fleet: Fleet,
         trained: np.ndarray,
         features: Features,
-        held: Held,
+        held: OutOfFoldRows,
         member: int,
         rng: np.random.Generator,
     ):
@@ -156,8 +167,11 @@ class _Grower:
 
 
 def fit_blend(
-    sources: Float[np.ndarray, "3 n times"], held: Held, with_forest: bool, chosen: np.ndarray
-) -> tuple[Weights, Calibration]:
+    sources: Float[np.ndarray, "3 n times"],
+    held: OutOfFoldRows,
+    with_forest: bool,
+    chosen: np.ndarray,
+) -> tuple[SourceWeights, Calibration]:
     """From the `chosen` held-out rows. The sources are the networks, the forest and age alone."""
     outcomes, at_horizons = held.outcomes[chosen], sources[:, chosen, : len(HORIZONS)]
     weights = choose_weights(unit_scores(at_horizons, outcomes, held.horizons), with_forest)
@@ -167,7 +181,9 @@ def fit_blend(
     return weights, Calibration.fit(blend, blend[:, [MIDDLE]], outcomes, held.horizons)
 
 
-def cross_fitted(sources: Float[np.ndarray, "3 n times"], held: Held, with_forest: bool) -> Curves:
+def cross_fitted(
+    sources: Float[np.ndarray, "3 n times"], held: OutOfFoldRows, with_forest: bool
+) -> Curves:
     """Each fold's final curves, with the weights and the calibration of the other folds.
 
     On the rows that they were fitted to, those would look right by construction.

@@ -9,10 +9,11 @@ from typing import Annotated, ClassVar, NamedTuple, Self
 import jax
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 from msgspec import Meta
 
 from ...data.fleet.fleet import Fleet
+from ...data.windows import end_to_end
 from ...features.graph import Value
 from ...features.past import Past
 from ...features.regimes import Scaled
@@ -20,14 +21,16 @@ from ...features.scaling import Table
 from ...models.method import Figures
 from ...models.notes import Note
 from ...pca import PCA
+from ...training import Ensemble
 from ...training.sealed import Tensors
 from ..checks import LATEST, MIN_STUCK, NEVER_STUCK, RECENT, any_recent
 from ..forecast import Rows
 from ..method import LifeMethod, LifeRecipe
-from ..packing import read_histories
 from .features import Features, share_seen
 
 FEW_ROWS = 0.05  # caps of history, in which no trend can show yet
+READ_SHAPE = (256, 16)  # (time, batch): one shape for every fleet, so that it compiles once
+FEW_ROWS, FEW_SHAPE = 512, (128, 1)  # are read as one sequence: a batch would be mostly padding
 
 
 class Screened(NamedTuple):
@@ -155,3 +158,25 @@ class Streaming[R: LifeRecipe](LifeMethod[R]):
 
     def describe(self) -> Figures:
         return super().describe() | {"regimes": len(self.features.regimes.centres)}
+
+
+def read_histories(
+    ensemble: Ensemble,
+    x: Float[np.ndarray, "#members rows inputs"],
+    lengths: Int[np.ndarray, " lives"],
+) -> Float[np.ndarray, "members rows outputs"]:
+    """Every member's outputs at every row. No history is cut: the state carries over."""
+    time, batch = READ_SHAPE if len(lengths) > 1 and x.shape[1] > FEW_ROWS else FEW_SHAPE
+    first = np.cumsum(lengths) - lengths
+    column = first * batch // x.shape[1]
+    sequences = [end_to_end(first[column == k], lengths[column == k]) for k in range(batch)]
+    outputs = np.empty((ensemble.members, x.shape[1], ensemble.architecture.outputs), np.float32)
+    states = ensemble.zero_states(batch)
+    for start in range(0, max(map(len, sequences)), time):
+        rows = np.full((time, batch), -1)
+        for k, sequence in enumerate(sequences):
+            part = sequence[start : start + time]
+            rows[: len(part), k] = part
+        result, states = ensemble.stream(x.take(rows, axis=1), rows >= 0, states)
+        outputs[:, rows[rows >= 0]] = result[:, rows >= 0]
+    return outputs

@@ -1,14 +1,24 @@
-"""Histories as they reach a model in practice: started late, with rows and readings missing.
+"""The histories that the networks train on.
 
-A network that has seen only whole histories takes a worn unit's first rows for its normal.
+Some are cut as they reach a model in practice: started late, with rows and readings missing. A
+network that has seen only whole histories takes a worn unit's first rows for its normal.
+
+They are laid end to end, with a padded step between two, and cut into sequences of one length. No
+time is then spent on filling short histories up.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
+from jaxtyping import Int
 
 from ...data.fleet.fleet import Fleet
+from ...data.windows import end_to_end, round_up
 
+LIVES_IN_SEQUENCE = 1.5  # median ones, so that most histories are not cut
+LENGTH_STEP = 64  # similar fleets then share a compiled program
+MAX_LENGTH = 320  # the gradient has faded by then, and longer sequences leave fewer steps
 EXCERPTS = 5  # of each life
 SHORT, SHORT_SHARE = 0.25, 0.8  # most excerpts hold a quarter of a life, which is the hard case
 # Half of the lives suffer each kind of gap, at a random rate of up to this:
@@ -54,3 +64,30 @@ def with_gaps(fleet: Fleet, rng: np.random.Generator) -> Fleet:
     return replace(fleet, readings=readings).rows(
         ~happens(SKIPPED_ROWS, 1)[:, 0] | (fleet.position == 0)
     )
+
+
+def packed_length(lengths: Int[np.ndarray, " lives"]) -> int:
+    return min(round_up(LIVES_IN_SEQUENCE * np.median(lengths), LENGTH_STEP), MAX_LENGTH)
+
+
+@dataclass(frozen=True)
+class Draw:
+    """One epoch of a member: whole and partial histories, shuffled, of its own units."""
+
+    histories: pd.DataFrame  # the columns member, partial, unit, first and length
+    partial_share: float
+    shape: tuple[int, int]  # (sequences, time)
+
+    def __call__(self, rng: np.random.Generator, member: int) -> Int[np.ndarray, "sequences time"]:
+        own = self.histories[self.histories["member"] == member]
+        partial, first, length = (own[key].to_numpy() for key in ("partial", "first", "length"))
+        (count, time), chosen = self.shape, []
+        for kind, share in ((~partial, 1 - self.partial_share), (partial, self.partial_share)):
+            if (pool := np.flatnonzero(kind)).size:
+                wanted = np.ceil(share * (count * time) / length[pool].mean())
+                chosen.append(np.resize(rng.permutation(pool), int(wanted)))
+        order = rng.permutation(np.concatenate(chosen))
+        rows = end_to_end(first[order], length[order])
+        sequences = np.resize(rows, (max(count, len(rows) // time), time))
+        # Random ones, or a very long history would fill whole epochs with its start.
+        return rng.permutation(sequences)[:count]
