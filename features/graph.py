@@ -71,9 +71,6 @@ class Value:
         """It keeps the axis, with a size of 1."""
         return self.op("ReduceSum", [axis])
 
-    def squeeze(self, axis: int) -> "Value":
-        return self.op("Squeeze", [axis])
-
     def to(self, kind: int) -> "Value":
         return self.op("Cast", to=kind)
 
@@ -107,18 +104,6 @@ def join[A: (np.ndarray, Value)](parts: Sequence[A]) -> A:
     return np.concatenate(parts, axis=-1)
 
 
-def expand[A: (np.ndarray, Value)](x: A, axis: int) -> A:
-    """With a new axis of size 1."""
-    return x.op("Unsqueeze", [axis]) if isinstance(x, Value) else np.expand_dims(x, axis)
-
-
-def stack[A: (np.ndarray, Value)](parts: Sequence[A], axis: int = -1) -> A:
-    """Along a new axis."""
-    if isinstance(parts[0], Value):
-        return parts[0].graph.op("Concat", *(expand(part, axis) for part in parts), axis=axis)
-    return np.stack(parts, axis)
-
-
 def interpolate(table: np.ndarray, position: Either) -> Either:  # noqa: UP047
     """A table between its entries, at positions from 0. Past its ends it is flat."""
     position = position.clip(0.0, len(table) - 1.0)
@@ -130,8 +115,6 @@ def interpolate(table: np.ndarray, position: Either) -> Either:  # noqa: UP047
         below = np.floor(position)
         index = below.astype(np.intp)
         start, rise = table.take(index, axis=0), slope.take(index, axis=0)
-    if table.ndim > 1:  # the table's columns take the place of the position's last axis
-        start, rise = start.squeeze(-2), rise.squeeze(-2)
     return start + rise * (position - below)
 
 

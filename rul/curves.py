@@ -62,7 +62,8 @@ class Grid:
 
     def interpolation(self, times: Times) -> Float[np.ndarray, "grid times"]:
         """The matrix that takes curves from the grid to other times."""
-        return np.array([np.interp(times, self.times, row) for row in np.eye(len(self.times))])
+        position = np.interp(times, self.times, np.arange(len(self.times)))
+        return np.maximum(1 - np.abs(np.arange(len(self.times))[:, None] - position), 0)
 
     def mean(self, curves: Either) -> Either:
         """The expected capped life, (…, 1): the area under the survival curve."""

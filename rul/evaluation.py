@@ -30,7 +30,7 @@ class Protocol(NamedTuple):
     @property
     def last_cycles(self) -> bool:
         """Is the life after each unit's last row given, as in C-MAPSS? Else all rows count."""
-        (self.fleet.left > 0) & ~self.fleet.ended
+        foretold = (self.fleet.left > 0) & ~self.fleet.ended
         return bool(foretold.any())
 
     @property

@@ -3,26 +3,22 @@
 each member's weighted mean of the three → the members' mean log-odds → calibration → signs
 """
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 from msgspec import Meta
 from scipy import special
 
 from ...data.fleet.fleet import Fleet
-from ...features.graph import DOUBLE, FLOAT, Either, Value, interpolate
-from ...features.past import Past
-from ...features.scaling import Table
-from ...models import export
-from ...training import Ensemble
+from ...features.graph import Either, Value, interpolate, where
 from ..age import AgeAlone
 from ..censoring import Outcomes
-from ..curves import Curves, Grid
+from ..curves import Grid
 from ..forecast import Rows
-from ..metrics import Times, Values
+from ..metrics import Times
 from .features import Features
 from .forest import Forest
 from .mixture import Mixture
@@ -30,7 +26,6 @@ from .out_of_fold import AGE_ALONE, Chances, SourceWeights
 from .signs import AlarmRule
 from .trends import Trends
 
-CURVE_ROWS = 1024  # whose curves stay in a core's cache
 MIN_FAILURES = 3  # with two, Student's distribution has no mean
 LOG_ODDS = np.linspace(-12, 12, 241)  # where the map is stored; float32 chances reach this far
 PRIOR_UNITS = 5  # the failed units that it takes to sharpen halfway; widening needs no such proof
@@ -129,14 +124,14 @@ class Member:
     forest: Forest | None = None
 
 
-class Evidence(NamedTuple):
+class Evidence[A: (np.ndarray, Value)](NamedTuple):
     """All that the curves of some rows rest on."""
 
-    outputs: Float[np.ndarray, "members n 6"]  # of the networks
-    trends: list[Float[np.ndarray, "n features"]]  # for each member's forest
-    age: Values
-    unusable: Bool[np.ndarray, " n"]  # the readings cannot be used
-    scaled: Table  # the readings, if there are signs to look for
+    outputs: Sequence[A]  # of each member's network, if the networks count
+    trends: Sequence[A]  # for each member's forest, if that counts
+    age: A
+    unusable: A  # the readings cannot be used
+    scaled: A  # the readings
 
 
 @dataclass(frozen=True)
@@ -161,67 +156,27 @@ class Blend:
                 trends.append(member.trends.inputs(fleet, z, rows))
         return x, trends
 
-    def curves(self, evidence: Evidence, age_alone: AgeAlone, times: Times) -> Iterator[Curves]:
-        """P(failed by each time), for some of the rows at a time."""
-        weights, times = self.weights, self._with_middle(times)
-        matrix = self.grid.interpolation(times) if weights.forest or self.signs else np.empty(0)
-        y = (times / self.grid.cap).astype(np.float32)
-        for first in range(0, len(evidence.age), CURVE_ROWS):
-            part = slice(first, first + CURVE_ROWS)
-            unusable, by_age = evidence.unusable[part, None], np.zeros((1, 1), np.float32)
-            if weights.age or unusable.any():
-                by_age = age_alone.failed_by(evidence.age[part, None], times).astype(np.float32)
-            mean = weights.age * by_age[None]
-            if weights.networks:
-                mean = mean + weights.networks * self.mixture.failed_by(
-                    evidence.outputs[:, part], y
-                )
-            if weights.forest:
-                forests = zip(self.members, evidence.trends, strict=True)
-                trees = np.stack([m.forest.failed_by(x[part]) for m, x in forests if m.forest])
-                mean = mean + trees @ (weights.forest * matrix).astype(np.float32)
-            pooled = pool(list(mean))
-            curves = self.calibration.transform(pooled, pooled[:, -1:])
-            curves = np.where(unusable, by_age, curves) if unusable.any() else curves
-            for sign in self.signs:
-                curves = np.maximum(curves, sign.floors(evidence.scaled[part], matrix))
-            yield curves[:, :-1]
-
-    def onnx(
-        self,
-        age: Value,
-        readings: Value,
-        ensemble: Ensemble,
-        age_alone: AgeAlone,
-        unusable: Value,
-        scaled: Value,
-    ) -> Value:
-        """`curves` on the grid, from (time, batch, …)."""
-        weights, times = self.weights, self._with_middle(self.grid.times)
-        by_age, matrix, means = age_alone.failed_by(age, times), self.grid.interpolation(times), []
+    def curves[A: (np.ndarray, Value)](
+        self, evidence: Evidence[A], age_alone: AgeAlone, times: Times
+    ) -> A:
+        """P(failed by each time)."""
+        # By the chance within half a cap, the calibration tells how near a failure is.
+        weights, times = self.weights, self.grid.floor(np.append(times, self.grid.cap / 2))
+        matrix, y = self.grid.interpolation(times), times / self.grid.cap
+        by_age, means = age_alone.failed_by(evidence.age, times), []
         for k, member in enumerate(self.members):
-            mean, z, past = (
-                by_age * weights.age,
-                member.features.scale(readings),
-                Past.in_graph(age),
-            )
+            mean = by_age * weights.age
             if weights.networks:
-                x = member.features.transform(age, z, past)
-                outputs = export.network(x, ensemble, k, True).to(DOUBLE)
-                mean += self.mixture.failed_by(outputs, times / self.grid.cap) * weights.networks
-            if member.forest and member.trends:
-                trees = member.forest.onnx(member.trends.transform(age, z, past).to(FLOAT))
-                mean += trees @ (weights.forest * matrix)
+                mean += self.mixture.failed_by(evidence.outputs[k], y) * weights.networks
+            if member.forest:
+                mean += member.forest.failed_by(evidence.trends[k]) @ (weights.forest * matrix)
             means.append(mean)
         pooled = pool(means)
-        curves = unusable.where(by_age, self.calibration.transform(pooled, pooled[..., -1:]))
+        calibrated = self.calibration.transform(pooled, pooled[..., -1:])
+        curves = where(evidence.unusable, by_age, calibrated)
         for sign in self.signs:
-            curves = curves.op("Max", sign.onnx(scaled, matrix))
+            curves = np.maximum(curves, sign.floors(evidence.scaled, matrix))
         return curves[..., :-1]
-
-    def _with_middle(self, times: Times) -> np.ndarray:
-        """And half the cap, by which the calibration tells how near a failure is."""
-        return self.grid.floor(np.append(times, self.grid.cap / 2))
 
     def check(self) -> None:
         """Raise a ValueError if the fields, as read from a file, do not fit together."""

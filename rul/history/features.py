@@ -1,6 +1,5 @@
 """What `history` reads at each row. Only that row and the unit's earlier ones have a say."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
@@ -178,11 +177,6 @@ class Features:
 
     def with_one_first_row(self) -> Self:
         return replace(self, baseline=replace(self.baseline, rows=min(self.baseline.rows, 1)))
-
-    def scaled(self, fleet: Fleet) -> Iterator[tuple[int, Scaled]]:
-        """The fleet's sensors within their regimes, in chunks, each with its first row's number."""
-        for first in range(0, len(fleet.time), CHUNK):
-            yield first, self.regimes.transform(fleet.readings[first : first + CHUNK])
 
     def scale[A: (np.ndarray, Value)](self, readings: A, scaled: Scaled | None = None) -> A:
         """Every column in use, on a scale near 1. NaN where a reading is missing or absurd.

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Float, Int, UInt8
 from scipy import sparse
 
-from ...features.graph import DOUBLE, INT32, Value
+from ...features.graph import DOUBLE, FLOAT, INT32, Value
 from ..censoring import ROUNDING, Outcomes, kaplan_meier
 from ..curves import Curves, Grid
 from ..metrics import Values
@@ -82,8 +82,10 @@ class Forest:
             np.concatenate([f.curves for f in forests]),
         )
 
-    def failed_by(self, x: Float[np.ndarray, "n features"]) -> Curves:
+    def failed_by[A: (np.ndarray, Value)](self, x: A) -> A:
         """The mean of the curves in the leaves that each row reaches."""
+        if isinstance(x, Value):
+            return self._onnx(x.to(FLOAT))
         rows, trees = len(x), len(self.roots)
         leaves = self.leaf.take(self._walk(x).reshape(trees, rows).T).ravel()
         shares = np.full(len(leaves), 1 / trees, np.float32), leaves, trees * np.arange(rows + 1)
@@ -114,7 +116,7 @@ class Forest:
     def _chances(self) -> Float[np.ndarray, "leaves times"]:
         return CHANCES.astype(np.float32)[self.curves]
 
-    def onnx(self, x: Value) -> Value:
+    def _onnx(self, x: Value) -> Value:
         """`failed_by` on (time, batch, features)."""
         graph = x.graph
         feature, threshold, children = (

@@ -7,6 +7,7 @@ blend's weights and the calibration. All answers come from one survival curve.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import itemgetter
 from typing import Self
 
 import jax
@@ -18,9 +19,10 @@ from ...data.fleet.fleet import Fleet
 from ...data.splits import Folds
 from ...data.windows import round_up
 from ...errors import SettingError
-from ...features.graph import Value
+from ...features.graph import DOUBLE, Value
 from ...features.past import Past
 from ...features.regimes import Scaled
+from ...models import export
 from ...models.method import Figures
 from ...models.notes import Note
 from ...training import Ensemble, Task
@@ -41,6 +43,7 @@ from .streaming import Streaming
 from .trends import Baseline
 
 SMALL_WIDTH = 4  # inputs are padded to a multiple, so that fleets share compiled programs
+CURVE_ROWS = 1024  # whose curves stay in a core's cache
 ONLY_AGE = (
     "On held-out units the readings were no better than age alone, so the answers come from age."
 )
@@ -133,13 +136,13 @@ class History(Streaming[HistoryRecipe]):
         assert question.times is not None
         z, unusable, checks, notes = self.screen(fleet, rows)
         x, trends = self.blend.features(fleet, rows)
-        outputs = (
-            self.read_networks(fleet, np.stack(x), rows, memory)
-            if x
-            else np.empty((1, len(rows), 0))
-        )
-        evidence = Evidence(outputs, trends, fleet.age[rows], unusable, z)
-        curves = np.concatenate(list(self.blend.curves(evidence, self.by_age, question.times)))
+        outputs = self.read_networks(fleet, np.stack(x), rows, memory) if x else ()
+        evidence = Evidence(list(outputs), trends, fleet.age[rows, None], unusable[:, None], z)
+        curves = np.empty((len(rows), len(question.times)))
+        for first in range(0, len(rows), CURVE_ROWS):
+            part = slice(first, first + CURVE_ROWS)
+            some = jax.tree.map(itemgetter(part), evidence)
+            curves[part] = self.blend.curves(some, self.by_age, question.times)
         summary = self._summary(curves[:, : len(self.grid.times)], question.level)
         return Estimate(**summary, curves=curves, checks=checks, notes=notes)
 
@@ -212,16 +215,25 @@ class History(Streaming[HistoryRecipe]):
         )
         if (members, outputs, self.blend.grid.cap) != (self.ensemble.members, OUTPUTS, self.cap):
             raise ValueError("its blend does not fit its networks and its cap")
-        trends = self.blend.features(fleet, fleet.last)[1]
-        z, unusable, _, notes = self.screen(fleet, fleet.last)
-        evidence = Evidence(np.zeros((members, 1, outputs)), trends, fleet.age[-1:], unusable, z)
-        list(notes), next(self.blend.curves(evidence, self.by_age, self.grid.times))
+        trends, age = self.blend.features(fleet, fleet.last)[1], fleet.age[-1:, None]
+        z, _, _, notes = self.screen(fleet, fleet.last)
+        evidence = Evidence([np.zeros((1, outputs))] * members, trends, age, age < 0, z)
+        list(notes), self.blend.curves(evidence, self.by_age, self.grid.times)
 
     def onnx(self, rows: Value, level: float) -> tuple[dict[str, Value], Value, Value]:
-        age, readings = rows[..., :1], rows[..., 1:]
+        age, readings, past = rows[..., :1], rows[..., 1:], Past.in_graph(rows)
+        outputs, trends = [], []
+        for k, member in enumerate(self.blend.members):
+            z = member.features.scale(readings)
+            if self.blend.weights.networks:
+                x = member.features.transform(age, z, past)
+                outputs.append(export.network(x, self.ensemble, k, True).to(DOUBLE))
+            if member.trends:
+                trends.append(member.trends.transform(age, z, past))
         z = self.features.scale(readings)
-        unusable, rejected = self.unusable(readings, z, Past.in_graph(age))
-        curves = self.blend.onnx(age, readings, self.ensemble, self.by_age, unusable, z)
+        unusable, rejected = self.unusable(readings, z, past)
+        evidence = Evidence(outputs, trends, age, unusable, z)
+        curves = self.blend.curves(evidence, self.by_age, self.grid.times)
         answers = self.grid.summary(curves, level, self.at_cap)
         if self.why_no_interval(level):
             answers = {"rul": answers["rul"]}
@@ -235,13 +247,11 @@ def column_notes(fleet: Fleet, features: Features) -> list[str]:
     where = " within an operating regime" if len(features.regimes.centres) > 1 else ""
     notes = [f"Left out, since they never vary{where}: {', '.join(unused)}."] if unused else []
     if compression := features.compression:
-        spikes = sum(
-            ((scaled.z < compression.low) | (scaled.z > compression.high)).sum(axis=0)
-            for _, scaled in features.scaled(fleet)
-        )
+        z = features.regimes.transform(fleet.readings).z
+        spikes = ((z < compression.low) | (z > compression.high)).sum(axis=0)
         notes += [
             f"Column {fleet.columns[k]!r} has {count} spikes; they do not set its scale."
-            for k, count in zip(features.regimes.sensors, np.asarray(spikes), strict=True)
+            for k, count in zip(features.regimes.sensors, spikes, strict=True)
             if count
         ]
     return notes

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Float
 
 from ...data.fleet.fleet import Fleet
-from ...features.graph import DOUBLE, Value
+from ...features.graph import Value, where
 from ...features.scaling import Table
 from ..censoring import Outcomes
 from ..curves import Curves, Grid
@@ -66,16 +66,10 @@ class AlarmRule:
         past = self.side * z[:, self.column] - self.threshold
         return bool(np.sum(np.abs(past) < GAP) < IN_GAP * np.sum(past > 0))
 
-    def floors(
-        self, z: Float[np.ndarray, "n columns"], matrix: Float[np.ndarray, "grid times"]
-    ) -> Curves:
+    def floors[A: (np.ndarray, Value)](self, z: A, matrix: Float[np.ndarray, "grid times"]) -> A:
         """0 where it does not show. `matrix` takes the grid to the times wanted."""
-        return (self.side * z[:, [self.column]] > self.threshold) * (self.floor @ matrix)
-
-    def onnx(self, z: Value, matrix: Float[np.ndarray, "grid times"]) -> Value:
-        """`floors` on (time, batch, columns)."""
         shows = z[..., self.column : self.column + 1] * self.side > self.threshold
-        return shows.to(DOUBLE) * (self.floor @ matrix)
+        return where(shows, self.floor @ matrix, 0.0)
 
 
 def fit_signs(
