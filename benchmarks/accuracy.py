@@ -70,7 +70,8 @@ def joined(tables):
 
 def figures(rows):
     rows = joined([rows])
-    errors = metrics.errors(rows["rul"].to_numpy(), rows["true"].to_numpy())
+    errors = {"rmse": metrics.rmse(rows["rul"].to_numpy(), rows["true"].to_numpy())}
+    errors |= evaluation.nasa_score(rows, "true", True)
     covered = scores.coverage(rows, evaluation.outcomes_of(rows), CAP)
     return {"rmse": errors["rmse"], "score": errors["score_sum"], **covered}
 

@@ -1,7 +1,7 @@
 """The estimator for gearbox diagnosis."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from sklearn.base import ClassifierMixin
 from ..data.vibration.window_stats import window_stats
 from ..errors import SettingError
 from ..eval import Evaluation, evaluate
-from ..models.estimator import Estimator
+from ..models.estimator import Estimator, with_python_notes
 from ..train import train
 from ..training import Run
 from ..training.ensemble import Trace
@@ -58,8 +58,7 @@ class FaultClassifier(ClassifierMixin, Estimator[DiagnosisMethod]):
             healthy=healthy,
             **options,
         )
-        self.fitted_, self._options = cast(DiagnosisMethod, trained), options
-        return self
+        return self._adopt(trained, options)
 
     @property
     def classes_(self) -> np.ndarray:
@@ -76,7 +75,7 @@ class FaultClassifier(ClassifierMixin, Estimator[DiagnosisMethod]):
 
     def evaluate(self, data: object, labels: Labels = None, **options: Any) -> Evaluation:
         """All windows count. A recording without a verdict counts as wrong."""
-        return evaluate(self.model, data, labels=labels, **options)
+        return with_python_notes(evaluate(self.model, data, labels=labels, **options))
 
     def score(self, data: object, labels: Labels = None, **options: Any) -> float:
         """The share of the recordings that get the right verdict."""

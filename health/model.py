@@ -1,12 +1,12 @@
 """The estimator for watching machines."""
 
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import pandas as pd
 
 from ..eval import Evaluation, evaluate
-from ..models.estimator import Estimator
+from ..models.estimator import Estimator, with_python_notes
 from ..train import train
 from .method import RECIPES, Health
 from .tracker import Tracker, track
@@ -24,11 +24,8 @@ class HealthMonitor(Estimator[Health]):
     def fit(self, data: object, y: object = None, **options: Any) -> Self:
         """Train. Recordings may have `groups`, and classes `y`; then only `healthy` is learnt."""
         options |= _labels(y)
-        self.fitted_ = cast(Health, train(self.resolve(), data, self.seed, **options))
-        self._options = {
-            k: v for k, v in options.items() if k not in ("labels", "groups", "healthy")
-        }
-        return self
+        reading = {k: v for k, v in options.items() if k not in ("labels", "groups", "healthy")}
+        return self._adopt(train(self.resolve(), data, self.seed, **options), reading)
 
     def predict(self, data: object, *, every_cycle: bool = False, **options: Any) -> pd.DataFrame:
         """A row for each unit, the worst first, or for each recording.
@@ -40,7 +37,7 @@ class HealthMonitor(Estimator[Health]):
 
     def evaluate(self, data: object, **options: Any) -> Evaluation:
         """Score the alarms against the fleet's failures, or against the recordings' classes."""
-        return evaluate(self.model, data, **options)
+        return with_python_notes(evaluate(self.model, data, **options))
 
     def score(self, data: object, y: object = None, **options: Any) -> float:
         """The AUC of `evaluate`."""

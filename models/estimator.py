@@ -1,5 +1,6 @@
 """What the estimators share: scikit-learn's conventions around train.py and eval.py."""
 
+import copy
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -7,7 +8,7 @@ from typing import Any, ClassVar, Self
 import sklearn.exceptions
 from sklearn.base import BaseEstimator
 
-from ..errors import WearcastError
+from ..errors import WearcastError, for_python
 from ..training.devices import is_writer
 from . import model_file
 from .method import Figures, Method
@@ -61,7 +62,7 @@ class Estimator[M: Method](BaseEstimator):
     def save(self, path: str | Path) -> None:
         """Write the model file."""
         if is_writer():
-            model_file.save(path, self.model)
+            model_file.save(path, copy.replace(self.model, notes=self._notes))
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -75,5 +76,15 @@ class Estimator[M: Method](BaseEstimator):
             estimator = cls(base.name, model.seed, **changed)
         else:  # its method can no longer be trained
             estimator = cls(seed=model.seed)
-        estimator.fitted_, estimator._options = model, {}
-        return estimator
+        return estimator._adopt(model, {})
+
+    def _adopt(self, model: Any, options: dict[str, Any]) -> Self:
+        """Take a trained model. Its notes name keywords here, and options in its file."""
+        self.fitted_ = with_python_notes(model)
+        self._notes, self._options = model.notes, options
+        return self
+
+
+def with_python_notes(result: Any) -> Any:
+    """A model, an evaluation or a backtest whose notes name keywords in place of options."""
+    return copy.replace(result, notes=tuple(map(for_python, result.notes)))

@@ -14,11 +14,12 @@ from .censoring import Outcomes
 from .forecast import Question
 
 PULL_LIMITS = (0.02, 0.04, 0.08, 0.16, 0.24, 0.4)  # in caps
-FALSE_PULL = 0.5  # caps that a unit ran on after a rule would have pulled it; above every limit
+FALSE_PULL = 0.5  # a pull is false if the unit ran on for this share of the cap
+BOOTSTRAPS = 1000
 ALPHA = 0.2
 LAMBDAS = (0.5, 0.75, 0.9)
 P_FAIL_BINS = (0, 0.05, 0.25, 0.5, 0.75, 0.95, 1)
-NASA_CAPS = (25, 250)  # cycles: eq. 16 charges e-fold for 10 of them, which suits only such lives
+NASA_CAPS = (25, 250)  # in cycles; equation 16 is scaled for lives of about this length
 
 
 class Protocol(NamedTuple):
@@ -115,10 +116,17 @@ def nasa_score(rows: pd.DataFrame, truth: str, meaningful: bool) -> Figures:
 
 
 def rmse_interval(rows: pd.DataFrame, outcomes: Outcomes, cap: float) -> tuple[float, float] | None:
+    """At 95 %, by a bootstrap over the lives, since the rows of one life err together."""
     weights = outcomes.weights(cap)
     squares = weights * (rows["rul"].to_numpy() - np.minimum(outcomes.left, cap)) ** 2
     sums, totals = (np.bincount(outcomes.life, values) for values in (squares, weights))
-    return metrics.rmse_interval(sums[totals > 0], totals[totals > 0]) if weights.any() else None
+    if not weights.any():
+        return None
+    # Importing SciPy's bootstrap would take longer than all of `eval`'s arithmetic.
+    rng, lives = np.random.default_rng(0), np.flatnonzero(totals)
+    draws = (rng.choice(lives, len(lives)) for _ in range(BOOTSTRAPS))
+    errors = [np.sqrt(sums[drawn].sum() / totals[drawn].sum()) for drawn in draws]
+    return tuple(np.quantile(errors, [0.025, 0.975]).tolist())
 
 
 def protocols(rows: pd.DataFrame, constant: float, protocol: Protocol) -> list[Figures]:
@@ -183,13 +191,16 @@ def reliability(rows: pd.DataFrame, within: float) -> list[Figures]:
 
 
 def alpha_lambda(rows: pd.DataFrame, fleet: Fleet) -> list[Figures]:
-    """At a share λ of each life, among the failed lives that were observed there."""
+    """α-λ accuracy: the share of estimates within ±α of the truth, at a share λ of the life.
+
+    It counts the failed lives that were observed there.
+    """
     table = []
     for share in LAMBDAS:
         past = fleet.age >= share * fleet.lifetimes[fleet.life]
         part = rows[past & ~np.roll(past, 1) & (fleet.position > 0) & rows["known"]]
         if len(part):
-            accuracy = metrics.within_alpha(part["rul"].to_numpy(), part["true"].to_numpy(), ALPHA)
+            accuracy = float(np.mean((part["rul"] - part["true"]).abs() <= ALPHA * part["true"]))
             table.append(
                 {"lambda": share, "alpha": ALPHA, "count": len(part), "accuracy": accuracy}
             )

@@ -14,7 +14,7 @@ from jaxtyping import Float, Int
 
 from ..data.fleet.fleet import Fleet
 from ..errors import SettingError
-from ..models.notes import Note
+from ..models.notes import Note, join_notes
 from .age import AgeAlone
 from .curves import Curve, Curves, Grid
 from .metrics import Times, Values
@@ -82,3 +82,20 @@ class Forecast:
         fleet, rows = self.fleet, self.rows
         time = fleet.origin.clock.show(fleet.time[rows])
         return {"unit": fleet.units[fleet.life[rows]], "time": time}
+
+
+def note_column(
+    fleet: Fleet, rows: Rows, checks: list[Note], notes: list[Note], always: str
+) -> np.ndarray:
+    """Notes tell the present state of a life, so only its last row gets more than `always`."""
+    life, ends = fleet.life[rows], np.searchsorted(rows, fleet.last).clip(max=len(rows) - 1)
+    notes = [
+        Note("it has failed", fleet.ended & fleet.known),
+        Note("it was replaced, and has no reading since", fleet.ended & ~fleet.known),
+        *(check._replace(applies=check.applies[ends]) for check in checks),
+        *notes,
+        Note(always, np.full(len(ends), bool(always))),
+    ]
+    return np.where(
+        rows == fleet.last[life], np.array(join_notes(notes, len(ends)), object)[life], always
+    )

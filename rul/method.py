@@ -24,17 +24,18 @@ from ..features.past import Past
 from ..features.scaling import inverse_spread
 from ..models.export import declare_rows
 from ..models.method import Figures, Method
-from ..models.notes import Note, any_applies, join_notes
+from ..models.notes import any_applies
 from ..models.recipe import NetworkRecipe
 from ..pca import PCA
 from ..training.sealed import Tensors
-from . import assessment, censoring, evaluation
+from . import censoring, evaluation
 from .age import AgeAlone, suggested_cap
+from .assessment import check_trainable, data_hash, fingerprints
 from .censoring import Outcomes
 from .checks import TimeLimits, longest_runs, stuck_sensors
 from .curves import Curve, Grid
 from .evaluation import Protocol
-from .forecast import LEVEL, Columns, Estimate, Forecast, Question, Rows
+from .forecast import LEVEL, Columns, Estimate, Forecast, Question, Rows, note_column
 from .metrics import Values, piecewise_linear
 from .planning.decisions import Rule
 from .planning.worklist import WorkList, work_list
@@ -108,7 +109,7 @@ class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
     @classmethod
     def read_training(cls, source: Source | Fleet, recipe: R, **options: object) -> Fleet:
         fleet = read_fleet(source, "train", None, **options)
-        assessment.check_trainable(fleet)
+        check_trainable(fleet)
         return fleet.select(fleet.features) if cls.READS_TEXT else fleet.numeric()
 
     @classmethod
@@ -125,7 +126,7 @@ class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
         cap = cls.choose_cap(fleet, recipe)
         return cls(
             recipe=recipe,
-            data_hash=assessment.data_hash(fleet),
+            data_hash=data_hash(fleet),
             notes=(*fleet.origin.notes, *fleet.origin.left_out),
             schema=Schema.of(fleet),
             cap=cap,
@@ -133,7 +134,7 @@ class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
             constant=Outcomes.of(fleet).mean(piecewise_linear(fleet.remaining, cap), cap) or 0.0,
             longest_runs=longest_runs(fleet),
             limits=TimeLimits.fit(fleet),
-            trained_on=assessment.fingerprints(fleet),
+            trained_on=fingerprints(fleet),
             **fields,
         )
 
@@ -225,33 +226,21 @@ class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
         checks = [*self.limits.checks(fleet, rows), *estimate.checks]
         # This is 0, or NaN where a check withholds the answer.
         blank = np.where(any_applies([c for c in checks if c.withholds], len(rows)), np.nan, 0)
+        columns = {"rul": estimate.rul + blank}
+        curve, kept = None, slice(len(grid)) if asked is None else slice(len(grid), -1)
+        if estimate.curves is not None and not self.why_no_interval(LEVEL):
+            alive = 1 - estimate.curves[:, kept] + blank[:, None]
+            curve = Curve(times[kept], alive.astype(np.float32))
 
-        rul, no_interval = estimate.rul + blank, self.why_no_interval(question.level)
-        lower = upper = p_fail = within = np.full(len(rows), np.nan)
-        curves, curve = estimate.curves, None
-        if curves is not None and not no_interval:
-            p_fail, within = curves[:, -1] + blank, np.full(len(rows), question.within)
-        if not no_interval:
-            lower, upper = estimate.lower + blank, estimate.upper + blank
-        if curves is not None and not self.why_no_interval(LEVEL):
-            curves = curves[:, : len(grid)] if asked is None else curves[:, len(grid) : -1]
-            alive = (1 - curves + blank[:, None]).astype(np.float32)
-            curve = Curve(grid if asked is None else asked, alive)
-
-        # Notes tell the present state of a life, so they stand only at its last row.
-        life, ends = fleet.life[rows], np.searchsorted(rows, fleet.last).clip(max=len(rows) - 1)
-        notes = [
-            Note("it has failed", fleet.ended & fleet.known),
-            Note("it was replaced, and has no reading since", fleet.ended & ~fleet.known),
-            *(check._replace(applies=check.applies[ends]) for check in checks),
-            *estimate.notes,
-            stuck_sensors(fleet, self.longest_runs),
-            Note(no_interval, np.full(len(ends), bool(no_interval))),
-        ]
-        lines = np.array(join_notes(notes, len(ends)), object)
-        columns = {"rul": rul, "lower": lower, "upper": upper, "at_cap": rul >= self.cap}
-        columns |= {"p_fail": p_fail, "within": within}
-        columns["note"] = np.where(rows == fleet.last[life], lines[life], no_interval)
+        if (no_interval := self.why_no_interval(question.level)) or estimate.curves is None:
+            p_fail = within = np.full(len(rows), np.nan)
+        else:
+            p_fail, within = estimate.curves[:, -1] + blank, np.full(len(rows), question.within)
+        blank += np.nan if no_interval else 0
+        columns |= {"lower": estimate.lower + blank, "upper": estimate.upper + blank}
+        columns |= {"at_cap": columns["rul"] >= self.cap, "p_fail": p_fail, "within": within}
+        notes = [*estimate.notes, stuck_sensors(fleet, self.longest_runs)]
+        columns["note"] = note_column(fleet, rows, checks, notes, no_interval)
         return columns | {"check": any_applies(checks, len(rows))}, curve
 
     def deviations(self, life: Fleet) -> pd.DataFrame:
@@ -302,8 +291,8 @@ class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
 
     def training_units(self, fleet: Fleet) -> int:
         """How many of the fleet's units the model was trained on. Format 1 knows only its table."""
-        seen = np.isin(assessment.fingerprints(fleet), self.trained_on).any(axis=1)
-        same = not self.trained_on.size and assessment.data_hash(fleet) == self.data_hash
+        seen = np.isin(fingerprints(fleet), self.trained_on).any(axis=1)
+        same = not self.trained_on.size and data_hash(fleet) == self.data_hash
         return len(np.unique(fleet.unit_index[seen | same]))
 
     def protocol(

@@ -30,23 +30,3 @@ def penalties(predicted: Values, true: Values) -> Values:
 
 def score(predicted: Values, true: Values) -> float:
     return float(np.mean(penalties(predicted, true)))  # (15); other papers print the sum
-
-
-def errors(predicted: Values, true: Values) -> dict[str, float]:
-    mean = score(predicted, true)
-    return {"rmse": rmse(predicted, true), "score_sum": mean * len(true), "score_mean": mean}
-
-
-def rmse_interval(squares: Values, weights: Values, level: float = 0.95) -> tuple[float, float]:
-    """A bootstrap over the units, from each one's sum of weighted squares, and of weights."""
-    rng, draws = np.random.default_rng(0), []
-    for _ in range(1000):
-        drawn = rng.integers(len(squares), size=len(squares))
-        draws.append(np.sqrt(squares[drawn].sum() / weights[drawn].sum()))
-    low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2])
-    return float(low), float(high)
-
-
-def within_alpha(predicted: Values, true: Values, alpha: float) -> float:
-    """α-λ accuracy at one λ: the share of predictions within ±α of the truth."""
-    return float(np.mean(np.abs(predicted - true) <= alpha * true))

@@ -13,7 +13,7 @@ from ..data.files.sources import Source
 from ..data.fleet.fleet import Fleet
 from ..errors import DataError, SettingError
 from ..eval import Evaluation, evaluate
-from ..models.estimator import Estimator
+from ..models.estimator import Estimator, with_python_notes
 from ..train import train
 from ..training import Run
 from ..training.ensemble import Trace
@@ -46,11 +46,8 @@ class RULModel(Estimator[LifeMethod]):
     ) -> Self:
         """Train. `y` is each row's remaining life, (rows,), if `data` does not say what failed."""
         data, with_labels = _with_labels(data, y, options)
-        self.fitted_ = cast(
-            LifeMethod, train(self.resolve(), data, self.seed, run or Run(), **with_labels)
-        )
-        self._options = options
-        return self
+        model = train(self.resolve(), data, self.seed, run or Run(), **with_labels)
+        return self._adopt(model, options)
 
     def read(self, data: Source | Fleet, **options: Any) -> Fleet:
         """The data as the model sees it: its columns, in its order."""
@@ -99,7 +96,9 @@ class RULModel(Estimator[LifeMethod]):
             models: How many are trained: at so many dates, or else on so many folds of the units.
         """
         recipe, question = cast(LifeRecipe, self.resolve()), (start, within, cost_ratio, models)
-        return backtest(recipe, data, self.seed, run or Run(), *question, **options)
+        return with_python_notes(
+            backtest(recipe, data, self.seed, run or Run(), *question, **options)
+        )
 
     def survival(
         self, data: Source | Fleet, times: ArrayLike | None = None, **options: Any
@@ -134,7 +133,7 @@ class RULModel(Estimator[LifeMethod]):
     ) -> Evaluation:
         """Score against a RUL column, a failure flag, or `truth`: each unit's life left."""
         question = {"cap": cap, "within": within, "level": level}
-        return evaluate(self.model, data, question, truth=truth, **options)
+        return with_python_notes(evaluate(self.model, data, question, truth=truth, **options))
 
     def score(self, data: Source | Fleet, y: ArrayLike | None = None, **options: Any) -> float:
         """Minus the RMSE over all scored rows, since scikit-learn takes higher for better."""

@@ -10,7 +10,7 @@ from wearcast.data.named import cmapss
 from wearcast.data.windows import window_rows
 from wearcast.errors import DataError, SettingError, TrainingError
 from wearcast.features.regimes import Regimes
-from wearcast.rul import RECIPES, RULModel, metrics
+from wearcast.rul import RECIPES, RULModel, Windowed, metrics
 
 NUMBERS = ["rul", "lower", "upper", "p_fail"]
 
@@ -21,8 +21,7 @@ def by_unit(table):
 
 def test_metrics_by_hand():
     assert metrics.rmse(np.array([0.0, 10]), np.zeros(2)) == pytest.approx(7.071, abs=1e-3)
-    errors = metrics.errors(np.array([10.0, -13]), np.zeros(2))
-    assert (errors["score_mean"], errors["score_sum"]) == pytest.approx((np.e - 1, 2 * (np.e - 1)))
+    assert metrics.score(np.array([10.0, -13]), np.zeros(2)) == pytest.approx(np.e - 1)
 
 
 def test_the_recipes_are_tables_3_to_5():
@@ -199,6 +198,34 @@ def test_where_sensors_say_nothing_the_answer_is_the_one_from_age(failed, runnin
 def test_a_collapsed_network_is_not_kept(failed):
     with pytest.raises(TrainingError, match="collapsed"):
         RULModel("lstm", layers=2, dense=2, window=5, learning_rate=50, epochs=3).fit(failed)
+
+
+@pytest.mark.parametrize("seed", [None, -1, 2**32, 0.5, np.int64(2**40)])
+def test_a_bad_seed_is_refused(failed, seed):
+    with pytest.raises(SettingError, match="The seed is"):
+        RULModel(seed=seed).fit(failed)
+
+
+def test_a_large_numpy_seed_passes_on_to_the_data(failed):
+    with pytest.raises(DataError, match="does not say which units failed"):
+        RULModel(seed=np.uint32(2**32 - 1)).fit(failed.drop(columns="rul"))
+
+
+def test_only_the_papers_data_gets_labels_in_plain_cycles(failed):
+    fleet, recipe = read_fleet(failed), RECIPES["blstm"].override({"cap": 140})
+    papers = replace(fleet, origin=replace(fleet.origin, cap=125))
+    cases = (fleet, recipe), (papers, recipe), (papers, replace(recipe, plain_labels=False))
+    fold = np.full(len(fleet.units), -1)
+    assert [Windowed.fit_features(f, fold, r).label_scale for f, r in cases] == [140, 1, 140]
+
+
+def test_notes_name_keywords_in_python_and_options_in_the_command(wearcast, failed):
+    table = failed.assign(soon=failed["rul"] * 2)
+    model = RULModel("lstm", layers=2, window=5, epochs=1, validation=0).fit(table)
+    model.save("model")
+    for notes in (model.fitted_.notes, RULModel.load("model").describe()["notes"]):
+        assert "Pass `keep`" in notes[0]
+    assert "Pass --keep" in wearcast("inspect", "model").err
 
 
 def test_training_must_know_what_failed(failed):

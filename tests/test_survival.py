@@ -141,6 +141,15 @@ def test_calibration_mends_overconfidence_and_few_failures_widen():
     assert Calibration.of(3).transform(edge, edge) == pytest.approx(0.95, abs=1e-4)
 
 
+def test_the_interval_of_the_error_agrees_with_scipys_bootstrap():
+    errors = np.random.default_rng(0).normal(size=200)
+    theirs = stats.bootstrap([errors], lambda e: np.sqrt(np.mean(e**2)), method="percentile", rng=0)
+    ours = evaluation.rmse_interval(
+        pd.DataFrame({"rul": 5 + errors}), outcomes(np.full(200, 5.0)), 9
+    )
+    assert_allclose(ours, theirs.confidence_interval, rtol=0.01)
+
+
 def test_the_cost_of_a_pull_rule_by_hand():
     rows = pd.DataFrame(
         [

@@ -40,6 +40,13 @@ def test_with_gaps_and_at_a_size_that_stops_growing(history, rows):
     assert tracker._rows.size == size < rows.size
 
 
+@pytest.mark.parametrize(("back", "noted"), [(5, True), (35, False)])
+def test_a_spike_is_noted_for_as_long_as_in_predict(history, rows, back, noted):
+    rows = rows.assign(speed=rows["speed"].mask(rows["rul"] == back, 950_000))
+    assert_agrees(history, rows)
+    assert ("speed" in history.predict(rows)["note"][0]) == noted
+
+
 @pytest.mark.parametrize("counter", ["runs on", "restarts"])
 def test_after_a_repair(history, failed, rows, counter):
     second = failed.query("unit == 'SIM-003'").head(12).assign(unit="SIM-002")
