@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, SettingError
-from .files.columns import has_role, named
+from .files.columns import named
 from .files.dates import holds_dates, read_dates
-from .files.folders import files_in, stem_and_suffix, tables_in, with_partitions
+from .files.folders import files_in, tables_in, with_partitions
 from .files.names import plain
 from .files.sheet import Sheet
 from .files.sources import LOOK, path_and_sheet, read_sheet, side_files
 from .named import cmapss, spectraquest
 from .named.archives import data_folder
 from .options import FleetOptions, Format, Options, RecordingOptions, flag, given_options
-from .vibration.reading.recordings import Manifest, find_manifest
-from .vibration.reading.signals import ONLY_RECORDINGS, SUFFIXES
+from .vibration.reading.recordings import Manifest, find_manifest, is_recording
+from .vibration.reading.signals import SUFFIXES
 
 Name = Literal["fleet", "recordings"]
 
@@ -27,7 +27,6 @@ OPTIONS: dict[Name, set[str]] = {
     "fleet": FleetOptions.names(),
     "recordings": RecordingOptions.names(),
 }
-ROLES = ("unit", "time", "failed", "rul")
 SAMPLE_STEP = 0.01  # a time column that moves in smaller steps is in seconds, and counts samples
 
 
@@ -66,10 +65,7 @@ def input_files(data: str | Path, options: Options) -> list[Path]:
         return [*found, *data_folder().glob("*.zip"), *data_folder().rglob("*.txt")]
     path = path_and_sheet(data)[0]
     if manifest := find_manifest(data, Format.among(options)):
-        found += [
-            manifest.folder / name.replace("\\", "/")
-            for name in manifest.sheet.text(manifest.columns["path"])
-        ]
+        found += manifest.paths
     return [*found, path, *(files_in(path, SUFFIXES) if path.is_dir() else ())]
 
 
@@ -85,11 +81,10 @@ def _decide(data: object, options: Options, expected: Name | None) -> Kind:
             f"There is no file or folder {data}. The named data sets are "
             f"{', '.join(cmapss.NAMES)} and {spectraquest.NAME}."
         )
-    manifest = find_manifest(data, format)
-    if manifest and (kind := _of_manifest(manifest, options, expected)):
-        return kind
+    if manifest := find_manifest(data, format):
+        return _of_manifest(manifest, options, expected)
     files = files_in(path, SUFFIXES) if path and path.is_dir() else [path] if path else []
-    if sound := [file for file in files if stem_and_suffix(file)[1] in ONLY_RECORDINGS]:
+    if sound := [file for file in files if is_recording(file)]:
         return Kind("recordings", f"{sound[0].name} is one")
 
     if expected == "fleet":
@@ -110,23 +105,12 @@ def _decide(data: object, options: Options, expected: Name | None) -> Kind:
     return Kind("fleet", "it is a table, and no `--channels` are given")
 
 
-def _of_manifest(manifest: Manifest, options: Options, expected: Name | None) -> Kind | None:
-    """None for a fleet's table that names files which are not there, such as its sources."""
-    sheet, column = manifest.sheet, manifest.columns["path"]
-    told = bool(OPTIONS["fleet"] & options.keys())
-    labelled = "label" in manifest.columns and not told
+def _of_manifest(manifest: Manifest, options: Options, expected: Name | None) -> Kind:
+    labelled = "label" in manifest.columns and not OPTIONS["fleet"] & options.keys()
     measured = expected == "fleet" or (expected is None and not labelled)
-    first = manifest.folder / sheet.text(column).iloc[0].replace("\\", "/")
-    numbers = [
-        n for n in sheet.cells if n not in manifest.columns.values() and not sheet.is_text(n)
-    ]
-    readings = [n for n in numbers if not any(has_role(n, role) for role in ROLES)]
-    fleet = told or expected == "fleet" or any(named(sheet, role, sheet.cells) for role in ROLES)
-    if fleet and readings and first.suffix.lower() not in ONLY_RECORDINGS and not first.is_file():
-        return None
     if measured and (manifest.is_over_time or options.keys() & {"unit", "time"}):
         return Kind("fleet", "it lists recordings by unit and time", measured=True)
-    return Kind("recordings", f"column {column!r} lists their files")
+    return Kind("recordings", f"column {manifest.columns['path']!r} lists their files")
 
 
 def _first_rows(data: object, path: Path | None, format: Format, options: Options) -> Sheet | None:
@@ -161,7 +145,7 @@ def _signs(sheet: Sheet) -> tuple[Kind | None, Kind | None]:
     if signs := units + clocks + outcomes + (times if len(sheet.cells) < LOOK else []):
         return None, Kind("fleet", f"it has the column {signs[0]!r}")
     if len(columns) > 2 and not sheet.named and not any(map(sheet.is_text, columns[:2])):
-        first, second = (np.diff(sheet.parse(name)[0]) for name in columns[:2])
+        first, second = (np.diff(sheet.values(name)) for name in columns[:2])
         counts = (first == 0) & (second == 1) | (first == 1) & (len(sheet.cells) < LOOK)
         if counts.size and counts.mean() > 0.8:
             return None, Kind("fleet", "it begins with a counter of cycles")
@@ -174,7 +158,7 @@ def _step(sheet: Sheet, column: str) -> float:
         if holds_dates(sheet, column):
             seconds = 86_400 * read_dates(sheet, column, sheet.format.date_format)
         elif plain(column) in ("time", "times", "seconds", "timestamp"):
-            seconds = sheet.parse(column)[0]
+            seconds = sheet.values(column)
         else:
             return np.nan
         return float(np.abs(seconds[-1] - seconds[0]) / max(len(seconds) - 1, 1))

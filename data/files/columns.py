@@ -41,11 +41,13 @@ PATTERNS = {
 SETTING = re.compile(
     r".*setting.*|(op|os|opset|opcond|condition)\d+|regime|(op(erating)?)?mode|altitude|alt|mach(number)?|tra|load"
 )
+FLEET_ROLES = ("unit", "time", "failed", "rul")
 NASA_COLUMNS = 24  # after unit and cycle: 3 settings and 21 sensors
 
 
-def has_role(name: str, role: str) -> bool:
-    return any(re.fullmatch(pattern, plain(name)) for pattern in PATTERNS[role])
+def has_role(name: str, *roles: str) -> bool:
+    """Does the name fit any of the roles?"""
+    return any(re.fullmatch(pattern, plain(name)) for role in roles for pattern in PATTERNS[role])
 
 
 def named(sheet: Sheet, role: str, free: Iterable[str]) -> list[str]:
@@ -70,8 +72,13 @@ def is_index(sheet: Sheet, name: str) -> bool:
     """pandas and R write a row index without a name."""
     if not (sheet.named and re.fullmatch(r"column 1|unnamed: ?\d+|index|level_0", name.lower())):
         return False
-    values = sheet.parse(name)[0]
+    values = sheet.values(name)
     return bool((values == values.round()).all())
+
+
+def data_columns(sheet: Sheet) -> list[str]:
+    """All but a row index."""
+    return [name for name in sheet.cells if not is_index(sheet, name)]
 
 
 def lookup(wanted: str, columns: Iterable[str]) -> str | None:

@@ -82,18 +82,19 @@ def read_dates(sheet: Sheet, column: str, given: str | None) -> Days:
     formats = _formats(filled.iloc[0]) if given is None else [_fitting(given, filled)]
     tried = sorted((_parse(texts, format) for format in formats), key=lambda d: np.isnan(d).sum())
     best = tried[0]
-    if (bad := np.flatnonzero((np.isnan(best) & (texts != "").to_numpy())[codes])).size:
-        raise DataError(
-            f"{sheet.place(bad[0], column)}: {texts[codes[bad[0]]][:40]!r} is no number, nor a "
-            "date like the others. Correct it, or give the spelling with `--date-format`, such "
-            "as %d.%m.%Y."
-        )
+    sheet.refuse(
+        (np.isnan(best) & (texts != "").to_numpy())[codes],
+        column,
+        "{} is no number, nor a date like the others. Correct it, or give the spelling with "
+        "`--date-format`, such as %d.%m.%Y.",
+    )
     for other in tried[1:]:
-        fits = (np.isnan(other) == np.isnan(best)).all()
-        if fits and (differs := np.flatnonzero((np.abs(other - best) > 0)[codes])).size:
-            raise DataError(
-                f"{sheet.place(differs[0], column)}: {texts[codes[differs[0]]]!r} may put the day "
-                f"or the month first. Pass `--date-format {formats[0]!r}` or {formats[1]!r}."
+        if (np.isnan(other) == np.isnan(best)).all():
+            sheet.refuse(
+                (np.abs(other - best) > 0)[codes],
+                column,
+                f"{{}} may put the day or the month first. Pass `--date-format {formats[0]!r}` or "
+                f"`--date-format {formats[1]!r}`.",
             )
     return best[codes]
 
@@ -103,11 +104,11 @@ def read_time_of_day(sheet: Sheet, column: str) -> Days:
     codes, texts = sheet.distinct(column)
     days = _parse("1970-01-01 " + texts.str.replace(r"^24(?=:00)", "00", regex=True), "mixed")
     days = days + texts.str.startswith("24:00").to_numpy()
-    if (bad := np.flatnonzero((np.isnan(days) | (texts == "").to_numpy())[codes])).size:
-        raise DataError(
-            f"{sheet.place(bad[0], column)}: {texts[codes[bad[0]]][:40]!r} is no time of day. "
-            "Correct it, or pass the column to `--ignore`."
-        )
+    sheet.refuse(
+        (np.isnan(days) | (texts == "").to_numpy())[codes],
+        column,
+        "{} is no time of day. Correct it, or pass the column to `--ignore`.",
+    )
     return days[codes]
 
 

@@ -1,7 +1,7 @@
 """A sheet of cells, and what they hold as text or as numbers, and how large it may be."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -44,6 +44,16 @@ class Sheet:
     def place(self, row: int | np.integer, column: str) -> str:
         return f"{self.where(row)}, column {column!r}"
 
+    def refuse(self, wrong: np.ndarray, column: str, cause: str) -> None:
+        """If any row is `wrong`, name the first one. Its cell stands for {} in the `cause`."""
+        if wrong.any():
+            row = wrong.argmax()
+            cell = str(self.cells[column].iloc[row]).strip()[:40]
+            raise DataError(f"{self.place(row, column)}: {cause.replace('{}', repr(cell))}")
+
+    def assign(self, columns: dict[str, Any]) -> Self:
+        return replace(self, cells=self.cells.assign(**columns))
+
     def take(self, rows: np.ndarray) -> Self:
         """Some of the rows, by position or mask."""
         files = None if self.files is None else self.files[rows]
@@ -53,6 +63,10 @@ class Sheet:
         """Each row's index into the column's distinct texts: stripped, and "" where empty."""
         codes, values = pd.factorize(self.cells[column], use_na_sentinel=False)
         return codes, pd.Series(values.astype("str").fillna("").str.strip())
+
+    def codes(self, column: str) -> Int[np.ndarray, " rows"]:
+        """A number for each row, the same wherever the cell is."""
+        return pd.factorize(self.cells[column], use_na_sentinel=False)[0]
 
     def text(self, column: str) -> pd.Series:
         """A column as stripped text, with "" where it is empty."""
@@ -74,15 +88,19 @@ class Sheet:
         tokens = pd.to_numeric(pd.Series(self.format.missing, dtype=object), errors="coerce")
         return np.where(np.isin(values, tokens), np.nan, values), bad
 
+    def values(self, column: str) -> Float[np.ndarray, " rows"]:
+        """A column as numbers, NaN wherever it holds none."""
+        return self.parse(column)[0]
+
     def numbers(self, column: str, remedy: str = "") -> Float[np.ndarray, " rows"]:
         """A column as numbers, NaN where missing. Text and infinities are refused."""
         values, bad = self.parse(column)
-        if (wrong := np.flatnonzero(bad | np.isinf(values))).size:
-            cell = str(self.cells[column].iloc[wrong[0]]).strip()[:40]
-            raise DataError(
-                f"{self.place(wrong[0], column)}: {cell!r} is not a finite number. Correct it, "
-                f"or pass `--missing={cell!r}` if it marks a missing value{remedy}."
-            )
+        self.refuse(
+            bad | np.isinf(values),
+            column,
+            "{} is not a finite number. Correct it, or pass `--missing={}` if it marks a missing "
+            f"value{remedy}.",
+        )
         return values
 
     def some(self, column: str, count: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Any source of a table, read into one kind of sheet."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -11,19 +12,14 @@ import pandas as pd
 
 from ...errors import DataError
 from ..options import Format, Options
-from . import folders, layout
-from .folders import PARQUET
+from . import layout
+from .folders import PARQUET, join, stem_and_suffix, tables_in
 from .sheet import Sheet, check_bytes, check_cells, check_shape, tidy
-from .text import Verbatim, read_text
+from .text import COMPRESSED, Verbatim, read_text
 from .workbooks import EXCEL, read_workbook
 
 LOOK = 256  # rows; also about the shortest recording that has a spectrum
-FOREIGN = {
-    ".json": "JSON", ".jsonl": "JSON", ".xml": "XML", ".h5": "HDF5", ".hdf5": "HDF5",
-    ".tdms": "LabVIEW TDMS", ".uff": "Universal File Format", ".mf4": "MDF", ".pkl": "a pickle",
-    ".feather": "Feather", ".db": "a database", ".sqlite": "a database", ".pdf": "PDF",
-    ".tar": "an archive", ".tgz": "an archive", ".7z": "an archive", ".rar": "an archive",
-}  # fmt: skip
+FOREIGN = r"\.(jsonl?|xml|h5|hdf5|tdms|uff|mf4|pkl|feather|db|sqlite|pdf|tar|tgz|7z|rar)"
 
 
 class Frame(Protocol):
@@ -39,7 +35,7 @@ type Source = str | Path | pd.DataFrame | pd.Series | np.ndarray | Frame | Mappi
 def read_sheet(
     source: Source,
     format: Format,
-    verbatim: Verbatim = lambda *_: False,
+    verbatim: Verbatim = None,
     most: int | None = None,
     skipped: Iterable[Path] = (),
 ) -> Sheet:
@@ -52,24 +48,18 @@ def read_sheet(
     path, sheet = path_and_sheet(source)
     format = replace(format, sheet=sheet or format.sheet)
     if most and path.is_file():
-        return _look(
-            path,
-            format,
-            max(most, LOOK),
-            path.resolve(),
-            path.stat().st_size,
-            path.stat().st_mtime_ns,
-        )
+        status = path.stat()
+        return _look(path, format, path.resolve(), status.st_size, status.st_mtime_ns)
     if not path.is_dir():
         return _read_file(path, format, verbatim, most)
-    paths = folders.tables_in(path, skipped)
-    return folders.join(path, paths, lambda file: _read_file(file, format, verbatim, most))
+    paths = tables_in(path, skipped)
+    return join(path, paths, lambda file: _read_file(file, format, verbatim, most))
 
 
 @lru_cache(maxsize=4)
-def _look(path: Path, format: Format, most: int, *stamp: object) -> Sheet:
+def _look(path: Path, format: Format, *stamp: object) -> Sheet:
     """A command looks at a file several times, and a workbook must be opened whole for each."""
-    return _read_file(path, format, lambda *_: False, most)
+    return _read_file(path, format, None, LOOK)
 
 
 def path_and_sheet(source: str | Path) -> tuple[Path, str | None]:
@@ -84,25 +74,44 @@ def _read_file(path: Path, format: Format, verbatim: Verbatim, most: int | None)
     if not path.is_file():
         raise DataError(f"There is no file {path}.")
     check_bytes(path, path.stat().st_size)
-    suffix = folders.stem_and_suffix(path)[1]
-    if suffix in FOREIGN:
+    suffix = stem_and_suffix(path)[1]
+    if re.fullmatch(FOREIGN, suffix):
         raise DataError(
-            f"{path} is {FOREIGN[suffix]}, which wearcast does not read. Give what it holds as "
+            f"{path}: wearcast reads no table from {suffix} files. Give what it holds as "
             "CSV, Parquet or Excel, or a recording as WAV."
         )
-    if suffix not in (*EXCEL, *PARQUET):
-        return read_text(path, format, verbatim, most)
     try:
-        return (read_workbook if suffix in EXCEL else read_parquet)(path, format, most)
-    except ImportError as error:
-        extra = "excel" if suffix in EXCEL else "parquet"
-        raise DataError(f'Reading {path} needs an extra: pip install ".[{extra}]".') from error
+        if suffix in EXCEL:
+            return read_workbook(path, format, most)
+        if suffix in PARQUET:
+            return read_parquet(path, format, most)
+        return read_text(path, format, verbatim, most)
     except DataError:
         raise
-    except PermissionError as error:
-        raise DataError(f"Cannot read {path}: {error.strerror}.") from error
-    except Exception as error:  # each engine has errors of its own
-        raise DataError(f"Cannot read {path}: {error}. Save it again, uncompressed.") from error
+    except Exception as error:  # each library has errors of its own
+        raise DataError(_why_unreadable(path, format, error)) from error
+
+
+def _why_unreadable(path: Path, format: Format, error: Exception) -> str:
+    suffix = stem_and_suffix(path)[1]
+    reason = str(error).split("C error: ")[-1].strip().rstrip(".")
+    if isinstance(error, PermissionError):
+        return f"Cannot read {path}: {error.strerror}."
+    if isinstance(error, ImportError):
+        extra = "excel" if suffix in EXCEL else "parquet"
+        return f'Reading {path} needs an extra: pip install ".[{extra}]".'
+    if suffix in (*EXCEL, *PARQUET):
+        return f"Cannot read {path}: {reason}. Save it again, uncompressed."
+    if isinstance(error, UnicodeError) or type(error) is LookupError:  # an unknown encoding
+        return (
+            f"{path} is not text in the encoding {format.encoding or 'utf-8'}. Name its encoding "
+            "with `--encoding`, such as cp1252, utf-16 or gbk; if it is no text at all, export it "
+            "as CSV."
+        )
+    remedy = "Unpack it first" if path.suffix.lower() in COMPRESSED else "Correct the file"
+    if suffix == ".lvm":
+        remedy = "Have LabVIEW write one header only, or export it as CSV"
+    return f"Cannot read {path} as a table: {reason}. {remedy}."
 
 
 def side_files(options: Options) -> list[Path]:

@@ -1,14 +1,10 @@
 """Tables of text, plain or compressed. pandas parses them."""
 
-import csv
 import io
-import lzma
 import re
 import warnings
 import zipfile
-import zlib
-from collections.abc import Callable
-from compression.zstd import ZstdError
+from collections.abc import Collection
 from functools import partial
 from importlib import import_module
 from itertools import islice
@@ -21,6 +17,8 @@ import pandas as pd
 from ...errors import DataError
 from ..options import Format
 from . import layout
+from .columns import has_role
+from .names import match
 from .sheet import NoRows, Sheet, check_cells, check_shape, check_unpacked, tidy
 
 COMPRESSED = {
@@ -34,37 +32,12 @@ UTF_8 = "utf-8-sig"  # with or without the mark that Windows puts first
 ABSENT = ("", "NA", "N/A", "NaN", "nan", "null", "NULL")  # `Sheet.parse` knows the rarer ones
 LONGEST_LINE = 10**6
 
-Verbatim = Callable[[str, int], bool]  # by name and position: is this column text as written?
+# In a table of units, 007 must not become 7. So these columns are read as text, and with them the
+# first and any that is named like a unit. None is for a table of numbers alone.
+Verbatim = Collection[str] | None
 
 
 def read_text(path: Path, format: Format, verbatim: Verbatim, most: int | None) -> Sheet:
-    try:
-        return _read(path, format, verbatim, most)
-    except DataError:
-        raise
-    except (UnicodeError, LookupError) as error:
-        raise DataError(
-            f"{path} is not text in the encoding {format.encoding or 'utf-8'}. Name its "
-            "encoding with `--encoding`, such as cp1252, utf-16 or gbk; if it is no text at all, "
-            "export it as CSV."
-        ) from error
-    except PermissionError as error:
-        raise DataError(f"Cannot read {path}: {error.strerror}.") from error
-    except (pd.errors.ParserError, pd.errors.ParserWarning, csv.Error) as error:
-        reason = str(error).split("C error: ")[-1].strip()
-        remedy = "Correct the file"
-        if path.suffix.lower() == ".lvm":
-            remedy = "Have LabVIEW write one header only, or export it as CSV"
-        raise DataError(f"Cannot read {path} as a table: {reason}. {remedy}.") from error
-    except (
-        *(OSError, EOFError, ImportError, ValueError),
-        *(ZstdError, zlib.error, lzma.LZMAError, zipfile.BadZipFile),
-    ) as error:
-        remedy = "Unpack it first" if path.suffix.lower() in COMPRESSED else "Save it again"
-        raise DataError(f"Cannot read {path}: {str(error).rstrip('.')}. {remedy}.") from error
-
-
-def _read(path: Path, format: Format, verbatim: Verbatim, most: int | None) -> Sheet:
     with _open_text(path, format) as file:
         each = iter(lambda: file.readline(LONGEST_LINE), "")
         lines = list(islice(each, layout.SAMPLE_LINES + (most or 0)))
@@ -88,7 +61,12 @@ def _read(path: Path, format: Format, verbatim: Verbatim, most: int | None) -> S
         cells.index += first + 1
         return tidy(str(path), cells.mask(cells == ""), names, format, decimal)
     _check_size(path, width)
-    as_text = {j for j, name in enumerate(names or [""] * width) if verbatim(name, j)}
+    as_text = {
+        j
+        for j, name in enumerate(names or [""] * width)
+        if verbatim is not None
+        and (j == 0 or has_role(name, "unit") or match(name or j + 1, verbatim))
+    }
     absent = [*ABSENT, *format.missing]
     parse = partial(
         _parse,

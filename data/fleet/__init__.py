@@ -1,1 +1,1 @@
-"""From cells to lives: the columns' options, outcomes, leaks, and matching a model's columns."""
+"""From cells to lives, in four stages: roles, order, outcomes, checks. `reading.py` runs them."""

@@ -80,13 +80,8 @@ def _read_named(name: str, split: str, options: FleetOptions) -> Fleet:
 
 def _read(data: Source, format: Format, options: FleetOptions, schema: Schema | None) -> Fleet:
     hints = schema.roles if schema and schema.named else {}
-    told = [name for name in (options.unit, hints.get("unit")) if name]
-
-    def may_name_units(name: str, position: int) -> bool:
-        by_position = position == 0 or str(position + 1) in told
-        return by_position or has_role(name, "unit") or bool(match(name, told))
-
-    sheet = read_sheet(data, format, may_name_units, skipped=side_files(vars(options)))
+    verbatim = [name for name in (options.unit, hints.get("unit")) if name]
+    sheet = read_sheet(data, format, verbatim, skipped=side_files(vars(options)))
     return from_sheet(sheet, options, schema)
 
 
@@ -98,7 +93,7 @@ def _measure(
     speeds = [
         name for name in sheet.cells if plain(name) == "rpm" and not match(name, options.ignore)
     ]
-    speeds = [name for name in speeds if not np.isnan(sheet.parse(name)[0]).all()]
+    speeds = [name for name in speeds if not np.isnan(sheet.values(name)).all()]
     fleet = from_sheet(
         sheet, replace(options, keep=(*options.keep, *gauge.columns, *speeds)), schema
     )
@@ -158,7 +153,7 @@ def _sort_columns(
 def with_truth(fleet: Fleet, truth: Source, format: Format) -> Fleet:
     """`truth` has the columns unit and rul, or is one column in the units' natural order."""
     units, notes = fleet.units[fleet.current], fleet.origin.notes
-    sheet = read_sheet(_labelled(truth, units), format, lambda n, k: k == 0 or has_role(n, "unit"))
+    sheet = read_sheet(_labelled(truth, units), format, ())
     columns = list(sheet.cells)
     values = sheet.numbers(next((c for c in columns if has_role(c, "rul")), columns[-1]))
     unit = next((c for c in columns if has_role(c, "unit")), columns[0])

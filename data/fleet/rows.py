@@ -10,7 +10,7 @@ import pandas as pd
 from jaxtyping import Float
 
 from ...errors import DataError
-from ..files.columns import has_role
+from ..files.columns import FLEET_ROLES, has_role
 from ..files.names import match
 from ..options import Options
 from .fleet import Fleet, Origin
@@ -155,14 +155,18 @@ class RowReader:
         for place, (role, name) in enumerate((("unit", UNIT), ("time", TIME))):
             told = match(self.options.get(role) or schema.roles.get(role, ""), free)
             # A name that says nothing has the role of its place, as in NASA's files.
-            placed = [key for key in keys[place : place + 1] if key in free and not _role(key)]
+            placed = [
+                key
+                for key in keys[place : place + 1]
+                if key in free and not has_role(key, *FLEET_ROLES)
+            ]
             if role not in schema.roles or keys[0] in schema.columns:
                 placed = []
             if found := told or next(iter([k for k in free if has_role(k, role)] + placed), None):
                 names[found] = name
                 free.remove(found)
         absent = [name for name in schema.columns if name not in names.values()]
-        unnamed = [key for key in free if not _role(key)]
+        unnamed = [key for key in free if not has_role(key, *FLEET_ROLES)]
         if not schema.named and len(absent) == len(unnamed) == len(schema.columns):
             return names | dict(zip(unnamed, absent, strict=True))
         if absent:
@@ -171,7 +175,3 @@ class RowReader:
                 "or a list of all readings in the model's order."
             )
         return names
-
-
-def _role(name: str) -> bool:
-    return any(has_role(name, role) for role in ("unit", "time", "failed", "rul"))

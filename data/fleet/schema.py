@@ -1,6 +1,6 @@
 """What a model remembers of its training table, and how another table is matched to it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Self
 
 import numpy as np
@@ -44,24 +44,19 @@ class Schema:
     def of(cls, fleet: Fleet) -> Self:
         low, high = np.nanquantile(fleet.readings, [0.001, 0.999], axis=0)
         origin = fleet.origin
+        # What was said of the table, such as its part or its period, has the same name in both.
+        inherited = {
+            f.name: getattr(origin, f.name) for f in fields(cls) if hasattr(origin, f.name)
+        }
+        inherited["attributes"] = tuple(name for name in origin.attributes if name in fleet.columns)
         return cls(
             columns=fleet.columns,
-            settings=origin.settings,
-            named=origin.named,
-            roles=origin.roles,
             ignored=tuple(name for name, why in origin.excluded.items() if why == IGNORED),
-            missing=origin.missing,
-            clock=origin.clock,
             step=fleet.step,
             low=low,
             high=high,
             categories=fleet.categories,
-            part=origin.part,
-            limit=origin.limit,
-            every=origin.every,
-            lists=origin.lists,
-            gauge=origin.gauge,
-            attributes=tuple(name for name in origin.attributes if name in fleet.columns),
+            **inherited,
         )
 
     def recall(self, options: FleetOptions) -> FleetOptions:

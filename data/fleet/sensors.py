@@ -10,7 +10,7 @@ import pandas as pd
 from jaxtyping import Float, Int
 
 from ...errors import DataError
-from ..files.columns import is_index
+from ..files.columns import data_columns
 from ..files.dates import holds_dates, holds_time_of_day
 from ..files.layout import MISSING
 from ..files.names import category_key, clean, listing, match, natural
@@ -60,7 +60,7 @@ def _read_text(sheet: Sheet, name: str, kept: bool) -> Readings:
         return Readings(codes, values, ONE_VALUE if len(values) < 2 else UNIQUE if unique else None)
     fault = f"{sheet.source}, column {name!r}: it holds text where numbers are needed."
     with suppress(DataError):  # an unclear decimal mark is a fault like any other
-        numbers = sheet.parse(name)[0]
+        numbers = sheet.values(name)
         if len(np.unique(numbers[~np.isnan(numbers)])) <= MAX_VALUES:
             excluded = ExcludedColumn("holds dates") if dated else MANY_VALUES
             return Readings(np.full(len(numbers), np.nan), excluded=excluded, fault=fault)
@@ -90,7 +90,7 @@ def table_readings(
     for name in names:
         column = grouped(read_values(sheet, name, kept, schema), line.order, group)
         if tag is not None and column.excluded is None and name not in kept:
-            codes = sheet.distinct(name)[0]
+            codes = sheet.codes(name)
             if len(np.unique(tag * (codes.max() + 1) + codes)) == len(tag_names):
                 column = column._replace(excluded=OF_TAG)
         yield name, column
@@ -115,7 +115,7 @@ def attribute_readings(
     """--attributes: its columns with a value for each of `units`, and a note on those it lacks."""
     codes, written = sheet.distinct(unit_column)
     unit = find_units(list(written), units)[codes]
-    once = ~sheet.cells[[n for n in sheet.cells if not is_index(sheet, n)]].duplicated().to_numpy()
+    once = ~sheet.cells[data_columns(sheet)].duplicated().to_numpy()
     sheet, unit = sheet.take(once & (unit >= 0)), unit[once & (unit >= 0)]
     if not unit.size:
         raise DataError(
@@ -130,8 +130,8 @@ def attribute_readings(
     row = np.full(len(units), -1)
     row[unit] = np.arange(len(unit))
     columns = {}
-    for name in sheet.cells:
-        if name != unit_column and not is_index(sheet, name):
+    for name in data_columns(sheet):
+        if name != unit_column:
             column = read_values(sheet, name, kept, schema)
             columns[name] = column._replace(values=np.append(column.values, np.nan)[row])
     lacking = units[row < 0]

@@ -23,6 +23,12 @@ def data_folder() -> Path:
     )
 
 
+def read_checksums(name: str) -> dict[str, str]:
+    """By member, from a list beside this module in the format of sha256sum."""
+    lines = Path(__file__).with_name(name).read_text().splitlines()
+    return {member: digest for digest, member in (line.split("  ") for line in lines)}
+
+
 @dataclass(frozen=True)
 class Archive:
     name: str
@@ -36,10 +42,8 @@ class Archive:
         for root in (folder, folder / Path(self.name).stem):
             if all((root / member).is_file() for member in members):
                 for member in members:
-                    try:
+                    with _reading(root / member):
                         self._check(member, (root / member).read_bytes(), root / member)
-                    except OSError as error:
-                        raise _unreadable(root / member, error) from error
                 yield [root / member for member in members]
                 return
         if not (folder / self.name).exists():
@@ -57,12 +61,10 @@ class Archive:
 
     def _unpack(self, path: Path, members: tuple[str, ...]) -> Iterator[bytes]:
         try:
-            with zipfile.ZipFile(path) as archive:
+            with _reading(path), zipfile.ZipFile(path) as archive:
                 for member in members:
                     inside = [n for n in archive.namelist() if f"/{n}".endswith(f"/{member}")]
                     yield self._check(member, archive.read(inside[0]), path)
-        except PermissionError as error:
-            raise _unreadable(path, error) from error
         except (zipfile.BadZipFile, zlib.error, IndexError, OSError, EOFError) as error:
             raise DataError(
                 f"{path} is not a whole copy of {self.name}. Delete it, and run again."
@@ -101,7 +103,12 @@ class Archive:
         )
 
 
-def _unreadable(path: Path, error: OSError) -> DataError:
-    return DataError(
-        f"Cannot read {path}: {error.strerror}. Allow it, or set WEARCAST_DATA to another folder."
-    )
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except PermissionError as error:
+        raise DataError(
+            f"Cannot read {path}: {error.strerror}. Allow it, or set WEARCAST_DATA to another "
+            "folder."
+        ) from error

@@ -42,11 +42,9 @@ def read_time(sheet: Sheet, roles: dict[str, str], expected: Clock | None) -> tu
         elif part in roles:
             share = sheet.numbers(roles[part]) / per_day
             time = add_days(time, np.where((share >= 0) & (share <= 1), share, np.nan))
-    if (gaps := np.flatnonzero(np.isnan(time))).size:
-        raise DataError(
-            f"{sheet.place(gaps[0], column)}: the time is missing or impossible. Fill it in, or "
-            "remove the row."
-        )
+    sheet.refuse(
+        np.isnan(time), column, "the time is missing or impossible. Fill it in, or remove the row."
+    )
     if np.abs(time).max() > LARGEST_TIME:
         raise DataError(
             f"{sheet.source}, column {column!r}: times past 1e15 are too large. Use a coarser unit."

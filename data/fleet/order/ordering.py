@@ -137,7 +137,7 @@ def _explain(line: Timeline, clashes: np.ndarray) -> DataError:
             "export the times in UTC."
         )
     dated = [name for name in sheet.cells if line.clock != DATES and holds_dates(sheet, name)]
-    if dated and not has_repeats(line.unit, line.time, sheet.distinct(dated[0])[0][line.order]):
+    if dated and not has_repeats(line.unit, line.time, sheet.codes(dated[0])[line.order]):
         return DataError(
             f"{place}: two rows have one unit and time, but differ in {dated[0]!r}. Pass `--time` "
             f"{dated[0]!r} if that is the time, or `--restarts` if the counter starts again after "

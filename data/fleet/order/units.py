@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -28,11 +27,11 @@ def read_units(sheet: Sheet, column: str) -> Units:
     """The names are in natural order."""
     codes, written = sheet.distinct(column)
     names = [spelled(text) for text in written]
-    if "" in names:
-        row = int(np.flatnonzero(np.isin(codes, np.flatnonzero(np.array(names) == "")))[0])
-        raise DataError(
-            f"{sheet.place(row, column)}: the unit is missing. Fill it in, or remove the row."
-        )
+    sheet.refuse(
+        (np.array(names) == "")[codes],
+        column,
+        "the unit is missing. Fill it in, or remove the row.",
+    )
     seen: dict[str, str] = {}
     for name in names:
         if (twin := seen.setdefault(fold(name).removesuffix("."), name)) != name:
@@ -78,8 +77,7 @@ def with_dates_of_files(sheet: Sheet, column: str) -> Sheet | None:
     days = ["-".join(each.groups()) for each in found if each]
     if len(days) < len(found) or len(set(days)) < 2:
         return None
-    cells = sheet.cells.assign(**{column: np.array(days, object)[sheet.files.codes]})
-    return replace(sheet, cells=cells)
+    return sheet.assign({column: np.array(days, object)[sheet.files.codes]})
 
 
 def find_units(written: Sequence[str], names: np.ndarray) -> Int[np.ndarray, " written"]:
@@ -108,11 +106,11 @@ def _in_order(codes: np.ndarray, names: list[str]) -> Units:
 def tag_codes(sheet: Sheet, roles: dict[str, str]) -> tuple[Int[np.ndarray, " rows"], list[str]]:
     """Each row's tag, and the names in natural order. P7.temp on unit P7 is the tag temp."""
     codes, texts = sheet.distinct(roles["tag"])
-    if (gaps := np.flatnonzero((texts == "").to_numpy()[codes])).size:
-        raise DataError(
-            f"{sheet.place(gaps[0], roles['tag'])}: the tag is missing. Fill it in, or remove the "
-            "row."
-        )
+    sheet.refuse(
+        (texts == "").to_numpy()[codes],
+        roles["tag"],
+        "the tag is missing. Fill it in, or remove the row.",
+    )
     names = [clean(text) for text in texts]
     if "unit" in roles:
         unit, units = sheet.distinct(roles["unit"])

@@ -9,7 +9,7 @@ import pandas as pd
 from jaxtyping import Float, Int
 
 from ....errors import DataError
-from ...files.columns import has_role, is_index, named
+from ...files.columns import data_columns, has_role, named
 from ...files.dates import holds_dates, holds_time_of_day, read_time_of_day
 from ...files.names import clean, listing, loose, match, plain
 from ...files.sheet import NoRows, Sheet
@@ -46,14 +46,10 @@ def read_side_table(
     source: Source, option: str, format: Format, unit: str | None
 ) -> tuple[Sheet, str]:
     """A table beside the readings, and its unit column: named as theirs, as a unit, or first."""
-
-    def verbatim(name: str, position: int) -> bool:
-        return position == 0 or has_role(name, "unit") or bool(unit and match(name, [unit]))
-
-    sheet = read_sheet(source, replace(format, sheet=None), verbatim)
+    sheet = read_sheet(source, replace(format, sheet=None), [unit] if unit else [])
     if sheet.source == "the table":
         sheet = replace(sheet, source=f"the table of {option}")
-    columns = [name for name in sheet.cells if not is_index(sheet, name)] or list(sheet.cells)
+    columns = data_columns(sheet) or list(sheet.cells)
     same = [name for name in [unit and sheet.named and match(unit, columns)] if name]
     undated = [name for name in columns if not holds_dates(sheet, name)]
     return sheet, [*same, *named(sheet, "unit", columns), *undated, *columns][0]
@@ -76,8 +72,8 @@ def read_events(
         return Events(np.zeros(0, END), (), [error.message])
     alone = "unit" not in roles and len(line.names) == 1  # then the list need not name it either
     if alone and not has_role(unit_column, "unit"):
-        sheet = replace(sheet, cells=sheet.cells.assign(**{(unit_column := "unit"): line.names[0]}))
-    others = [name for name in sheet.cells if name != unit_column and not is_index(sheet, name)]
+        sheet = sheet.assign({(unit_column := "unit"): line.names[0]})
+    others = [name for name in data_columns(sheet) if name != unit_column]
     time, used = _read_times(sheet, others, line, roles.get("time"))
     counted, parts = _choose(sheet, [name for name in others if name not in used], part)
     notes = []
@@ -148,10 +144,12 @@ def _read_times(
 
 def _refuse_placeholders(sheet: Sheet, column: str, time: np.ndarray, line: Timeline) -> None:
     distance = np.maximum(line.written.min() - time, time - line.written.max())
-    if line.clock == DATES and (far := np.flatnonzero(distance > 2 * DECADES)).size:
-        raise DataError(
-            f"{sheet.place(far[0], column)}: {line.clock.text(time[far[0]])} is far from all "
-            "readings. Correct it, or leave the cell empty if there was no event."
+    if line.clock == DATES:
+        sheet.refuse(
+            distance > 2 * DECADES,
+            column,
+            "{} is far from all readings. Correct it, or leave the cell empty if there was no "
+            "event.",
         )
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ....errors import DataError
-from ...files.columns import has_role, is_index, lookup, named, only, resolve
+from ...files.columns import data_columns, has_role, is_index, lookup, named, only, resolve
 from ...files.dates import from_epoch, holds_dates, holds_time_of_day
 from ...files.names import listing, match, plain
 from ...files.sheet import Sheet
@@ -154,7 +154,7 @@ def _is_dated(sheet: Sheet, name: str) -> bool:
 def _is_hour(sheet: Sheet, name: str) -> bool:
     if not has_role(name, "hour") or sheet.is_text(name):
         return False
-    values = sheet.parse(name)[0]
+    values = sheet.values(name)
     return "time" not in name.lower() and bool(((values >= 0) & (values <= 24)).all())
 
 
@@ -196,7 +196,7 @@ def _by_position(detector: RoleDetector) -> None:
             detector.assign("time", free[0])
         return
     for k, unit in enumerate(free[:2]):
-        values = sheet.parse(unit)[0]
+        values = sheet.values(unit)
         if not (np.isnan(values) | (values == values.round())).all():
             return
         repeats = sheet.cells[unit].duplicated().any()
@@ -220,7 +220,7 @@ def _check_no_unit(detector: RoleDetector, options: FleetOptions, schema: Schema
     rivals = [
         name for name in detector.free if _may_be_unit(detector, name, when if repeated else None)
     ]
-    first = next(name for name in sheet.cells if not is_index(sheet, name))
+    first = next(iter(data_columns(sheet)), None)
     if repeated and first in rivals:
         detector.assign("unit", first)
         return
@@ -250,9 +250,9 @@ def _may_be_unit(detector: RoleDetector, name: str, when: list[str | None] | Non
     """Does it tell apart the rows of one time (`when`), or name blocks of rows?"""
     sheet = detector.sheet
     is_text = sheet.is_text(name)
-    if not is_text and (when is None or (sheet.parse(name)[0] % 1 != 0).any()):
+    if not is_text and (when is None or (sheet.values(name) % 1 != 0).any()):
         return False
-    codes = sheet.distinct(name)[0]
+    codes = sheet.codes(name)
     changes = np.diff(codes) != 0
     if sheet.files is not None:
         changes &= np.diff(sheet.files.codes) == 0
@@ -263,14 +263,14 @@ def _may_be_unit(detector: RoleDetector, name: str, when: list[str | None] | Non
 
 
 def _counts_within_files(sheet: Sheet, name: str) -> bool:
-    values, files = sheet.parse(name)[0], pd.Categorical(sheet.files).codes
+    values, files = sheet.values(name), pd.Categorical(sheet.files).codes
     steps = np.diff(values)[np.diff(files) == 0]
     return steps.size > 0 and bool((steps == 1).mean() > 0.9) and not is_index(sheet, name)
 
 
 def _counts(sheet: Sheet, unit: str, name: str, least: int = 1) -> bool:
     """Does the column hold whole numbers that seldom repeat within a unit?"""
-    values = sheet.parse(name)[0]
+    values = sheet.values(name)
     pairs = pd.DataFrame({"unit": sheet.cells[unit].to_numpy(), "value": values})
     whole = np.mean((values >= 0) & (values == values.round())) > 0.9
     return bool(
@@ -280,7 +280,7 @@ def _counts(sheet: Sheet, unit: str, name: str, least: int = 1) -> bool:
 
 def _is_counter(sheet: Sheet, unit: str, name: str) -> bool:
     """Does the column count each unit's rows in ones, and not the whole table's?"""
-    pairs = pd.DataFrame({"unit": sheet.cells[unit].to_numpy(), "value": sheet.parse(name)[0]})
+    pairs = pd.DataFrame({"unit": sheet.cells[unit].to_numpy(), "value": sheet.values(name)})
     steps = pairs.sort_values("value").groupby("unit")["value"].diff().dropna()
     restarts = pairs["value"].duplicated().any() or pairs["unit"].nunique() == 1
     return len(steps) > 0 and (steps == 1).mean() > 0.9 and restarts and not is_index(sheet, name)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from ....errors import DataError
-from ...files.columns import is_index, lookup
+from ...files.columns import data_columns, lookup
 from ...files.names import match
 from ...files.sheet import Sheet
 from ...options import FleetOptions
@@ -78,7 +78,7 @@ def _attributes(
     if options.attributes is None:
         return None
     table, unit = read_side_table(options.attributes, "attributes", sheet.format, roles.get("unit"))
-    names = [name for name in table.cells if name != unit and not is_index(table, name)]
+    names = [name for name in data_columns(table) if name != unit]
     if twice := [name for name in names if match(name, [*readings, *roles.values()])]:
         raise DataError(
             f"{table.source} and {sheet.source} both have a column {twice[0]!r}: rename one."

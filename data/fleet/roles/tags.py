@@ -1,7 +1,5 @@
 """A historian's export: a row for each reading, with the sensor's tag in one column."""
 
-from dataclasses import replace
-
 import pandas as pd
 
 from ...files.columns import has_role, is_index, named
@@ -32,8 +30,8 @@ def find_tags(sheet: Sheet, roles: dict[str, str], free: list[str], forced: bool
 
 def _keys(sheet: Sheet, roles: dict[str, str], tag: str) -> pd.DataFrame:
     files = 0 if sheet.files is None else sheet.files.codes
-    unit = sheet.distinct(roles["unit"])[0] if "unit" in roles else files
-    return pd.DataFrame({"unit": unit, "tag": sheet.distinct(tag)[0]})
+    unit = sheet.codes(roles["unit"]) if "unit" in roles else files
+    return pd.DataFrame({"unit": unit, "tag": sheet.codes(tag)})
 
 
 def _moves_within_units(sheet: Sheet, roles: dict[str, str], tag: str) -> bool:
@@ -52,7 +50,7 @@ def _stand_side_by_side(sheet: Sheet, roles: dict[str, str], tag: str, value: st
     if keys.duplicated(["unit", "time"]).mean() > 0.25:
         return bool(keys.duplicated().mean() < 0.05)
     counts = keys.groupby(["unit", "tag"]).size().groupby("unit")
-    values = pd.Series(sheet.parse(value)[0])
+    values = pd.Series(sheet.values(value))
     within = (values - values.groupby(keys["tag"]).transform("mean")).std()
     alternates = (keys["tag"].diff() != 0).mean() > 0.5
     evenly = (counts.min() >= 0.95 * counts.max()).all()
@@ -71,4 +69,4 @@ def with_outcome_tags(
         if (has_role(name, "failed") or has_role(name, "rul") or match(name, told))
         and not match(name, [*spared, *sheet.cells])
     }
-    return replace(sheet, cells=sheet.cells.assign(**added))
+    return sheet.assign(added)

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from ....errors import DataError, SettingError
-from ...files.columns import has_role, is_index, named
+from ...files.columns import FLEET_ROLES, data_columns, has_role, named
 from ...files.dates import holds_dates
 from ...files.folders import files_in, stem_and_suffix
 from ...files.names import plain
 from ...files.sheet import Sheet
-from ...files.sources import read_sheet
+from ...files.sources import LOOK, read_sheet
 from ...named import spectraquest
 from ...options import Format
 from .signals import ONLY_RECORDINGS, SUFFIXES, Signal, open_signal
@@ -161,6 +161,27 @@ class Manifest:
             named(self.sheet, "unit", names) and (dated or named(self.sheet, "time", names))
         )
 
+    @property
+    def paths(self) -> list[Path]:
+        return [
+            self.folder / name.replace("\\", "/") for name in self.sheet.text(self.columns["path"])
+        ]
+
+    @property
+    def only_names_sources(self) -> bool:
+        """Is it a fleet's table, which says from which file each row of readings came?"""
+        sheet, paths = self.sheet, self.paths
+        if 2 * len(set(paths)) < len(paths):
+            return True
+        numbers = [n for n in data_columns(sheet) if not (_role(n) or sheet.is_text(n))]
+        if is_recording(paths[0]) or all(
+            has_role(name, *FLEET_ROLES, "replaced") for name in numbers
+        ):
+            return False
+        if self.is_over_time and "label" not in self.columns:
+            return True
+        return any(has_role(name, *FLEET_ROLES) for name in sheet.cells) and not paths[0].is_file()
+
     def recordings(self) -> list[Recording]:
         sheet, columns, count = self.sheet, self.columns, len(self.sheet.cells)
         text = {
@@ -169,10 +190,12 @@ class Manifest:
         }
         unknown = np.full(count, np.nan)
         rates = sheet.numbers(columns["rate"]) if "rate" in columns else unknown
-        speeds = sheet.parse(columns["rpm"])[0] if "rpm" in columns else unknown
+        speeds = sheet.values(columns["rpm"]) if "rpm" in columns else unknown
         found, seen = [], set()
-        for row, (name, label, group) in enumerate(zip(*text.values(), strict=True)):
-            path, place = self.folder / name.replace("\\", "/"), sheet.place(row, columns["path"])
+        for row, (path, name, label, group) in enumerate(
+            zip(self.paths, *text.values(), strict=True)
+        ):
+            place = sheet.place(row, columns["path"])
             if not path.is_file():
                 raise DataError(
                     f"{place}: there is no file {path}. Paths are relative to the manifest."
@@ -192,44 +215,26 @@ class Manifest:
 def find_manifest(data: object, format: Format) -> Manifest | None:
     """The manifest that `data` is or, as a folder, holds under that name."""
     if isinstance(data, pd.DataFrame):
-        has_paths = any(_role(str(name)) == "path" for name in (*data.columns, *data.index.names))
-        return _as_manifest(data, Path(), format) if has_paths else None
-    if not isinstance(data, str | Path):
+        folder, names = Path(), [*data.columns, *data.index.names]
+    elif not isinstance(data, str | Path):
         return None
-    path = Path(data)
-    if path.is_dir():  # its manifest knows the groups, which its subfolders do not
+    elif (path := Path(data)).is_dir():  # its manifest knows the groups; its subfolders do not
         listed = (file for file in sorted(path.iterdir()) if plain(file.stem) == "manifest")
         return next(filter(None, (find_manifest(file, format) for file in listed)), None)
-    if stem_and_suffix(path)[1] in ONLY_RECORDINGS or not path.is_file():
+    elif is_recording(path) or not path.is_file() or path.stat().st_size > MANIFEST_BYTES:
         return None
-    if path.stat().st_size > MANIFEST_BYTES:
+    else:
+        folder, names = path.parent, list(read_sheet(path, format, most=LOOK).cells)
+    if not any(_role(str(name)) == "path" for name in names):
         return None
-    has_paths = "path" in map(_role, read_sheet(path, format, most=100).cells)
-    return _as_manifest(path, path.parent, format) if has_paths else None
+    verbatim = [name for name in names if _role(str(name)) in ("path", "label", "group")]
+    manifest = Manifest(read_sheet(data, format, verbatim), folder)
+    return None if manifest.only_names_sources else manifest
 
 
-def _as_manifest(table: Path | pd.DataFrame, folder: Path, format: Format) -> Manifest | None:
-    """None for a fleet's table that says which file each row came from."""
-
-    def verbatim(name: str, _: int) -> bool:
-        return _role(name) in ("path", "label", "group") or has_role(name, "unit")
-
-    manifest = Manifest(read_sheet(table, format, verbatim), folder)
-    sheet, paths = manifest.sheet, manifest.sheet.text(manifest.columns["path"])
-    if 2 * paths.nunique() < len(paths):
-        return None
-    if not manifest.is_over_time or "label" in manifest.columns:
-        return manifest
-    roles = ("unit", "time", "failed", "rul", "replaced")
-    readings = [
-        name
-        for name in sheet.cells
-        if not (_role(name) or sheet.is_text(name) or is_index(sheet, name))
-        and not any(has_role(name, role) for role in roles)
-    ]
-    return (
-        None if readings and Path(paths.iloc[0]).suffix.lower() not in ONLY_RECORDINGS else manifest
-    )
+def is_recording(path: Path) -> bool:
+    """By its suffix. A table may be one too."""
+    return stem_and_suffix(path)[1] in ONLY_RECORDINGS
 
 
 def _role(name: str) -> str | None:

@@ -181,13 +181,13 @@ def _from_sheet(sheet: Sheet) -> Signal:
         if sheet.cells[name].dtype.kind in "mM":
             seconds = (sheet.cells[name] - sheet.cells[name].iloc[0]).dt.total_seconds()
             columns.append(Channel("seconds", number, seconds.to_numpy()))
-        elif not np.isnan(sheet.parse(name)[0]).all():  # labels and empty columns are no channels
+        elif not np.isnan(sheet.values(name)).all():  # labels and empty columns are no channels
             values = sheet.numbers(name)
-            if (gaps := np.flatnonzero(np.isnan(values))).size:
-                raise DataError(
-                    f"{sheet.place(gaps[0], name)}: a sample is missing. Fill it in, or cut "
-                    "the recording there."
-                )
+            sheet.refuse(
+                np.isnan(values),
+                name,
+                "a sample is missing. Fill it in, or cut the recording there.",
+            )
             columns.append(Channel(name if sheet.named else "", number, values))
     return _from_columns(sheet.source, columns, Rate())
 
