@@ -62,8 +62,6 @@ def _abridged(model: Streaming, fleet: Fleet) -> tuple[Fleet, Table]:
     short.readings[short.first] = np.where(
         sensors, expected[short.first] + own, short.readings[short.first]
     )
-    second = np.minimum(short.first + 1, short.last)
-    short.time[short.first] = short.time[second] - step  # or the cut would read as a long gap
 
     # First rows that may be worn already give way to the fleet's normal, and a counter's to rest.
     normal = np.where(features.baseline.late(fleet)[:, None], 0, own)

@@ -176,7 +176,9 @@ class Features:
         return replace(self, padding=self.padding + width - self.width)
 
     def with_one_first_row(self) -> Self:
-        return replace(self, baseline=replace(self.baseline, rows=min(self.baseline.rows, 1)))
+        """For a life that is abridged to one first row and its latest few. The cut is no gap."""
+        rows, skips = min(self.baseline.rows, 1), (self.baseline.skips[0], 1.0)
+        return replace(self, baseline=replace(self.baseline, rows=rows, skips=skips))
 
     def scale[A: (np.ndarray, Value)](self, readings: A, scaled: Scaled | None = None) -> A:
         """Every column in use, on a scale near 1. NaN where a reading is missing or absurd.

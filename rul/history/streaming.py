@@ -28,7 +28,7 @@ from ..forecast import Rows
 from ..method import LifeMethod, LifeRecipe
 from .features import Features, share_seen
 
-FEW_ROWS = 0.05  # caps of history, in which no trend can show yet
+SHORT_HISTORY = 0.05  # caps of history, in which no trend can show yet
 READ_SHAPE = (256, 16)  # (time, batch): one shape for every fleet, so that it compiles once
 FEW_ROWS, FEW_SHAPE = 512, (128, 1)  # are read as one sequence: a batch would be mostly padding
 
@@ -110,7 +110,7 @@ class Streaming[R: LifeRecipe](LifeMethod[R]):
         )
         yield Note("readings unlike any in training", any_recent(fleet, strange), fleet.columns)
         yield Note("history starts mid-life", baseline.late(fleet))
-        few = fleet.lengths <= np.clip(FEW_ROWS * self.cap / baseline.step, 1, RECENT)
+        few = fleet.lengths <= np.clip(SHORT_HISTORY * self.cap / baseline.step, 1, RECENT)
         yield Note("few rows so far", few & ~baseline.late(fleet))
         # A tracker may lack the row before the recent ones, so the step from that one is left out.
         skips = (fleet.elapsed > baseline.long_step) & (
