@@ -102,7 +102,7 @@ def _unpack(method: type[Method], stored: dict[str, Any], tensors: Tensors) -> M
         architecture = msgspec.convert(value, Architecture)
         if not 0 < len(architecture.layers) <= MAX_LAYERS or len(architecture.dense) > MAX_LAYERS:
             raise ValueError("the count of layers is out of range")
-        return _take_ensemble(architecture, tensors, value.get("prefix", ""))
+        return take_ensemble(architecture, tensors, value.get("prefix", ""))
 
     # By way of JSON text, which turns a NaN or an infinity into a null that no number accepts.
     with ExitStack() as contexts:
@@ -143,7 +143,7 @@ def weights_by_gate(ensemble: Ensemble) -> Tensors:
     return tensors
 
 
-def _take_ensemble(architecture: Architecture, tensors: Tensors, prefix: str) -> Ensemble:
+def take_ensemble(architecture: Architecture, tensors: Tensors, prefix: str = "") -> Ensemble:
     """The reverse of `weights_by_gate`. It removes from `tensors` those that it uses."""
     members = len(tensors[f"{prefix}dense.0.bias"])
 
