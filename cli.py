@@ -8,16 +8,13 @@ from collections.abc import Callable
 from cyclopts import App, CycloptsError, Parameter
 
 from wearcast.commands import (
-    backtest,
     bench,
     demo,
     eval,
-    export,
     inspect,
     predict,
     printing,
     reproduce,
-    trace,
     train,
     verify,
 )
@@ -38,13 +35,13 @@ COMMANDS: list[Callable[..., None]] = [
     train.train,
     eval.eval,
     predict.predict,
-    backtest.backtest,
+    eval.backtest,
     inspect.inspect,
-    trace.trace,
+    inspect.trace,
     reproduce.reproduce,
     verify.verify,
     bench.bench,
-    export.export,
+    train.export,
 ]
 for place, command in enumerate(COMMANDS):
     app.command(command, sort_key=place)

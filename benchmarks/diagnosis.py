@@ -18,7 +18,7 @@ from wearcast.data.named.archives import data_folder
 from wearcast.data.vibration.reading.recordings import find_recordings
 from wearcast.data.vibration.window_stats import window_stats
 from wearcast.gearbox import FaultClassifier, baselines, evaluation
-from wearcast.report.recording_facts import of_recordings
+from wearcast.report.inspection import of_recordings
 
 SEEDS = (0, 1, 2)
 SPEEDS = ("30hz", "35hz", "40hz", "45hz", "50hz")
@@ -139,7 +139,7 @@ def test(ledger, settings):
 
 
 def orders(ledger, settings):
-    files = of_recordings(recordings("cwru"), orders=BEARING)["files"]
+    files = of_recordings(recordings("cwru"), orders=BEARING)[0]["files"]
     named = pd.crosstab(
         [file["label"] for file in files], [file["orders"] or "none" for file in files]
     )

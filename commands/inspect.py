@@ -1,12 +1,12 @@
-"""The inspect command."""
+"""The commands that look inside: inspect, at a file; and trace, at the LSTM's cell."""
 
 from contextlib import suppress
 from pathlib import Path
 
-from ..report import tables
+from ..errors import SettingError
+from ..outputs import check_outputs
 from . import printing
-from .options import Json, Report
-from .reading import Reading
+from .options import Data, Devices, Json, Model, Reading, Report, given
 
 
 def inspect(
@@ -25,31 +25,68 @@ def inspect(
     """
     from ..data.fleet.reading import read_fleet
     from ..data.kinds import kind_of
-    from ..errors import SettingError
-    from ..outputs import check_outputs, write_atomically
-    from ..report import inspection, recording_facts
+    from ..report import inspection
+    from ..report.page import render
 
-    is_model, options = _is_safetensors(Path(target)), reading.given()
-    if report and (is_model or kind_of(target, options, "recordings").name != "recordings"):
-        raise SettingError("Here --report is for recordings. For a fleet, use it with predict.")
-    if report:
-        check_outputs([report], reading.files(target))
-        write_atomically(report, recording_facts.page(target, **options))
-        printing.note(f"Saved {report}")
-    if is_model:
+    options = reading.given()
+    kind = (
+        "model"
+        if _is_safetensors(Path(target))
+        else kind_of(target, options, "recordings" if report else None).name
+    )
+    if report and kind != "recordings":
+        raise SettingError("Here `--report` is for recordings. For a fleet, use it with predict.")
+    if kind == "model":
         from .jobs import load, show_model
 
         show_model(load(Path(target)), as_json)
         return
-    if kind_of(target, options).name == "recordings":
-        facts = recording_facts.of_recordings(target, **options)
+    if kind == "recordings":
+        check_outputs([report], reading.files(target) if report else [])
+        facts, page = inspection.of_recordings(target, **options)
+        if report:
+            printing.save(report, render(page, target))
     else:
         facts = inspection.of_fleet(read_fleet(target, **options))
-    if as_json:
-        printing.as_json(facts)
-    else:
-        printing.sections(tables.data(facts))
+    printing.result(facts, inspection.tables(facts), as_json)
     printing.note(*facts["notes"])
+
+
+def trace(
+    model: Model,
+    data: Data,
+    /,
+    *,
+    report: Path,
+    name: str | None = None,
+    window: int | None = None,
+    member: int = 0,
+    reading: Reading = Reading(),
+    devices: Devices = Devices(),
+) -> None:
+    """Write a page that steps through the LSTM's equations along one life or recording.
+
+    Args:
+        report: The HTML file to write.
+        name: The unit, or the end of the recording's path. Default: the first.
+        window: For a recording, the first window to show, from 0.
+        member: Which network of an ensemble, from 0.
+    """
+    from ..models.method import refuse_unknown
+    from ..report.trace import most_steps, trace_page
+    from .jobs import load_for
+
+    devices.use()
+    method, view = load_for(model, data, reading)
+    check_outputs([report], [model, *reading.files(data)])
+    most, choice = most_steps(method), given(name=name, window=window)
+    assert view.walk  # a model without one has no network, and was refused above
+    refuse_unknown(choice, view.walk)
+    source = method.read(data, **reading.given())
+    printing.note(*method.reading_notes(source))
+    walk = view.walk(method, source, most, member, **choice)
+    printing.note(f"Tracing {walk.name}")
+    printing.save(report, trace_page(method, walk, member, data))
 
 
 def _is_safetensors(path: Path) -> bool:

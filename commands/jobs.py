@@ -1,66 +1,40 @@
 """The jobs that the commands know: each one's recipes, the data that it reads, and its view."""
 
-from collections.abc import Mapping
+from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
+from types import ModuleType
 
-from ..data.kinds import Name, kind_of
+from ..data.kinds import Kind, Name, kind_of
 from ..errors import DataError, SettingError
 from ..models import model_file
 from ..models.method import Method
 from ..models.recipe import Recipe, Settings, choose_recipe
-from ..report import tables
-from ..report.view import View
+from ..report.page import View
+from ..report.text import model_tables
 from . import printing
-from .reading import Reading
+from .options import Reading
 
 TABLE: Name = "fleet"
 RECORDINGS: Name = "recordings"
 
-
-class Job(NamedTuple):
-    recipes: Mapping[str, Recipe]
-    reads: tuple[Name, ...]
-    view: View
+# The kinds of data that each job reads, by its TASK. That is also the name of the job's folder, and
+# of its module in report/. The first job that reads a kind gives that kind's default recipe.
+JOBS = {"rul": (TABLE,), "gearbox": (RECORDINGS,), "health": (TABLE, RECORDINGS)}
 
 
-def _lives() -> Job:
-    from .. import rul
-    from ..report import fleet_page, life_scores, lives
-
-    scores = life_scores.evaluation, life_scores.evaluation_page
-    view = View(lives.predictions, fleet_page.page, *scores, lives.rounded, lives.walk)
-    return Job(rul.RECIPES, (TABLE,), view)
-
-
-def _faults() -> Job:
-    from .. import gearbox
-    from ..report import recordings
-
-    return Job(gearbox.RECIPES, (RECORDINGS,), recordings.VIEW)
-
-
-def _health() -> Job:
-    from .. import health
-    from ..report import alarms
-
-    return Job(health.RECIPES, (TABLE, RECORDINGS), alarms.VIEW)
-
-
-# By TASK. The first that reads a kind of data gives its default recipe. They are functions, so that
-# a prediction waits for the imports of its own job alone.
-JOBS = {"rul": _lives, "gearbox": _faults, "health": _health}
-
-
-def all_jobs() -> list[Job]:
-    return [job() for job in JOBS.values()]
+def _job(task: str, package: str = "wearcast") -> ModuleType:
+    """It is imported only now, so that a prediction waits for its own job alone."""
+    return import_module(f"{package}.{task}")
 
 
 def recipe_for(data: str, reading: Reading, name: str | None, settings: Settings) -> Recipe:
-    asked = next((job for job in all_jobs() if name in job.recipes), None)
-    kind = kind_of(data, reading.given(), _expected(asked))
+    asked = next((task for task in JOBS if name in _job(task).RECIPES), None)
+    kind = _kind(data, reading, asked)
     recipes = {
-        key: r for job in all_jobs() if kind.name in job.reads for key, r in job.recipes.items()
+        key: recipe
+        for task, kinds in JOBS.items()
+        if kind.name in kinds
+        for key, recipe in _job(task).RECIPES.items()
     }
     if name and name not in recipes:
         raise SettingError(
@@ -71,28 +45,25 @@ def recipe_for(data: str, reading: Reading, name: str | None, settings: Settings
 
 def load(path: Path) -> Method:
     """A model of any job: importing that job makes its methods known."""
-    return model_file.load(path, prepare=lambda task: JOBS[task]() if task in JOBS else None)
+    return model_file.load(path, prepare=lambda task: _job(task) if task in JOBS else None)
 
 
 def load_for(path: Path, data: str, reading: Reading) -> tuple[Method, View]:
     """A model that can read the data, and the view of its results."""
     model = load(path)
-    job = JOBS[model.TASK]()
-    if (kind := kind_of(data, reading.given(), _expected(job))).name not in job.reads:
+    if (kind := _kind(data, reading, model.TASK)).name not in JOBS[model.TASK]:
         takes = "recordings" if kind.name == TABLE else "a fleet's table"
         raise DataError(f"{kind.explain(data)}. But the model takes {takes}.")
-    return model, job.view
+    return model, _job(model.TASK, "wearcast.report").VIEW
 
 
-def _expected(job: Job | None) -> Name | None:
-    """One recording in a text file looks like any table, so the job may decide."""
-    return job.reads[0] if job and len(job.reads) == 1 else None
+def _kind(data: str, reading: Reading, task: str | None) -> Kind:
+    """One recording in a text file looks like any table, so a job that reads one kind decides."""
+    kinds = JOBS.get(task or "", ())
+    return kind_of(data, reading.given(), kinds[0] if len(kinds) == 1 else None)
 
 
 def show_model(model: Method, as_json: bool, skipped: tuple[str, ...] = ()) -> None:
     facts = model.describe()
-    if as_json:
-        printing.as_json(facts)
-    else:
-        printing.sections(tables.model(facts, *skipped))
+    printing.result(facts, model_tables(facts, *skipped), as_json)
     printing.note(*model.notes)

@@ -5,9 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
-from ..data.options import Options, given_options
+from ..data.options import (
+    Format,
+    Options,
+    OutcomeOptions,
+    RecordingOptions,
+    TableOptions,
+    given_options,
+)
 from ..errors import SettingError
 from . import printing
 
@@ -27,6 +34,37 @@ Set = Annotated[
 ]
 
 
+def _flags(title: str) -> Parameter:
+    group = Group.create_ordered(title)
+    return Parameter(name="*", group=group, allow_leading_hyphen=True, show_default=False)
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How to read the data. Each option is declared in data/options.py."""
+
+    table: Annotated[TableOptions, _flags("Tables")] = TableOptions()
+    outcomes: Annotated[OutcomeOptions, _flags("Failures and replacements")] = OutcomeOptions()
+    recordings: Annotated[RecordingOptions, _flags("Recordings")] = RecordingOptions()
+    format: Annotated[Format, _flags("File format")] = Format()
+
+    def given(self) -> Options:
+        """As keywords. A flag that takes a list may be repeated, and each may hold commas."""
+        return {
+            name: ",".join(value) if isinstance(value, tuple) else value
+            for group in vars(self).values()
+            for name, value in vars(group).items()
+            if value is not None and value is not False and value != ()
+        }
+
+    def files(self, data: str) -> list[Path]:
+        """Every file that reading `data` may open, so that no output replaces one."""
+        from ..data.kinds import input_files
+
+        return input_files(data, self.given())
+
+
 @Parameter(name="*", group="Devices")
 @dataclass(frozen=True, kw_only=True)
 class Devices:
@@ -41,7 +79,9 @@ class Devices:
         found = use_devices(self.device, self.precision, cache)
         printing.note(f"Using {found}")
         if not found.endswith(self.precision):
-            printing.note(f"A CPU has no products in {self.precision}, so --precision is left out.")
+            printing.note(
+                f"A CPU has no products in {self.precision}, so `--precision` is left out."
+            )
         return found
 
 
@@ -61,7 +101,7 @@ class Cluster:
         if self.coordinator:
             return cluster(self.coordinator, self.processes, self.process_id)
         if self.processes != 1 or self.process_id:
-            raise SettingError("--processes and --process-id need --coordinator HOST:PORT.")
+            raise SettingError("`--processes` and `--process-id` need `--coordinator HOST:PORT`.")
         return nullcontext()
 
 
@@ -75,7 +115,7 @@ def parse_settings(pairs: list[str] | None, **shortcuts: object) -> dict[str, ob
         key, equals, value = (part.strip() for part in pair.partition("="))
         if not equals or key in ("seed", "recipe"):
             raise SettingError(
-                f"--set {pair}: give a recipe's setting as KEY=VALUE, such as window=30."
+                f"`--set` is {pair!r}: give a recipe's setting as KEY=VALUE, such as window=30."
             )
         settings[key.replace("-", "_")] = value
     return settings

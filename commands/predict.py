@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from ..outputs import check_outputs
 from . import printing
-from .options import Data, Devices, Json, Level, Model, Report, Within, given
-from .reading import Reading
+from .options import Data, Devices, Json, Level, Model, Reading, Report, Within, given
 
 SHOWN_BESIDE_A_FILE = 15
 
@@ -32,7 +32,7 @@ def predict(
         every_cycle: A row for each row of DATA.
     """
     from ..models.method import refuse_unknown
-    from ..outputs import check_outputs, write_atomically
+    from ..report.page import render
     from .jobs import load_for
 
     devices.use()
@@ -41,19 +41,24 @@ def predict(
     question = given(within=within, level=level, every_cycle=every_cycle, cost_ratio=cost_ratio)
     refuse_unknown(question, method.predict)
     source = method.read(data, **reading.given())
-    printing.note(*method.reading_notes(source))
+    printing.note(*(notes := method.reading_notes(source)))
     result = method.predict(source, **question)
 
     table = view.rounded(method, result.table)
     if report:
-        write_atomically(report, view.prediction_page(method, result, data))
+        # A page has a row for each unit, and shows the other cycles as plots.
+        latest = (
+            method.predict(source, **question | {"every_cycle": False}) if every_cycle else result
+        )
+        printing.save(
+            report, render(view.predictions(method, latest), data, method.describe(), notes)
+        )
     if out:
-        write_atomically(out, printing.as_csv(table))
+        printing.save(out, printing.as_csv(table))
     if as_json:
         printing.as_json(result.summary | {"predictions": table.to_dict("records")})
     else:
         most = SHOWN_BESIDE_A_FILE if out or report else None
-        printing.sections(view.predictions(method, result, most))
+        printing.sections(view.predictions(method, result, most).sections)
         if most and most < len(table):
             printing.say(f"… and {len(table) - most:,} more")
-    printing.note(*(f"Saved {path}" for path in (out, report) if path))

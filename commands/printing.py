@@ -5,10 +5,12 @@ import os
 import re
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from ..errors import OutputError, for_command
-from ..report.text import Section, as_cells, visible
+from ..outputs import write_atomically
+from ..report.text import Record, Section, columns, is_numeric, visible
 
 _FORMULA = re.compile(r"^(?=\s*[=+\-@]|[\t\r])(?![+-]?\d+(\.\d+)?$)")
 
@@ -16,6 +18,11 @@ _FORMULA = re.compile(r"^(?=\s*[=+\-@]|[\t\r])(?![+-]?\d+(\.\d+)?$)")
 def note(*lines: str) -> None:
     for line in lines:
         print(visible(for_command(line)), file=sys.stderr)
+
+
+def save(path: Path, content: bytes | str) -> None:
+    write_atomically(path, content)
+    note(f"Saved {path}")
 
 
 def say(text: str) -> None:
@@ -32,35 +39,46 @@ def say(text: str) -> None:
 
 
 def sections(parts: Iterable[Section]) -> None:
-    for number, (title, rows) in enumerate(parts):
-        say(("\n" if number else "") + visible(title))
-        table(rows)
+    """Each title with its table. A blank line sets a table apart from what is around it."""
+    previous: list | None = None
+    for title, rows in parts:
+        if previous or (rows and previous is not None):
+            say("")
+        say(visible(title))
+        if rows:
+            say(_aligned(rows))
+        previous = rows
 
 
-def table(rows: list[dict[str, Any]]) -> None:
-    """Aligned columns that are never cut or wrapped, so the output can be piped."""
-    header, cells, is_text = as_cells(rows)
-    widths = [max(map(len, column)) for column in zip(header, *cells, strict=True)]
-    aligns = [str.ljust if left else str.rjust for left in is_text]
-    lines = (
-        "  ".join(align(c, w) for c, w, align in zip(row, widths, aligns, strict=True)).rstrip()
-        for row in [header, *cells]
-    )
-    if rows:
-        say("\n".join(lines))
+def _aligned(rows: list[Record]) -> str:
+    """Columns are never cut or wrapped, so the output can be piped."""
+    padded = []
+    for name, cells in columns(rows).items():
+        width, align = max(map(len, [name, *cells])), str.rjust if is_numeric(cells) else str.ljust
+        padded.append([align(text, width) for text in (name, *cells)])
+    return "\n".join("  ".join(line).rstrip() for line in zip(*padded, strict=True))
 
 
-def as_json(result: dict[str, Any]) -> None:
-    def plain(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: plain(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [plain(item) for item in value]
-        if hasattr(value, "tolist"):
-            return plain(value.tolist())
-        return None if value != value else value  # JSON has no NaN
+def result(figures: Record, parts: Iterable[Section], for_program: bool) -> None:
+    """The figures for a program, or else the sections for a person."""
+    if for_program:
+        as_json(figures)
+    else:
+        sections(parts)
 
-    say(json.dumps(plain(result), default=str))
+
+def as_json(figures: Record) -> None:
+    say(json.dumps(_plain(figures), default=str))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if hasattr(value, "tolist"):
+        return _plain(value.tolist())
+    return None if value != value else value  # JSON has no NaN
 
 
 def as_csv(frame: Any) -> str:

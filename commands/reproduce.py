@@ -1,16 +1,13 @@
 """The reproduce command."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
 
 from ..report.text import Record, Section
 from . import printing
 from .options import Devices, Epochs, Json, Set, parse_settings
-
-if TYPE_CHECKING:
-    from ..papers.ledger import Ledger
 
 POSITIVE = Parameter(validator=validators.Number(gte=1))
 
@@ -35,33 +32,29 @@ def reproduce(
         seeds: For rul, how many seeds, from 0.
         time_epochs: For gearbox, the epochs of the time-domain rows, which are slow.
     """
-    from ..papers.ledger import Ledger
-
     devices.use()
-    ledger, settings = Ledger(out, printing.note), parse_settings(set_, epochs=epochs)
+    settings = parse_settings(set_, epochs=epochs)
     result, parts = (
-        _rul(ledger, settings, seeds) if paper == "rul" else _gearbox(ledger, settings, time_epochs)
+        _rul(out, settings, seeds) if paper == "rul" else _gearbox(out, settings, time_epochs)
     )
-    if as_json:
-        printing.as_json(result)
-    else:
-        printing.sections(parts)
+    printing.result(result, parts, as_json)
     printing.note(f"Saved the rows and the plot in {out}")
 
 
-def _rul(ledger: "Ledger", settings: Record, seeds: int) -> tuple[Record, list[Section]]:
+def _rul(out: Path, settings: Record, seeds: int) -> tuple[Record, list[Section]]:
     from ..papers import pca_blstm as paper
-    from ..report import figures, life_plots
+    from ..papers.ledger import Ledger
+    from ..report import figures
 
     table_2, counts, runs = (
         paper.table_2(),
         paper.window_counts(),
-        paper.runs(ledger, seeds, settings),
+        paper.runs(Ledger(out, printing.note), seeds, settings),
     )
     table_6 = paper.table_6(runs)
     figures.save(
-        life_plots.paper_predictions(*paper.last_cycles(runs)),
-        ledger.folder / "rul-predictions.png",
+        figures.paper_predictions(*paper.last_cycles(runs)),
+        out / "rul-predictions.png",
     )
     shown = [
         row | {key: f"{row[key]:8.2f}" for key in ("printed", "eigenvalue")} for row in table_2
@@ -85,15 +78,14 @@ def _rul(ledger: "Ledger", settings: Record, seeds: int) -> tuple[Record, list[S
     ]
 
 
-def _gearbox(
-    ledger: "Ledger", settings: Record, time_epochs: int | None
-) -> tuple[Record, list[Section]]:
+def _gearbox(out: Path, settings: Record, time_epochs: int | None) -> tuple[Record, list[Section]]:
     from ..papers import gearbox as paper
-    from ..report import figures, gear_plots
+    from ..papers.ledger import Ledger
+    from ..report import figures
 
-    runs = list(paper.runs(ledger, settings, time_epochs))
+    runs = list(paper.runs(Ledger(out, printing.note), settings, time_epochs))
     table = paper.table(runs)
-    figures.save(gear_plots.paper_roc(runs, paper.NETWORKS), ledger.folder / "gearbox-roc.png")
+    figures.save(figures.paper_roc(runs, paper.NETWORKS), out / "gearbox-roc.png")
     title = (
         "SpectraQuest, not the paper's data; 2,000 windows, seed 0. The paper prints 0.9975 "
         "for blstm-time."

@@ -1,10 +1,22 @@
-"""The train command."""
+"""The commands that write a model: train, and export."""
 
 from pathlib import Path
 
+from ..outputs import check_outputs
 from . import printing
-from .options import Cluster, Data, Devices, Epochs, Json, Seed, Set, given, parse_settings
-from .reading import Reading
+from .options import (
+    Cluster,
+    Data,
+    Devices,
+    Epochs,
+    Json,
+    Model,
+    Reading,
+    Seed,
+    Set,
+    given,
+    parse_settings,
+)
 
 
 def train(
@@ -36,7 +48,6 @@ def train(
         resume: Go on from OUT.checkpoint.
     """
     from ..models import model_file
-    from ..outputs import check_outputs
     from ..train import train
     from ..training import Run
     from ..training.devices import is_writer
@@ -61,3 +72,20 @@ def train(
         checkpoint.unlink(missing_ok=True)
         show_model(model, as_json, ("task", "format_version", "data_hash", "settings"))
         printing.note(f"Saved {out}")
+
+
+def export(model: Model, /, *, out: Path, level: float = 0.9) -> None:
+    """Write a model of a fleet as ONNX, from raw readings to its answer.
+
+    Args:
+        out: The ONNX file to write.
+        level: The level of the interval in the graph.
+    """
+    from ..models.export import to_onnx
+    from .jobs import load
+
+    check_outputs([out], [model])
+    method = load(model)
+    printing.save(out, to_onnx(method, level))
+    columns = ", ".join(method.describe()["columns"])
+    printing.note(f"Its input `rows` is float64 (batch, time, columns): the age, {columns}.")

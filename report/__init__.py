@@ -1,1 +1,1 @@
-"""Tables for the terminal, plots, and the HTML page."""
+"""Results for people: tables for the terminal, pages for the browser, and figures for files."""

@@ -1,31 +1,26 @@
-"""One style for all plots, and their way into a file or a page."""
+"""Figures for files, drawn by Matplotlib: their one style, and those of the two papers."""
 
-import base64
 import io
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import matplotlib
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..outputs import write_atomically
+from .text import Record
 
-BLUE, GREY, RED = "#1f5fa8", "#7a828c", "#c0392b"
+BLUE, GREY = "#1f5fa8", "#7a828c"
 STYLE: Any = {
     "font.size": 9,
-    "axes.titlesize": 9.5,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
-    "legend.fontsize": 8,
-    "lines.linewidth": 1.3,
     "svg.fonttype": "none",
     "text.parse_math": False,  # a name with $ in it stays as it is
-    "date.converter": "concise",
 }
 
 
@@ -40,37 +35,38 @@ def panels(
     return figure, figure.subplots(rows, columns, squeeze=False).ravel()
 
 
-def strip(columns: int = 2) -> tuple[Figure, np.ndarray]:
-    """A row of panels with fixed margins, which draw several times faster than fitted ones."""
-    figure = Figure(figsize=(9.6, 2.3))
-    figure.subplots_adjust(left=0.07, right=0.99, top=0.89, bottom=0.2, wspace=0.095 * columns)
-    return figure, figure.subplots(1, columns, squeeze=False)[0]
-
-
-def legend(axes: Axes, names: Sequence[str], **options: Any) -> None:
-    """By position, since Matplotlib hides a label that begins with an underscore."""
-    axes.legend(axes.lines[: len(names)], [f" {name}"[:40] for name in names], **options)
-
-
-def thinned(count: int, most: int = 400) -> np.ndarray:
-    """Indices that keep a long series small, with its first and last point."""
-    return np.unique(np.linspace(0, count - 1, min(count, most)).astype(int))
+@styled
+def save(figure: Figure, path: str | Path) -> None:
+    content = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # in a user's name for a device
+        figure.savefig(content, format=Path(path).suffix[1:] or "png", dpi=130)
+    write_atomically(path, content.getvalue())
 
 
 @styled
-def _render(figure: Figure, format: str) -> bytes:
-    buffer = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # a browser brings its own fonts
-        figure.savefig(
-            buffer, format=format, dpi=130, metadata={"Date": None} if format == "svg" else None
-        )
-    return buffer.getvalue()
+def paper_predictions(true: np.ndarray, predicted: dict[str, np.ndarray]) -> Figure:
+    """The first paper's Figures 6, 8 and 9: each test engine's last cycle, sorted by the truth."""
+    figure, axes = panels(2, 2)
+    order = np.argsort(true, kind="stable")
+    for panel, (name, values) in zip(axes, predicted.items(), strict=False):
+        panel.plot(true[order], color=GREY, label="true")
+        panel.plot(values[order], ".", color=BLUE, label="predicted")
+        panel.set(title=name, xlabel="test engine, by true remaining life", ylabel="cycles left")
+        panel.legend()
+    return figure
 
 
-def save(figure: Figure, path: str | Path) -> None:
-    write_atomically(path, _render(figure, Path(path).suffix[1:] or "png"))
+@styled
+def paper_roc(runs: list[Record], models: tuple[str, ...]) -> Figure:
+    """The second paper's Figures 8 to 15, with a panel for each split."""
+    from sklearn.metrics import RocCurveDisplay
 
-
-def data_url(figure: Figure) -> str:
-    return "data:image/svg+xml;base64," + base64.b64encode(_render(figure, "svg")).decode()
+    splits = list(dict.fromkeys(run["split"] for run in runs))
+    figure, axes = panels(len(splits))
+    for run in runs:
+        if run["model"] in models:
+            panel, p_fault = axes[splits.index(run["split"])], np.array(run["probabilities"])[:, 1]
+            RocCurveDisplay.from_predictions(run["true"], p_fault, name=run["model"], ax=panel)
+            panel.set(title=run["split"], xlabel="false positive rate", ylabel="true positive rate")
+    return figure

@@ -1,20 +1,31 @@
-"""How a fleet's table was understood, as plain values."""
+"""What `inspect` says: how a fleet's table or each recording was understood."""
 
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..data.fleet.fleet import Fleet
+from ..data.vibration.closeup import Closeup
+from ..data.vibration.framing import Framing, channel_labels, usable_length
+from ..data.vibration.indicators import SEGMENT
+from ..data.vibration.reading import Selection, select
+from ..data.vibration.window_stats import Levels, window_stats
 from ..features.regimes import Regimes
 from ..features.scaling import inverse_spread
+from . import closeups
+from .page import Page, Plots
+from .text import Record, Section, count, joined, pairs
+
+LEAST_LENGTH = 256  # samples: fewer give no spectrum worth the name, even if all are so short
 
 
-def of_fleet(fleet: Fleet) -> dict[str, Any]:
+def of_fleet(fleet: Fleet) -> Record:
     origin = fleet.origin
     fleet = fleet.select(fleet.features)
-    columns: list[dict[str, Any]] = [
-        {"column": name, "role": role} for role, name in origin.roles.items()
-    ]
+    columns: list[Record] = [{"column": name, "role": role} for role, name in origin.roles.items()]
     for name, values in zip(fleet.columns, fleet.readings.T, strict=True):
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)
         role = "attribute" if name in origin.attributes else "sensor"
@@ -57,3 +68,89 @@ def of_fleet(fleet: Fleet) -> dict[str, Any]:
         "columns": columns,
         "notes": notes,
     }
+
+
+def of_recordings(data: object, **options: Any) -> tuple[Record, Page]:
+    """The facts as plain values, and as a page."""
+    selection = select(data, "train", **options)
+    files = list(_files(selection))
+    classes = Counter(file["label"] for file in files if file["label"])
+    facts = {"source": str(data), "recordings": len(files), "classes": dict(classes)}
+    if selection.orders:
+        named = Counter(name for file in files for name in file["orders"].split(", ") if name)
+        facts["standing_out"] = dict(named)
+    noted = sum(bool(file["note"]) for file in files)
+    notes = [f"{noted} of the {len(files)} recordings have a note."] if noted else []
+    plain = [{key: file[key] for key in file if key[0] != "_"} for file in files]
+    return facts | {"files": plain, "notes": notes}, _page(files)
+
+
+def _files(selection: Selection) -> Iterator[Record]:
+    """Each recording at its own rate, in windows of the length that training would take."""
+    signals = [recording.open(selection.channels) for recording in selection.items]
+    usable = usable_length([signal.length / (signal.rate or 1) for signal in signals])
+    for recording, signal in zip(selection.items, signals, strict=True):
+        length = max(round(usable * (signal.rate or 1)), LEAST_LENGTH)
+        framing = Framing.choose(signal.rate, length, None, SEGMENT)
+        windows = window_stats(signal, framing)
+        file: Record = {
+            "path": recording.path,
+            "label": recording.label,
+            "group": recording.group,
+            "channels": channel_labels(signal),
+            "samples": signal.length,
+            "rate": signal.rate,
+            "rpm": recording.rpm,
+            **dict.fromkeys(Levels._fields),
+        }
+        closeup, findings = (
+            partial(Closeup.of, signal, framing, recording.rpm, selection.orders),
+            [],
+        )
+        if len(windows.starts):
+            file |= zip(Levels._fields, np.array(windows.levels.over()).tolist(), strict=True)
+            file["_plots"] = partial(_plots, closeup, file)
+            findings = closeup().findings if selection.orders else []
+        if selection.orders:
+            file["orders"] = ", ".join(finding.name for finding in findings)
+        file["note"] = joined(windows.problem, *windows.notes)
+        file["_tone"] = "now" if findings else "check" if file["note"] else ""
+        file["_rank"] = (
+            max((each.size for each in findings), default=0),
+            max(file["kurtosis"] or [0]),
+        )
+        yield file
+
+
+def _plots(closeup: partial[Closeup], file: Record) -> Plots:
+    """Of the channel in which an order stands out most, or else of the one with most impacts."""
+    near = closeup()
+    channel = near.findings[0].channel if near.findings else int(np.argmax(file["kurtosis"]))
+    levels = np.array([file[name][channel] for name in Levels._fields])
+    return closeups.plots(near, channel, file["channels"][channel], levels)
+
+
+def _page(files: list[Record]) -> Page:
+    files = sorted(files, key=lambda file: file["_rank"], reverse=True)
+    names = {"now": "with a named order", "check": "with a note", "": "with nothing found"}
+    counts = Counter(names[file["_tone"]] for file in files)
+    listed = ", ".join(f"{number:,} {name}" for name, number in counts.items())
+    verdict = [
+        f"{count(len(files), 'recording')}: {listed}.",
+        "No model has judged them, so finding nothing does not show that a machine is healthy.",
+    ]
+    title = "The strongest orders first, then the highest kurtosis"
+    return Page("Recordings", verdict, [(title, files)], counts=counts)
+
+
+def tables(facts: Record) -> list[Section]:
+    """For the terminal, from `of_fleet` or `of_recordings`."""
+    listed = "columns" if "columns" in facts else "files"
+    rows = [
+        row | {key: f"{row[key]:.7g}" for key in row.keys() & {"min", "max"}}
+        for row in facts[listed]
+    ]
+    return [
+        (facts["source"], pairs(facts, "source", "features", "notes", listed)),
+        (listed.capitalize(), rows),
+    ]

@@ -1,12 +1,16 @@
-"""Values as text, alike in the terminal and on the page."""
+"""Values and tables as text, alike in the terminal and on the page."""
 
+import math
 import re
 from typing import Any
 
 from ..errors import visible
 
-Record = dict[str, Any]  # a row of a table, by column
+# A row of a table, by column. A key that starts with an underscore is no column: see page.py.
+Record = dict[str, Any]
 Section = tuple[str, list[Record]]  # a title and its rows
+
+NUMBER = re.compile(r"[<>]?[-+ \d.e%]*")
 
 
 def cell(value: object) -> str:
@@ -25,18 +29,61 @@ def cell(value: object) -> str:
     return visible(str(value))
 
 
-def as_cells(rows: list[Record]) -> tuple[list[str], list[list[str]], list[bool]]:
-    """The header, the cells, and which columns hold text. Empty columns are left out."""
-    columns = {
-        key: [cell(row.get(key)) for row in rows] for key in {k: 0 for row in rows for k in row}
-    }
-    columns = {key: cells for key, cells in columns.items() if any(cells)}
-    is_text = [
-        not all(re.fullmatch(r"[<>]?[-+ \d.e%]*", c) for c in cells[:100])
-        for cells in columns.values()
+def columns(rows: list[Record]) -> dict[str, list[str]]:
+    """Each column's cells as text. Empty columns are left out."""
+    keys = {key: None for row in rows for key in row if key[:1] != "_"}
+    texts = {visible(key): [cell(row.get(key)) for row in rows] for key in keys}
+    return {key: cells for key, cells in texts.items() if any(cells)}
+
+
+def is_numeric(cells: list[str]) -> bool:
+    """Numbers are aligned to the right. The first cells are enough to tell."""
+    return all(map(NUMBER.fullmatch, cells[:100]))
+
+
+def chance(p: float) -> str:
+    """No model can tell a chance from 0 or from 1, so neither is ever shown."""
+    if math.isnan(p):
+        return ""
+    return "<1%" if p < 0.01 else ">99%" if p > 0.99 else f"{p:.0%}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def moment(time: Any) -> str:
+    """A reading of a counter, or a date without a time of day if that is midnight."""
+    if time is None or time != time:
+        return ""
+    if isinstance(time, int | float):
+        return f"{time:.10g}"
+    return str(time)[:19].removesuffix(":00").removesuffix(" 00:00")
+
+
+def joined(*remarks: str) -> str:
+    return "; ".join(filter(None, remarks))
+
+
+def pick(figures: Record, keys: str) -> list[Record]:
+    """A table of one row, with the figures that `keys` names."""
+    return [{key: figures[key] for key in keys.split()}]
+
+
+def pairs(facts: Record, *skipped: str) -> list[Record]:
+    """A table with a row for each fact."""
+    return [
+        {"": key.replace("_", " "), "value": cell(value)}
+        for key, value in facts.items()
+        if key not in skipped and cell(value)
     ]
-    return (
-        [visible(key) for key in columns],
-        [list(row) for row in zip(*columns.values(), strict=True)],
-        is_text,
-    )
+
+
+def model_tables(facts: Record, *skipped: str) -> list[Section]:
+    """From a model's `describe`: what it holds, and how it did on held-out data."""
+    held_out = dict(facts["held_out"])
+    protocol = held_out.pop("protocol")
+    return [
+        ("Model", pairs(facts, "held_out", "notes", *skipped)),
+        (protocol, [held_out] if any(held_out.values()) else []),
+    ]

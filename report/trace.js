@@ -1,4 +1,4 @@
-// Draws the numbers that trace_page.py packs. Arrays are flat: a step's values lie side by side.
+// Draws the numbers that trace.py packs. Arrays are flat: a step's values lie side by side.
 const $ = (id) => document.getElementById(id);
 const data = JSON.parse($("numbers").textContent);
 const steps = data.places.length;
@@ -51,6 +51,10 @@ function showEquations(t) {
     if (isAdded) $(id).textContent = `${value < 0 ? "−" : "+"} ${text(Math.abs(value), 4)}`;
     else $(id).textContent = isFactor && value < 0 ? `(${text(value, 4)})` : text(value, 4);
   }
+  $("x").textContent = `[${Array.from(input(t), (value) => text(value, 2)).join(", ")}]`;
+  $("x-meaning").textContent = $("layer").selectedIndex
+    ? "is the output h of the layer below, at this step:"
+    : "is this step's input, after the model has scaled it:";
   $("before").textContent = starts
     ? "Reading starts here, so h and c were zero."
     : backward ? "Reading backward, the step before is the one to the right." : "";
@@ -79,6 +83,7 @@ function plot(id, low, high) {
   svg.setAttribute("viewBox", `${first} 0 ${steps - first} 100`);
   svg.replaceChildren(
     path(`M0 ${y(0)}H${steps}`, ""),
+    path(data.places.map((_, t) => (t && !withinPass(t) ? `M${t} 0V100` : "")).join(""), "windows"),
     ...curves[id].map(([, each, colour]) => path(each.map(point).join(""), colour)),
   );
   [top.textContent, bottom.textContent] = [high, low].map((end) => `${Number(end.toPrecision(3))}`.replace("-", "−"));
@@ -125,10 +130,14 @@ function showLayer() {
   }
   Object.assign(canvas, { width: image.width, height: n }).getContext("2d").putImageData(image, 0, 0);
   $("unit").max = last.textContent = n - 1;
-  $("unit").value = moves.indexOf(Math.max(...moves)); // many units do little, so start with a lively one
+  // Many units do little, so the page starts with a lively one. After that, the choice is the reader's.
+  $("unit").value = $("unit").value === "" ? moves.indexOf(Math.max(...moves)) : unit();
   showUnit();
 }
 
+for (const axis of document.querySelectorAll(".axis")) {
+  axis.append(...[first, (first + steps - 1) >> 1, steps - 1].map((t) => html("span", "", data.places[t])));
+}
 Object.assign($("step"), { min: first, max: steps - 1, value: steps - 1 });
 $("step").addEventListener("input", showStep);
 $("unit").addEventListener("input", showUnit);

@@ -137,17 +137,23 @@ def browser():
 
 @pytest.fixture
 def show(browser, tmp_path):
-    def show(html):
+    """Opens a page offline. It must fetch nothing, fit the screen, and raise no error."""
+    errors = []
+
+    def show(html, width=1200):
         (tmp_path / "page.html").write_text(html, encoding="utf-8")
-        page, fetched = browser.new_page(viewport={"width": 1000, "height": 800}, offline=True), []
+        page, fetched = browser.new_page(viewport={"width": width, "height": 800}, offline=True), []
         page.on("request", lambda request: fetched.append(request.url))
-        errors = []
         page.on("pageerror", lambda error: errors.append(error))
+        page.on("console", lambda message: errors.append(message.text))
         page.goto((tmp_path / "page.html").as_uri())
-        assert errors == []
-        assert [url for url in fetched if not url.startswith("data:")] == [page.url]
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        if "data-plots=" in html:
+            page.wait_for_selector("figure > svg path", state="attached")
+        assert fetched == [page.url]
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
         return page
 
-    return show
+    yield show
+    for context in browser.contexts:
+        context.close()
+    assert errors == []

@@ -107,7 +107,10 @@ def test_recordings(wearcast, gears):
         "predict", "m", gears / "worn/20.wav", "--out", "out.csv", "--report", "page.html"
     ).out
     assert list(pd.read_csv("out.csv"))[:4] == ["path", "label", "probability", "note"]
-    assert "another machine" in shown and Path("page.html").read_text().count("<img") == 1
+    assert (
+        "another machine" in shown
+        and Path("page.html").read_text().count("<button data-plots") == 1
+    )
     assert (
         "also an input"
         in wearcast("predict", "m", gears, "--out", gears / "worn/20.wav", code=2).err

@@ -204,7 +204,7 @@ def test_a_gearbox_drifts_into_alarm(wearcast, tmp_path):
     assert worn["alarm"] and "2024-05-16" <= worn["since"][:10] <= "2024-05-18"
     assert not sound["alarm"] and sound["since"] is None
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
-    assert "&lt;b&gt;: in alarm since 2024-05" in page and page.count("<img") == 2
+    assert "&lt;b&gt;</button>" in page and page.count("<button data-plots") == 2
 
     tracker = HealthMonitor.load("m").track()
     last = [tracker.update(row) for row in rows[100:]][-1]

@@ -1,114 +1,231 @@
 """The pages, in a real browser."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from wearcast.report import figures, fleet_page, gates, life_scores, sparklines
+from wearcast.report import charts, figures, gates, page, rul
+from wearcast.report.rul.evaluation import against_age
 
 SCRIPT = "<script>document.title='run'</script>$\\x$"
+PHONE = 360
+NAMES = "rows => rows.filter(row => row.checkVisibility()).map(row => row.cells[0].textContent)"
 
 
 def work_list(model, table, **question):
-    ranking = model.fitted_.predict(model.read(table), **question)
-    return fleet_page.page(model.fitted_, ranking, "fleet.csv"), ranking.table
+    result = model.fitted_.predict(model.read(table), **question)
+    content = rul.predictions(model.fitted_, result)
+    return page.render(content, "fleet.csv", model.describe()), result.table
+
+
+def names(shown, rows=".list tbody tr:not(.plots)"):
+    return shown.eval_on_selector_all(rows, NAMES)
+
+
+def drawn(shown, within="body"):
+    """The charts on the screen by title, each with its lines by name."""
+    figures = shown.locator(f"{within} figure")
+    figures.first.wait_for()
+    found = figures.evaluate_all("figures => figures.map(figure => figure.chart)")
+    return {each["title"]: {line["name"]: line for line in each["lines"]} for each in found}
+
+
+def is_readable(shown):
+    """No plot is shrunk, and no heading is a name from the JSON."""
+    scales = "plots => plots.map(plot => plot.clientWidth / plot.viewBox.baseVal.width)"
+    headings = set(shown.locator("th").all_text_contents()) - {""}
+    assert [heading for heading in headings if re.fullmatch(r"[a-z_]+", heading)] == []
+    return shown.eval_on_selector_all("figure > svg", scales) == pytest.approx(
+        [1] * shown.locator("figure").count(), abs=0.02
+    )
 
 
 def test_three_units_with_hostile_names(show, history, failed):
-    names = {"SIM-001": SCRIPT, "SIM-002": "=1+1", "SIM-003": "机组"}
-    rows = failed[failed["rul"] > 6].assign(unit=failed["unit"].map(names)).dropna()
+    renamed = {"SIM-001": SCRIPT, "SIM-002": "=1+1", "SIM-003": "机组"}
+    rows = failed[failed["rul"] > 6].assign(unit=failed["unit"].map(renamed)).dropna()
     html, table = work_list(history, rows, cost_ratio=10)
-    page = show(html)
-    assert page.locator("#act td.unit").all_inner_texts() == list(table["unit"])
-    assert page.locator("#act td.do").all_inner_texts() == ["replace"] * 3
-    assert page.title() != "run" and (
-        page.locator("script").count(),
-        page.locator("figure").count(),
-    ) == (1, 3)
-    bar, interval = (page.locator(part).first.bounding_box() for part in (".bar", ".bar i"))
-    assert interval["width"] / bar["width"] == pytest.approx(
-        (table["upper"][0] - table["lower"][0]) / history.fitted_.cap, abs=0.01
+    shown = show(html)
+    assert names(shown) == list(table["unit"])
+    assert shown.locator("td.action").all_inner_texts() == ["replace"] * 3
+    assert shown.title() != "run" and shown.locator("script").count() == 1
+    assert shown.inner_text("#verdict").endswith("Replace 3 units.")
+    assert re.search("^Beats age alone.* 40 units that it did not", shown.inner_text("#remarks"))
+    assert not re.search(r"p_fail|\bcap\b|\brul\b", shown.inner_text("body"), re.IGNORECASE)
+    width = "bar => parseFloat(getComputedStyle(bar, '::before').width) / bar.clientWidth"
+    assert shown.locator(".bar").first.evaluate(width) == pytest.approx(
+        (table["upper"][0] - table["lower"][0]) / history.fitted_.cap, abs=0.02
     )
-    assert "40 units that it did not train on" in page.inner_text("#record")
-    assert not re.search(r"p_fail|\bcap\b|\brul\b", page.inner_text("body"), re.IGNORECASE)
-    page.locator("#act a").last.click()
-    assert page.locator("svg").last.is_visible() and page.pdf().startswith(b"%PDF")
+    assert is_readable(show(html, PHONE))
 
 
-def test_silent_and_failed_units_are_folded_away_last(show, history, failed):
+def test_each_row_leads_to_its_own_estimates_and_readings(show, history, failed):
+    rows = failed.query("unit <= 'SIM-003' and rul > 6")
+    html, table = work_list(history, rows)
+    shown, last = show(html), table.iloc[-1]
+    shown.locator("td button").first.click()  # it starts open
+    shown.locator("td button").last.click()
+    plots = drawn(shown)
+    life = plots.pop("Life left")
+    assert life["estimate"]["x"][-1] == last["time"]
+    ends = life["estimate"]["y"], life["90% range"]["y"], life["90% range"]["top"]
+    assert [y[-1] for y in ends] == pytest.approx(list(last[["rul", "lower", "upper"]]), abs=0.02)
+    # The sensors are those under "Why", as they read at one load. The load moves them far more.
+    assert list(plots) == re.findall(r"(\w+) \(", last["drivers"])
+    usual = rows[(rows["unit"] == last["unit"]) & (rows["load"] == 70)]
+    for name, lines in plots.items():
+        line = lines["reading, at the usual settings"]
+        readings = pd.Series(line["y"], line["x"])
+        assert readings[usual["cycle"]].to_numpy() == pytest.approx(usual[name], rel=1e-3)
+        assert np.ptp(readings) < 0.6 * np.ptp(rows[name])
+
+
+def test_silent_and_failed_units_come_last(show, history, failed):
     rows = failed.query("unit == 'SIM-001' or (unit == 'SIM-002' and cycle < 30)")
     rows = pd.concat(
         [rows, failed.query("unit == 'SIM-003'").head(1).assign(cycle=rows["cycle"].max())]
     )
     rows["rul"] = rows["rul"].where(rows["rul"] == 0)
-    page = show(work_list(history, history.read(rows, as_of=rows["cycle"].max()))[0])
-    assert page.locator(".group td.unit").all_text_contents() == ["SIM-003", "SIM-002", "SIM-001"]
-    assert [text.split()[0] for text in page.locator(".group summary").all_inner_texts()] == [
-        "Running",
-        "Silent",
-        "Failed",
-    ]
-    assert page.inner_text(".outlook").startswith(f"As of {rows['cycle'].max()}.")
+    shown = show(work_list(history, history.read(rows, as_of=rows["cycle"].max()))[0])
+    assert names(shown) == ["SIM-003", "SIM-002", "SIM-001"]
+    assert shown.locator(".counts div").all_inner_texts()[1:] == ["1 silent", "1 failed"]
+    assert shown.inner_text("#verdict").startswith(f"As of {rows['cycle'].max()},")
 
 
-def test_five_thousand_units_open_on_one_screen_and_can_be_searched_and_sorted(
-    show, history, running
-):
+def test_five_thousand_units_can_be_searched_sorted_and_printed(show, history, running):
     rows = running.groupby("unit").tail(3).head(150)
-    html, table = work_list(
-        history,
-        pd.concat(rows.assign(unit=rows["unit"] + f"/{k}") for k in range(100)),
-        cost_ratio=10,
+    number = pd.factorize(rows["unit"])[0]
+    fleet = pd.concat(rows.assign(unit=50 * k + number) for k in range(100))
+    html, table = work_list(history, fleet, cost_ratio=10)
+    shown, table = show(html), table.set_index("unit")
+    assert len(html) < 8e6 and html.count("<button data-plots") == 5000
+    assert len(names(shown)) <= 400  # laying all of them out would take seconds
+    assert (
+        sum(int(n.replace(",", "")) for n in shown.locator(".counts b").all_inner_texts()) == 5000
     )
-    page, units = (
-        show(html),
-        "rows => rows.filter(row => !row.hidden).map(row => row.cells[0].textContent)",
-    )
-    assert len(html) < 5e6 and page.evaluate("document.body.scrollHeight") < 1800
-    assert page.locator("#act td.unit").count() == fleet_page.FEW
-    assert len(page.eval_on_selector_all(".group tbody tr", units)) == 5000
 
-    page.fill("#search", "/42")
-    page.locator(".group th", has_text="Life left").click()
-    shown = page.eval_on_selector_all(".group tbody tr", units)
-    wanted = table[table["unit"].str.endswith("/42")].set_index("unit")["rul"]
-    assert sorted(shown) == sorted(wanted.index) and wanted[shown].is_monotonic_increasing
-    page.locator(".group th", has_text="Life left").click()
-    assert wanted[page.eval_on_selector_all(".group tbody tr", units)].is_monotonic_decreasing
+    first = shown.locator(".list").first
+    first.locator("tr").nth(60).scroll_into_view_if_needed()
+    assert first.locator("thead").bounding_box()["y"] == pytest.approx(0, abs=1)
+
+    shown.fill("#search", "12")
+    assert names(shown) == ["12"]
+    shown.fill("#search", "00")
+    assert set(names(shown)) == {unit for unit in table.index if "00" in unit}
+    shown.fill("#search", "")
+
+    for sign in 1, -1:
+        first.locator("th", has_text="Life left").click()
+        lives = table["rul"][first.locator("tbody tr:not(.plots)").evaluate_all(NAMES)]
+        assert len(lives) == 100 and (np.diff(sign * lives) > -0.1).all()  # as it is shown
+
+    shown.emulate_media(media="print")
+    assert shown.locator(".list tbody tr:not(.plots, [hidden])").evaluate_all(
+        "rows => rows.filter(row => getComputedStyle(row).display != 'none').length"
+    ) == len(table)
 
 
-def test_a_sensor_is_plotted_in_its_own_unit(history, failed):
-    life = history.read(failed.query("unit == 'SIM-001'"))
-    effects = np.array([name == "speed" for name in life.columns], float)
-    speed = fleet_page._sensors(history.fitted_, life, effects).iloc[:, 0]
-    usual = failed.query("unit == 'SIM-001' and load == 70")["speed"]
-    assert speed.name.startswith("speed") and speed[usual.index].to_numpy() == pytest.approx(usual)
-    assert np.ptp(speed) < 100  # the load alone moves it by 1,600
-    ticks = sparklines.sensor("speed", life.time, speed.to_numpy()).ticks
-    assert (float(ticks[0]), float(ticks[2])) == pytest.approx((speed.max(), speed.min()), abs=0.5)
+def test_a_filter_shows_in_print_and_holds_after_back(show, history, running):
+    shown = show(work_list(history, running)[0], PHONE)
+    shown.fill("#search", "sim-01")
+    shown.goto("about:blank")
+    shown.go_back()
+    assert len(names(shown)) == (10 if shown.input_value("#search") else 60)
+    shown.fill("#search", "sim-01")
+    shown.emulate_media(media="print")
+    assert "only the 10 of 60 rows" in shown.locator("#filter:visible").inner_text()
+    assert shown.pdf().startswith(b"%PDF")
+
+
+def test_a_page_says_when_it_leaves_plots_out(history, running, monkeypatch):
+    monkeypatch.setattr(page, "MAX_PLOT_BYTES", 1)
+    html, _ = work_list(history, running)
+    assert html.count("<button data-plots") == 1 and "only the first 1 rows have plots" in html
 
 
 def test_one_alarm_in_a_long_history_is_drawn():
-    alarm = (np.arange(50_000) == 31_234).astype(float)
-    points = sparklines.sensor("alarm", np.arange(50_000.0), alarm).band.split()
-    assert len(points) < 500 and [point for point in points if point.endswith(",0.0")] == [
-        "125.0,0.0"
-    ]
+    time = np.arange(50_001.0)
+    alarm = np.where(time % 7 == 3, np.nan, time == 31_234)
+    line = charts.curve("alarm", time, alarm)
+    assert len(line.x) < 1000 and list(line.x[line.y == 1]) == [31_234]
+    assert (line.x[0], line.x[-1]) == (0, 50_000)
 
 
-def test_a_recipe_without_chances_has_a_page_too(show, windowed, running):
+def test_a_recipe_without_chances_promises_none(show, windowed, running):
     text = show(work_list(windowed, running)[0]).inner_text("body")
-    assert "Life left in cycles" in text and "Chance" not in text
+    assert "Life left (cycles)" in text and "gives no chance of failure" in text
+    assert not re.search("Chance|at risk", text)
+
+
+@pytest.mark.parametrize(
+    ("rmse", "brier", "verdict"),
+    [
+        (6.2, 0.05, "Beats age alone: 38% less error in the life left (RMSE) and 50% less"),
+        (9.9, 0.1, "Does not beat age alone: 1% less"),
+        (12, 0.2, "Does not beat age alone: 20% more"),
+        (6.2, 0.2, "Only partly beats"),
+    ],
+)
+def test_the_verdict_on_age(rmse, brier, verdict):
+    scores = {"rmse": rmse, "age_rmse": 10, "brier": brier, "age_brier": 0.1}
+    assert against_age(scores).startswith(verdict)
 
 
 @pytest.mark.parametrize("name", ["history", "windowed"])
-def test_the_evaluation_page(show, request, name, running):
+def test_the_evaluation_page(show, request, name, failed, monkeypatch):
+    monkeypatch.setattr("wearcast.report.rul.evaluation.MOST_DOTS", 1000)
     model = request.getfixturevalue(name)
-    result = model.evaluate(running)
-    text = show(life_scores.evaluation_page(model.fitted_, result, "fleet.csv")).inner_text("body")
-    assert f"{result.figures['rmse']:.4g}" in text and "missed_failures" in text
+    result = model.evaluate(failed)
+    f, content = result.figures, rul.scores(model.fitted_, result)
+    shown = show(page.render(content, "fleet.csv", model.describe()), PHONE)
+    verdict = shown.inner_text("#verdict")
+    assert f"{abs(1 - f['rmse'] / f['age_rmse']):.0%}" in verdict and "on 40 failures" in verdict
+    assert f"{f['rmse']:.4g}" in shown.inner_text("body") and is_readable(shown)
+
+    (title, scatter), (_, errors), *_ = drawn(shown).items()
+    urgent = (result.rows["rul"] <= f["within"]).sum()
+    assert f"{urgent + 1000:,} of {len(failed):,}" in title
+    assert np.sum(np.array(scatter["model"]["y"]) <= f["within"]) == pytest.approx(urgent, abs=2)
+    soonest = result.rows[result.rows["true"] < f["cap"] / 5]
+    by_age = np.sqrt(np.mean((soonest["age_rul"] - soonest["true"]) ** 2))
+    assert errors["age alone"]["y"][0] == pytest.approx(by_age, rel=1e-3)
+
+
+def test_the_pages_of_recordings(show, wearcast, classifier, gears):
+    classifier.save("model")
+    speed = ("--rpm", 1200, "--orders", "slow=1")
+    for command in ("predict", "model", gears, *speed), ("inspect", gears, *speed):
+        wearcast(*command, "--report", "page.html")
+        shown = show(Path("page.html").read_text(encoding="utf-8"), PHONE)
+        assert shown.inner_text("#verdict").startswith("12 recordings: ") and is_readable(shown)
+        assert shown.locator("td button").count() == 12
+        plots = drawn(shown)
+        assert min(min(line["x"]) for line in plots["Sidebands"].values()) > 0
+        assert "1200 rpm" in shown.inner_text(".plots")
+
+    wearcast("eval", "model", gears, "--report", "page.html")
+    shown = show(Path("page.html").read_text(encoding="utf-8"), PHONE)
+    assert re.match("Beats guessing: .* 12 of 12 .* gets 4", shown.inner_text("#verdict"))
+    assert list(drawn(shown)["ROC curves"]) == [*classifier.classes_, "guessing"]
+    assert is_readable(shown)
+
+
+def test_the_pages_of_health(show, wearcast, dated):
+    dated.to_csv("fleet.csv", index=False)
+    wearcast("train", "fleet.csv", "--recipe", "health", "--out", "model")
+    rows = wearcast("predict", "model", "fleet.csv", "--report", "page.html", "--json").json
+    shown, worst = show(Path("page.html").read_text(encoding="utf-8")), rows["predictions"][0]
+    assert names(shown)[0] == worst["unit"] and is_readable(shown)
+    score = drawn(shown)["Distance from normal"]["score"]
+    assert 10 ** score["y"][-1] == pytest.approx(worst["score"], rel=0.01)
+    assert re.search(r"2024-\d\d-\d\d", shown.locator("figure").first.text_content())
+
+    scores = wearcast("eval", "model", "fleet.csv", "--report", "page.html", "--json").json
+    shown = show(Path("page.html").read_text(encoding="utf-8"), PHONE)
+    assert shown.inner_text("#verdict").startswith(f"Catches {scores['caught']:.0%} of 40 failures")
+    assert "the largest deviation" in drawn(shown)["ROC curves"] and is_readable(shown)
 
 
 def test_the_gates_along_a_life(history, windowed, running, tmp_path):

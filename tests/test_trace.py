@@ -1,5 +1,6 @@
 """The page that steps through the cell, in a real browser."""
 
+import json
 import re
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 from scipy.special import expit
 
 from wearcast.gearbox import FaultClassifier
-from wearcast.report import trace_page
+from wearcast.report import trace as trace_page
 
 HOSTILE = "</script><script>document.title='run'</script>"
 
@@ -48,7 +49,7 @@ def estimate(page, name):
 def test_a_life_shows_the_members_own_numbers_and_the_models_estimate(page_of, history, running):
     table = running.replace({"unit": {"SIM-002": HOSTILE}})
     page = page_of(history, table, "--name", HOSTILE, "--member", 2)
-    assert page.title() != "run" and HOSTILE in page.inner_text(".lead")
+    assert page.title() != "run" and HOSTILE in page.inner_text("#verdict")
     trace = history.trace(table, HOSTILE, member=2)[1, "forward"]
     said = history.predict(table[table["unit"] == HOSTILE], every_cycle=True)
     for unit, step in (0, 0), (7, 1), (23, len(said) - 1):
@@ -68,21 +69,29 @@ def test_each_layer_and_direction_across_the_windows_of_a_life(page_of, windowed
     page = page_of(windowed, failed.query("unit == 'SIM-001' and cycle <= 50"))
     assert page.get_attribute("#step", "max") == "59"  # three windows of 20; the first is filled up
     last_window = windowed.trace(failed.query("cycle <= 50"), "SIM-001")
+    assert re.search("3 windows of 20 steps.*padded", page.inner_text("#lead"))
+    assert page.locator(".axis").first.locator("span").all_inner_texts()[::2] == [
+        "time 1",
+        "time 50",
+    ]
+    page.fill("#unit", "3")  # it stays chosen in every layer and direction
     for (layer, direction), trace in last_window.items():
         page.select_option("#layer", str(layer))
         page.select_option("#direction", direction)
-        page.fill("#unit", "3")
         numbers = {step: shown(page, step) for step in (0, 19, 20, 39, 45, 59)}
         starts = [step for step, n in numbers.items() if n["c-before"] == n["f-from-h"] == 0]
         assert starts == ([0, 20] if direction == "forward" else [19, 39, 59])
         assert numbers[45]["h"] == pytest.approx(trace["h"][5, 3], abs=1e-4)
+    below = np.r_[last_window[1, "forward"]["h"][-1], last_window[1, "backward"]["h"][-1]]
+    x = json.loads(page.inner_text("#x").replace("−", "-"))
+    assert x == pytest.approx(below, abs=0.006)
 
 
 def test_of_a_long_life_the_end_is_shown(page_of, history, failed, monkeypatch):
     monkeypatch.setattr(trace_page, "MOST_STEPS", 10)
     table = failed.query("unit == 'SIM-001' and cycle <= 50")
     page = page_of(history, table)
-    assert "The first 40 steps" in page.inner_text(".lead")
+    assert "The first 40 steps" in page.inner_text("#lead")
     page.fill("#unit", "5")
     before = history.trace(table, "SIM-001")[1, "forward"]["c"][39, 5]
     assert shown(page, 1)["c-before"] == pytest.approx(before, abs=1e-4)

@@ -135,7 +135,8 @@ def test_the_page_counts_faults_and_puts_the_worst_first(classifier, wearcast, t
     assert [row["status"] for row in rows] == ["healthy", "unsure", "abnormal", "fault"]
     assert [row["orders"] for row in rows] == ["", "", "", "<i>"]
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
-    assert "<b>1</b>with a fault" in page and page.count("<img") == 3 and "<i>" not in page
+    assert "<b>1</b> with a fault" in page and "<i>" not in page
+    assert page.count("<button data-plots") == 3
     assert sorted(named, key=lambda name: page.index(f"{name}.wav")) == list("dcba")
 
 

@@ -146,7 +146,7 @@ def test_silent_units_are_set_apart_and_failed_ones_come_last(wearcast, dated, s
     assert list(dict.fromkeys(table["status"])) == ["running", "silent", "failed"]
     assert [row["unit"] for row in result["predictions"]] == list(table.index)
     assert sorted(table.index, key=shown.index) == list(table.index)
-    assert shown.startswith("As of 2024-09-01.") and shown.index("Silent") < shown.index(quiet)
+    assert shown.startswith("As of 2024-09-01,") and shown.index("Silent") < shown.index(quiet)
     assert list(table.loc[quiet, ["status", "action"]]) == ["silent", "check data"]
     assert "no reading for 31 days" in table["note"][quiet] and table["status"][late] == "running"
     assert table["due"].min() >= pd.Timestamp("2024-09-01")

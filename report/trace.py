@@ -5,7 +5,7 @@ from base64 import b64encode
 import numpy as np
 
 from ..models.method import Method, Walk
-from .pages import render
+from .page import Page, render
 from .text import Record, visible
 
 MOST_VALUES = 3_000_000  # of gates and states; they make a page of 16 MB
@@ -19,7 +19,7 @@ def most_steps(model: Method) -> int:
     return int(np.clip(MOST_VALUES // (VALUES_A_STEP * units + a.inputs), 2, MOST_STEPS))
 
 
-def page(model: Method, walk: Walk, member: int, source: str) -> str:
+def trace_page(model: Method, walk: Walk, member: int, source: str) -> str:
     trace, network = model.ensemble.trace(walk.x, member), model.ensemble.network(member)
     length, steps = len(walk.x), len(walk.places)
     # Of one long pass only the end is shown. One step before it is packed too, for its state.
@@ -45,15 +45,16 @@ def page(model: Method, walk: Walk, member: int, source: str) -> str:
             for name, values in walk.estimates.items()
         ],
     }
+    network = f" of the ensemble's member {member}" if model.ensemble.members > 1 else ""
+    verdict = [f"One hidden unit{network}, step by step along {walk.name}."]
     return render(
-        "trace.html",
-        "Inside the cell",
-        model,
+        Page("Inside the cell", verdict, []),
         source,
+        model.describe(),
+        template="trace",
         walk=walk,
         numbers=numbers,
-        passes=steps // length,
-        network=f"the ensemble's member {member}" if model.ensemble.members > 1 else "",
+        is_unused=model.describe().get("blend", {}).get("networks") == 0,
     )
 
 
