@@ -15,7 +15,7 @@ from experiments import main
 from wearcast.data.fleet.reading import read_fleet
 from wearcast.data.named.cmapss import CAP, NAMES
 from wearcast.papers.ledger import mean_and_deviation
-from wearcast.rul import RULModel, evaluation, metrics
+from wearcast.rul import RULModel, evaluation
 from wearcast.rul import censoring as scores
 
 SEEDS = (0, 1, 2)
@@ -70,8 +70,7 @@ def joined(tables):
 
 def figures(rows):
     rows = joined([rows])
-    errors = {"rmse": metrics.rmse(rows["rul"].to_numpy(), rows["true"].to_numpy())}
-    errors |= evaluation.nasa_score(rows, "true", True)
+    errors = evaluation.errors(rows["rul"], evaluation.outcomes_of(rows), CAP, nasa=True)
     covered = scores.coverage(rows, evaluation.outcomes_of(rows), CAP)
     return {"rmse": errors["rmse"], "score": errors["score_sum"], **covered}
 

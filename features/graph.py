@@ -67,9 +67,8 @@ class Value:
     def take(self, axis: int, index: Operand) -> "Value":
         return self.op("Gather", index, axis=axis)
 
-    def sum(self, axis: int = -1) -> "Value":
-        """It keeps the axis, with a size of 1."""
-        return self.op("ReduceSum", [axis])
+    def sum(self, axis: int = -1, keepdims: bool = True) -> "Value":
+        return self.op("ReduceSum", [axis], keepdims=int(keepdims))
 
     def to(self, kind: int) -> "Value":
         return self.op("Cast", to=kind)

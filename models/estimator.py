@@ -69,13 +69,12 @@ class Estimator[M: Method](BaseEstimator):
         """An estimator with the model of a file, and with the settings that trained it."""
         model: Any = model_file.load(path, cls.TASK)
         # A recipe that its maker added is unknown here, but one of its method can stand for it.
-        same_method = [r for r in cls.RECIPES.values() if r.method == model.recipe.method]
-        base = next((r for r in same_method if r.name == model.recipe.name), None)
-        if base := base or next(iter(same_method), None):
-            changed = {k: v for k, v in model.recipe.settings.items() if v != base.settings[k]}
-            estimator = cls(base.name, model.seed, **changed)
-        else:  # its method can no longer be trained
-            estimator = cls(seed=model.seed)
+        recipes = [r for r in cls.RECIPES.values() if r.method == model.recipe.method]
+        estimator = cls(seed=model.seed)  # as it stays if the method is no longer trained
+        if base := max(recipes, key=lambda r: r.name == model.recipe.name, default=None):
+            estimator = cls(
+                base.name, model.seed, **dict(model.recipe.settings.items() - base.settings.items())
+            )
         return estimator._adopt(model, {})
 
     def _adopt(self, model: Any, options: dict[str, Any]) -> Self:

@@ -1,14 +1,12 @@
 """A model as an ONNX file, and its networks in that with the standard LSTM operator."""
 
 import json
-from functools import reduce
-from operator import add
 
 import numpy as np
 
 from ..data.fleet.schema import Schema
 from ..errors import SettingError
-from ..features.graph import DOUBLE, FLOAT, Graph, Value
+from ..features.graph import FLOAT, Graph, Value
 from ..training import Ensemble
 from .method import Method
 from .model_file import weights_by_gate
@@ -85,9 +83,9 @@ def network(x: Value, ensemble: Ensemble, member: int, every_step: bool) -> Valu
     return x
 
 
-def mean(values: list[Value]) -> Value:
-    """Over the members, as float64."""
-    return reduce(add, values).to(DOUBLE) / float(len(values))
+def mean[A: (np.ndarray, Value)](values: list[A]) -> A:
+    """Over the members."""
+    return sum(values[1:], values[0]) / float(len(values))
 
 
 def declare_rows(graph: Graph, schema: Schema) -> Value:

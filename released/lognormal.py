@@ -4,19 +4,18 @@ With y the remaining life in caps, log(y + offset) is normal with mean μ and de
 errors, in σ, give the interval and p_fail.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Self
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 from msgspec import Meta
 from scipy import special
 
 from ..data.fleet.fleet import Fleet
 from ..data.splits import Folds
 from ..errors import SettingError
-from ..features.graph import DOUBLE, FLOAT, Either, Value
+from ..features.graph import DOUBLE, FLOAT, Either, Value, where
 from ..features.past import Past
 from ..models import export
 from ..models.notes import Note
@@ -36,8 +35,6 @@ OVERRATES = (
     "its training: train it again"
 )
 
-Outputs = Float[np.ndarray, "members n 2"]
-
 
 @dataclass(frozen=True)
 class LogNormal:
@@ -45,20 +42,21 @@ class LogNormal:
     min_sigma: float
     sigma_unit: float
 
-    def parameters(self, outputs: Outputs) -> tuple[Values, Values]:
+    def parameters(self, outputs: list[Either]) -> tuple[Either, Either]:
         """The members' mean μ and σ, which averages their quantiles."""
-        sigma = self.min_sigma + self.sigma_unit * np.logaddexp(outputs[..., 1], 0)
-        return outputs[..., 0].mean(axis=0, dtype=float), sigma.mean(axis=0, dtype=float)
+        mu = export.mean([y[..., :1] for y in outputs])
+        sigma = export.mean([np.logaddexp(y[..., 1:], 0.0) for y in outputs])
+        return mu, sigma * self.sigma_unit + self.min_sigma
 
     def from_log(self, u: Either) -> Either:
         """Back to caps, from 0 to 1."""
         return (np.exp(np.minimum(u, MAX_LOG)) - self.offset).clip(0.0, 1.0)  # type: ignore[return-value]
 
-    def capped_mean(self, mu: Either, sigma: Either, ndtr: Callable[[Either], Either]) -> Either:
+    def capped_mean(self, mu: Either, sigma: Either) -> Either:
         """E[min(y, 1)]: a log-normal's partial mean."""
         z = (float(np.log(1 + self.offset)) - mu) / sigma
-        below = np.exp(np.minimum(mu + sigma * sigma / 2.0, MAX_LOG)) * ndtr(z - sigma)
-        return (below + ndtr(0.0 - z) * (1 + self.offset) - self.offset).clip(0.0, 1.0)
+        below = np.exp(np.minimum(mu + sigma * sigma / 2.0, MAX_LOG)) * _ndtr(z - sigma)
+        return (below + _ndtr(0.0 - z) * (1 + self.offset) - self.offset).clip(0.0, 1.0)
 
 
 @dataclass(frozen=True)
@@ -77,16 +75,15 @@ class Errors:
         shares = SHARES * self.units / (self.units + 1)  # a new unit might be the worst
         return np.r_[0, scores[1:], self.tail * scores[-1]], np.r_[shares, 1]
 
-    def half_width(self, level: float) -> Float[np.ndarray, " 2"]:
-        """Half the interval in σ, for a whole history and for a late one."""
-        return np.array([np.interp(level, *self._table(late)[::-1]) for late in (False, True)])
+    def half_width(self, level: float, late: bool) -> float:
+        """Half the interval, in σ."""
+        return float(np.interp(level, *self._table(late)[::-1]))
 
-    def failed_by(
-        self, mu: Values, sigma: Values, late: Bool[np.ndarray, " n"], y: Times
-    ) -> Curves:
-        z = (np.log(y + self.distribution.offset) - mu[:, None]) / sigma[:, None]
+    def failed_by(self, mu: np.ndarray, sigma: np.ndarray, late: np.ndarray, y: Times) -> Curves:
+        """From a column each of μ, σ and whether the history starts late."""
+        z = (np.log(y + self.distribution.offset) - mu) / sigma
         whole, part = (np.interp(np.abs(z), *self._table(group)) for group in (False, True))
-        chance = (1 + np.sign(z) * np.where(late[:, None], part, whole)) / 2
+        chance = (1 + np.sign(z) * np.where(late, part, whole)) / 2
         return chance.clip(self.least_chance, 1 - self.least_chance)
 
 
@@ -108,20 +105,28 @@ class LogNormalHistory(Streaming[HistoryRecipe]):
     ) -> Estimate:
         _, _, checks, oddities = self.screen(fleet, rows)
         notes = [*oddities, Note(OVERRATES, np.full(len(fleet.units), self.overrates))]
-        lives, cap = self.distribution, self.cap
-        mu, sigma = lives.parameters(
-            self.read_networks(fleet, self.inputs(fleet)[None], rows, memory)
+        outputs = self.read_networks(fleet, self.inputs(fleet)[None], rows, memory)
+        mu, sigma = self.distribution.parameters(list(outputs.astype(float)))
+        late = self.features.baseline.late(fleet)[fleet.life[rows], None]
+        summary = self._summary(mu, sigma, late, question.level)
+        curves = self.calibration and self.calibration.failed_by(
+            mu, sigma, late, question.times / self.cap
+        )  # type: ignore[operator]
+        return Estimate(
+            *(life[:, 0] for life in summary.values()), curves=curves, checks=checks, notes=notes
         )
-        share = lives.capped_mean(mu, sigma, special.ndtr)
-        rul = cap * np.where(share >= self.at_cap, 1, share)
-        if self.calibration is None:
-            return Estimate(rul, checks=checks, notes=notes)
-        assert question.times is not None
-        late = self.features.baseline.late(fleet)[fleet.life[rows]]
-        half = self.calibration.half_width(question.level)[late.astype(int)] * sigma
-        lower, upper = cap * lives.from_log(mu - half), cap * lives.from_log(mu + half)
-        curves = self.calibration.failed_by(mu, sigma, late, question.times / cap)
-        return Estimate(rul, np.minimum(lower, rul), np.maximum(upper, rul), curves, checks, notes)
+
+    def _summary(self, mu: Either, sigma: Either, late: Either, level: float) -> dict[str, Either]:
+        """rul, and lower and upper if the model has them at this level."""
+        lives, mean = self.distribution, self.distribution.capped_mean(mu, sigma)
+        rul = where(mean < self.at_cap, mean, 1.0) * self.cap
+        if not self.calibration or self.why_no_interval(level):
+            return {"rul": rul}
+        half = sigma * where(
+            late, *(self.calibration.half_width(level, each) for each in (True, False))
+        )
+        lower, upper = lives.from_log(mu - half) * self.cap, lives.from_log(mu + half) * self.cap
+        return {"rul": rul, "lower": lower.clip(0.0, rul), "upper": upper.clip(rul, self.cap)}
 
     drivers = effects
 
@@ -144,23 +149,16 @@ class LogNormalHistory(Streaming[HistoryRecipe]):
         )
 
     def onnx(self, rows: Value, level: float) -> tuple[dict[str, Value], Value, Value]:
-        def ndtr(x: Value) -> Value:  # ONNX Runtime's Erf is float32 only
-            return ((x / 2**0.5).to(FLOAT).op("Erf").to(DOUBLE) + 1.0) / 2.0
-
-        lives, ensemble = self.distribution, self.ensemble
-        age, readings = rows[..., :1], rows[..., 1:]
+        age, readings, ensemble = rows[..., :1], rows[..., 1:], self.ensemble
         z, past = self.features.scale(readings), Past.in_graph(age)
         x = self.features.transform(age, z, past)
-        outputs = [export.network(x, ensemble, k, True) for k in range(ensemble.members)]
-        mu = export.mean([y[..., :1] for y in outputs])
-        sigma = export.mean([y[..., 1:].op("Softplus") for y in outputs])
-        sigma = sigma * lives.sigma_unit + lives.min_sigma
-        share = lives.capped_mean(mu, sigma, ndtr)
-        shares = {"rul": (share < self.at_cap).where(share, 1.0)}
-        if self.calibration and not self.why_no_interval(level):
-            whole, late = self.calibration.half_width(level)
-            half = sigma * (age.cut(0, 0, 1) > self.features.baseline.late_age).where(late, whole)
-            shares["lower"] = lives.from_log(mu - half).op("Min", shares["rul"])
-            shares["upper"] = lives.from_log(mu + half).op("Max", shares["rul"])
-        answers = {name: share * self.cap for name, share in shares.items()}
-        return answers, *self.unusable(readings, z, past)
+        outputs = [export.network(x, ensemble, k, True).to(DOUBLE) for k in range(ensemble.members)]
+        late = age.cut(0, 0, 1) > self.features.baseline.late_age
+        summary = self._summary(*self.distribution.parameters(outputs), late, level)
+        return summary, *self.unusable(readings, z, past)
+
+
+def _ndtr(x: Either) -> Either:
+    if isinstance(x, Value):  # ONNX Runtime's Erf is float32 only
+        return ((x / 2**0.5).to(FLOAT).op("Erf").to(DOUBLE) + 1.0) / 2.0
+    return special.ndtr(x)

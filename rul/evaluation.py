@@ -1,6 +1,6 @@
 """Scoring a model under each protocol. Running units count, weighted for censoring."""
 
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -96,7 +96,7 @@ def summarise(rows: pd.DataFrame, protocol: Protocol, constant: float) -> Figure
         "no_estimate": int(unanswered[scored.index].sum()),
         "cap": cap,
         **censoring.figures(scored, outcomes, cap, question.within, rows_within),
-        **nasa_score(scored, "true", protocol.has_nasa_score and protocol.last_cycles),
+        **errors(scored["rul"], outcomes, cap, protocol.has_nasa_score and protocol.last_cycles),
         "rmse_interval": rmse_interval(scored, outcomes, cap),
         "level": question.level,
         "within": question.within,
@@ -110,9 +110,12 @@ def summarise(rows: pd.DataFrame, protocol: Protocol, constant: float) -> Figure
     }
 
 
-def nasa_score(rows: pd.DataFrame, truth: str, meaningful: bool) -> Figures:
-    mean = metrics.score(rows["rul"].to_numpy(), rows[truth].to_numpy()) if meaningful else None
-    return {"score_sum": mean and mean * len(rows), "score_mean": mean}
+def errors(predicted: pd.Series | float, outcomes: Outcomes, cap: float, nasa: bool) -> Figures:
+    """The RMSE, and NASA's score if that is meaningful."""
+    true = metrics.piecewise_linear(outcomes.left, cap)
+    mean = metrics.score(np.full(len(true), predicted), true) if nasa else None
+    rmse = censoring.rmse(predicted, outcomes, cap)
+    return {"rmse": rmse, "score_sum": mean and mean * len(true), "score_mean": mean}
 
 
 def rmse_interval(rows: pd.DataFrame, outcomes: Outcomes, cap: float) -> tuple[float, float] | None:
@@ -130,25 +133,25 @@ def rmse_interval(rows: pd.DataFrame, outcomes: Outcomes, cap: float) -> tuple[f
 
 
 def protocols(rows: pd.DataFrame, constant: float, protocol: Protocol) -> list[Figures]:
+    last, full, all_known = rows["last"], rows["fills_window"], rows["known"].all()
+    chosen = {}
     # Without a truth after it, a last row is a failure or unknown, and tells nothing by itself.
-    last_rows_count = protocol.last_cycles or protocol.fleet.known.all()
-    chosen = {"last cycle": rows["last"]} if last_rows_count else {}
-    if last_rows_count and not rows["fills_window"][rows["last"]].all():
-        chosen[f"last cycle, {protocol.window} rows or more"] = rows["last"] & rows["fills_window"]
-    chosen["all windows"] = rows["fills_window"]
-    truths = {"capped": ("true", protocol.cap)}
-    truths |= {"uncapped": ("remaining", np.inf)} if rows["known"].all() else {}
+    if protocol.last_cycles or all_known:
+        chosen["last cycle"] = rows[last]
+        if not full[last].all():
+            chosen[f"last cycle, {protocol.window} rows or more"] = rows[last & full]
+    chosen["all windows"] = rows[full]
+    caps = {"capped": protocol.cap, "uncapped": np.inf} if all_known else {"capped": protocol.cap}
     table = []
-    for name, mask in chosen.items():
-        for truth, (column, cap) in truths.items() if mask.any() else ():
-            part, meaningful = rows[mask], protocol.has_nasa_score
-            outcomes, plain = outcomes_of(part), part.assign(rul=constant)
+    for (name, part), (truth, cap) in product(chosen.items(), caps.items()):
+        if len(part):
+            model, plain = (
+                errors(predicted, outcomes_of(part), cap, protocol.has_nasa_score)
+                for predicted in (part["rul"], constant)
+            )
             table.append(
-                {"rows": name, "truth": truth, "count": len(part)}
-                | {"rmse": censoring.rmse(part["rul"], outcomes, cap)}
-                | nasa_score(part, column, meaningful)
-                | {"constant_rmse": censoring.rmse(constant, outcomes, cap)}
-                | {"constant_score_mean": nasa_score(plain, column, meaningful)["score_mean"]}
+                {"rows": name, "truth": truth, "count": len(part), **model}
+                | {"constant_rmse": plain["rmse"], "constant_score_mean": plain["score_mean"]}
             )
     return table
 
@@ -157,36 +160,27 @@ def bands(rows: pd.DataFrame, cap: float, by: str = "true") -> list[Figures]:
     """Error, coverage and width by fifths of the cap, and at the cap; `by` "true" or "rul"."""
     outcomes, table = outcomes_of(rows).settled(cap), []
     for low, high in pairwise([*np.linspace(0, cap, 6), np.inf]):
-        if (
-            inside := ((rows[by] >= low) & (rows[by] < high)).to_numpy() & (outcomes.weight > 0)
-        ).any():
+        inside = rows[by].between(low, high, "left").to_numpy() & (outcomes.weight > 0)
+        if len(part := rows[inside]):
             name = f"{low:g}–{high:g}" if high <= cap else f"{cap:g}+"
-            part, part_outcomes = rows[inside], outcomes[inside]
-            table.append(
-                {"remaining" if by == "true" else "predicted": name, "count": len(part)}
-                | {
-                    "rmse": censoring.rmse(part["rul"], part_outcomes, cap),
-                    **censoring.coverage(part, part_outcomes, cap),
-                }
-            )
+            band = {"remaining" if by == "true" else "predicted": name, "count": len(part)}
+            band["rmse"] = censoring.rmse(part["rul"], outcomes[inside], cap)
+            table.append(band | censoring.coverage(part, outcomes[inside], cap))
     return table
 
 
 def reliability(rows: pd.DataFrame, within: float) -> list[Figures]:
     """Do units given a chance p of failing within the horizon fail that often?"""
-    outcomes, p_fail = outcomes_of(rows), rows["p_fail"].to_numpy()
-    weights, bins = outcomes.weights(within), np.digitize(p_fail, P_FAIL_BINS[1:-1])
+    outcomes = outcomes_of(rows)
+    shares = pd.DataFrame({"predicted": rows["p_fail"], "observed": outcomes.happened(within)})
+    shares = shares.assign(weight=outcomes.weights(within)).dropna().query("weight > 0")
     return [
-        {
-            "p_fail": f"{low:g}–{high:g}",
-            "count": int(inside.sum()),
-            "predicted": float(np.average(p_fail[inside], weights=weights[inside])),
-            "observed": float(
-                np.average(outcomes.happened(within)[inside], weights=weights[inside])
-            ),
+        {"p_fail": "{:g}–{:g}".format(*P_FAIL_BINS[k : k + 2]), "count": len(part)}
+        | {
+            name: float(np.average(part[name], weights=part["weight"]))
+            for name in ("predicted", "observed")
         }
-        for k, (low, high) in enumerate(pairwise(P_FAIL_BINS))
-        if (inside := (bins == k) & (weights > 0) & ~np.isnan(p_fail)).any()
+        for k, part in shares.groupby(np.digitize(shares["predicted"], P_FAIL_BINS[1:-1]))
     ]
 
 

@@ -13,7 +13,7 @@ from ..data.fleet.fleet import Fleet
 from ..data.splits import Folds, hold_out
 from ..data.windows import window_rows
 from ..errors import DataError, TrainingError
-from ..features.graph import DOUBLE, Value
+from ..features.graph import DOUBLE, Value, where
 from ..features.past import Past
 from ..features.scaling import Scaler, fit_pca
 from ..models import export
@@ -118,13 +118,16 @@ class Windowed(LifeMethod[WindowRecipe]):
         return cls.of(data, recipe, scaler=scaler, projection=pca, label_scale=scale)
 
     def inputs(self, fleet: Fleet) -> Float[np.ndarray, "rows inputs"]:
-        return self._project(self.scaler.transform(paper_columns(fleet)))
+        return self._project(self.scaler.transform(paper_columns(fleet))).astype(np.float32)
 
-    def _project(
-        self, scaled: Float[np.ndarray, "rows columns"]
-    ) -> Float[np.ndarray, "rows inputs"]:
-        x = self.projection.transform(scaled) if self.projection else scaled
-        return x.clip(-LARGEST, LARGEST).astype(np.float32)
+    def _project[A: (np.ndarray, Value)](self, scaled: A) -> A:
+        if pca := self.projection:
+            scaled = (
+                pca.transform(scaled)
+                if isinstance(scaled, np.ndarray)
+                else (scaled - pca.mean) @ pca.components.T
+            )
+        return scaled.clip(-LARGEST, LARGEST)
 
     def task(self, data: Fleet, fold: Folds, rng: np.random.Generator) -> Task:
         recipe, x = self.recipe, self.inputs(data)
@@ -148,7 +151,7 @@ class Windowed(LifeMethod[WindowRecipe]):
             return self.unassessed()
         rows = task.validation[0]
         rul, outcomes = (
-            self._read(data, task.data[0], rows),
+            self.estimate(data, rows, self.ask(), None).rul,
             Outcomes.of(data).settled(self.cap)[rows],
         )
         true = piecewise_linear(outcomes.left, self.cap)
@@ -176,13 +179,21 @@ class Windowed(LifeMethod[WindowRecipe]):
     ) -> Estimate:
         refuse_gaps(fleet, self.schema.step, self.recipe.name)
         scaled = self.scaler.transform(paper_columns(fleet))
-        far = np.abs(scaled[:, 1:] - 0.5) > 0.5 + OOD_MARGIN
-        any_far = far.any(axis=1, keepdims=True).astype(float)
-        unusable = Past.of(fleet, rows).latest_mean(any_far, LATEST)[:, 0] > 0.5
+        far, unusable = _out_of_distribution(scaled, Past.of(fleet, rows))
+        # The windows end at `rows`. A short history repeats its first row.
+        outputs = self.ensemble.read(
+            self._project(scaled),
+            lambda last: window_rows(last, self.window, fleet.first[fleet.life[last]]),
+            rows,
+        )
         return Estimate(
-            self._read(fleet, self._project(scaled), rows),
+            np.clip(outputs[..., 0].mean(axis=0, dtype=float) * self.label_scale, 0, self.cap),
             checks=[
-                Note("no estimate: its latest readings cannot be used", unusable, withholds=True)
+                Note(
+                    "no estimate: its latest readings cannot be used",
+                    unusable[:, 0],
+                    withholds=True,
+                )
             ],
             notes=[
                 Note(f"shorter than the window of {self.window} rows", fleet.lengths < self.window),
@@ -190,29 +201,19 @@ class Windowed(LifeMethod[WindowRecipe]):
             ],
         )
 
-    def _read(
-        self, fleet: Fleet, x: Float[np.ndarray, "rows inputs"], rows: Rows
-    ) -> Float[np.ndarray, " n"]:
-        """From the windows that end at `rows`. A short history repeats its first row."""
-        outputs = self.ensemble.read(
-            x, lambda last: window_rows(last, self.window, fleet.first[fleet.life[last]]), rows
-        )
-        return np.clip(outputs[..., 0].mean(axis=0, dtype=float) * self.label_scale, 0, self.cap)
-
     def passes(self, life: Fleet) -> Int[np.ndarray, "time passes"]:
         refuse_gaps(life, self.schema.step, self.recipe.name)
         ends = np.arange(life.last[0] % self.window, len(life.time), self.window)
         return window_rows(ends, self.window, life.first)
 
     def onnx(self, rows: Value, level: float) -> tuple[dict[str, Value], Value, Value]:
-        ensemble = self.ensemble
+        ensemble, scaled = self.ensemble, self.scaler.transform(rows)
         last_window = (rows.op("Shape", end=1) + np.arange(-self.window, 0)).op("Max", 0)
-        x = self.scaler.transform(rows.take(0, last_window))
-        x = (x - self.projection.mean) @ self.projection.components.T if self.projection else x
-        y = export.mean([export.network(x, ensemble, k, False) for k in range(ensemble.members)])
-        far = (self.scaler.transform(rows)[..., 1:] - 0.5).op("Abs") > 0.5 + OOD_MARGIN
-        any_far = far.to(DOUBLE).op("ReduceMax", [2])
-        unusable = Past.in_graph(rows).latest_mean(any_far, LATEST) > 0.5
+        x = self._project(scaled.take(0, last_window))
+        y = export.mean(
+            [export.network(x, ensemble, k, False).to(DOUBLE) for k in range(ensemble.members)]
+        )
+        _, unusable = _out_of_distribution(scaled, Past.in_graph(rows))
         return {"rul": (y * self.label_scale).clip(0.0, self.cap)}, unusable, unusable
 
     @property
@@ -222,6 +223,13 @@ class Windowed(LifeMethod[WindowRecipe]):
     @property
     def pca(self) -> PCA | None:
         return self.projection
+
+
+def _out_of_distribution[A: (np.ndarray, Value)](scaled: A, past: Past[A]) -> tuple[A, A]:
+    """Which readings are? And do most of the latest rows have such a reading?"""
+    far = np.abs(scaled[..., 1:] - 0.5) > 0.5 + OOD_MARGIN
+    count = where(far, 1.0, 0.0).sum(axis=-1, keepdims=True)
+    return far, past.latest_mean(count.clip(0.0, 1.0), LATEST) > 0.5
 
 
 def paper_columns(fleet: Fleet) -> Float[np.ndarray, "rows columns"]:

@@ -90,16 +90,14 @@ def decimals(cap: float) -> int:
 
 def _drivers(forecast: Forecast, lives: Int[np.ndarray, " some"]) -> list[str]:
     """Such as "vibration (-23), speed (-12)"."""
-    effects, cap, names = forecast.drivers[lives], forecast.grid.cap, forecast.fleet.columns
-    order, digits = np.argsort(-effects, axis=1)[:, :DRIVERS], decimals(cap)
-    largest = np.take_along_axis(effects, order, axis=1)
+    cap, names = forecast.grid.cap, forecast.fleet.columns
     return [
         ", ".join(
-            f"{names[column]} ({-effect:.{digits}f})"
-            for column, effect in zip(*pairs, strict=True)
-            if effect >= LEAST_EFFECT * cap
+            f"{names[k]} ({-effects[k]:.{decimals(cap)}f})"
+            for k in np.argsort(-effects)[:DRIVERS]
+            if effects[k] >= LEAST_EFFECT * cap
         )
-        for pairs in zip(order.tolist(), largest.tolist(), strict=True)
+        for effects in forecast.drivers[lives]
     ]
 
 
