@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 import safetensors.numpy
 
-from wearcast import outputs
-from wearcast.commands.jobs import all_jobs, load
+from wearcast import gearbox, health, outputs, rul
+from wearcast.commands.jobs import load
 from wearcast.errors import ModelFileError, OutputError
 from wearcast.gearbox import FaultClassifier
 from wearcast.models import model_file
@@ -47,7 +47,7 @@ def test_models_of_every_format_version_predict_as_they_did(path, tmp_path):
 
 def test_every_method_that_is_trained_has_a_kept_model():
     kept = map(load, KEPT.glob("v*.safetensors"))
-    trained = {recipe.method for job in all_jobs() for recipe in job.recipes.values()}
+    trained = {recipe.method for job in (rul, gearbox, health) for recipe in job.RECIPES.values()}
     assert {model.NAME for model in kept} >= trained
 
 

@@ -5,7 +5,7 @@ python tests/models/keep.py
 
 from pathlib import Path
 
-from wearcast.commands.jobs import all_jobs
+from wearcast import gearbox, health, rul
 from wearcast.data import simulate
 from wearcast.models import model_file
 from wearcast.models.method import FORMAT_VERSION
@@ -34,7 +34,7 @@ KEPT = {
 }
 
 if __name__ == "__main__":
-    recipes = {name: recipe for job in all_jobs() for name, recipe in job.recipes.items()}
+    recipes = rul.RECIPES | gearbox.RECIPES | health.RECIPES
     for name, (settings, data, asked) in KEPT.items():
         if not (path := HERE / f"v{FORMAT_VERSION}-{name}.safetensors").exists():
             model_file.save(path, model := train(recipes[name].override(settings), **data))
