@@ -1,5 +1,8 @@
 """Columns that give the answer away are left out, and honest ones that resemble them are not."""
 
+from functools import cache
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,98 +10,131 @@ import pytest
 from wearcast.data import simulate
 from wearcast.data.fleet.reading import read_fleet
 
-RNG = np.random.default_rng(0)
-WHOLE = simulate.fleet(30, life=80)[["unit", "cycle", "temperature", "rul"]]
-UNIT = WHOLE["unit"].str[-2:].astype(int)
-SEEN = WHOLE["rul"] >= np.where(UNIT % 3 == 0, 7 + UNIT % 11, 0)  # a third are still running
-TABLE = WHOLE.assign(failed=(WHOLE["rul"] == 0) * 1).drop(columns="rul")
-LEFT, CYCLE = WHOLE["rul"], WHOLE["cycle"]
-LIFE, FAILS = LEFT + CYCLE, UNIT % 3 != 0
-INSTALLED = pd.Timestamp("2020-01-01") + pd.to_timedelta(UNIT * 17 % 30 * 40, "D")
-END = INSTALLED + pd.to_timedelta(LIFE, "D")
+SEEDS = (0, 1, 2)
+# A name must not decide: these have the letters of "dead", "fail", "date", "min" and "sec".
+NAMES = ("deadband", "prior_failures", "updated", "terminal", "sector", "Wert 7", "s22")
 
 
-def of_unit(values):
-    return values[UNIT - 1]
+@cache
+def plant(seed):
+    """Thirty units, of which a third still run, with what is needed to make up columns."""
+    rng, whole = np.random.default_rng(seed), simulate.fleet(30, seed, life=80)
+    unit, left, cycle = whole["unit"].str[-2:].astype(int), whole["rul"], whole["cycle"]
+    installed = pd.Timestamp("2020-01-01") + pd.to_timedelta(unit * 17 % 30 * 40, "D")
 
+    def with_slips(values, share=0.02):
+        values = np.asarray(values)
+        others = rng.choice(np.unique(values), len(values))
+        return np.where(rng.random(len(values)) < share, others, values)
 
-def with_slips(values, share=0.02):
-    values = np.asarray(values)
-    others = RNG.choice(np.unique(values), len(values))
-    return np.where(RNG.random(len(values)) < share, others, values)
+    return SimpleNamespace(
+        table=whole[["unit", "cycle", "temperature"]].assign(failed=(left == 0) * 1),
+        seen=left >= np.where(unit % 3 == 0, 7 + unit % 11, 0),
+        rng=rng,
+        rows=len(whole),
+        unit=unit,
+        left=left,
+        cycle=cycle,
+        life=left + cycle,
+        used=cycle / (left + cycle),
+        fails=unit % 3 != 0,
+        installed=installed,
+        end=installed + pd.to_timedelta(left + cycle, "D"),
+        of_unit=lambda values: values[unit - 1],
+        offsets=lambda spread: rng.normal(0, spread, 30)[unit - 1],
+        with_slips=with_slips,
+    )
 
 
 LEAKS = {
-    "final life": LIFE,
-    "in hours": LIFE * 2.4,
-    "rounded": LIFE.round(-1),
-    "coarsely": (LIFE / 25).round() * 25,
-    "its logarithm": np.log(LIFE),
-    "its inverse": 1 / LIFE,
-    "a little off": LIFE + of_unit(RNG.normal(0, 1.5, 30)),
-    "with typos": with_slips(LIFE),
-    "for failed units only": LIFE.where(FAILS),
-    "0 for running units": LIFE * FAILS,
-    "as a class": np.where(LIFE > 80, "long", "short"),
-    "final status": np.where(FAILS, "retired", "in use"),
-    "as a number": FAILS * 1,
-    "with a wrong unit": (FAILS | (UNIT == 3)) * 1,
-    "only where it failed": np.where(FAILS, "scrapped", None),
-    "a label with slips": with_slips((LEFT <= 20) * 1),
-    "a rare label with slips": with_slips((LEFT <= 5) * 1, 0.01),
-    "three classes with slips": with_slips(np.digitize(LEFT, [10, 30]), 0.04),
-    "words with slips": with_slips(np.where(LEFT <= 20, "worn", "fine")),
-    "a capped life with slips": with_slips(LEFT.clip(upper=40)),
-    "hours left with slips": with_slips(LEFT * 2.4),
-    "a share with slips": with_slips((CYCLE / LIFE).round(3)),
-    "a remark at the failure": np.where(
-        LEFT == 0, of_unit(RNG.choice(["leak", "seized"], 30)), None
+    "final life": lambda p: p.life,
+    "in hours": lambda p: p.life * 2.4,
+    "rounded": lambda p: p.life.round(-1),
+    "its logarithm": lambda p: np.log(p.life),
+    "a little off": lambda p: p.life + p.offsets(1.5),
+    "with typos": lambda p: p.with_slips(p.life),
+    "for failed units only": lambda p: p.life.where(p.fails),
+    "0 for running units": lambda p: p.life * p.fails,
+    "final status": lambda p: np.where(p.fails, "retired", "in use"),
+    "as a number": lambda p: p.fails * 1,
+    "with a wrong unit": lambda p: (p.fails | (p.unit == 3)) * 1,
+    "only where it failed": lambda p: np.where(p.fails, "scrapped", None),
+    "a label with slips": lambda p: p.with_slips((p.left <= 20) * 1),
+    "a rare label with slips": lambda p: p.with_slips((p.left <= 5) * 1, 0.01),
+    "three classes with slips": lambda p: p.with_slips(np.digitize(p.left, [10, 30]), 0.04),
+    "words with slips": lambda p: p.with_slips(np.where(p.left <= 20, "worn", "fine")),
+    "a capped life with slips": lambda p: p.with_slips(p.left.clip(upper=40)),
+    "hours left with slips": lambda p: p.with_slips(p.left * 2.4),
+    "weeks left": lambda p: p.left // 7,
+    "the logarithm of the life left": lambda p: np.log1p(p.left),
+    "a share with slips": lambda p: p.with_slips(p.used.round(3)),
+    "a remark at the failure": lambda p: np.where(
+        p.left == 0, p.of_unit(p.rng.choice(["leak", "seized"], 30)), None
     ),
-    "the repair's cost": np.where(LEFT == 0, RNG.uniform(100, 900, len(LEFT)), np.nan),
+    "the repair's cost": lambda p: np.where(p.left == 0, p.rng.uniform(100, 900, p.rows), np.nan),
 }
 DATED_LEAKS = {
-    "date of failure in digits": END.dt.strftime("%Y%m%d").astype(int),
-    "in seconds": (END - pd.Timestamp(0)).dt.total_seconds(),
-    "in days, rounded": ((END - pd.Timestamp(0)).dt.days / 7).round(),
-    "as text": END.dt.strftime("%d.%m.%Y"),
+    "date of failure in digits": lambda p: p.end.dt.strftime("%Y%m%d").astype(int),
+    "in seconds": lambda p: (p.end - pd.Timestamp(0)).dt.total_seconds(),
+    "in days, rounded": lambda p: ((p.end - pd.Timestamp(0)).dt.days / 7).round(),
+    "as text": lambda p: p.end.dt.strftime("%d.%m.%Y"),
+}
+UNDECIDED = {
+    "one over the life, as a load may be": lambda p: 1 / p.life,
+    "a class of life": lambda p: np.where(p.life > 80, "long", "short"),
+    "a percentage that runs out": lambda p: (100 - 100 * p.used).round(),
+    "a thickness that all lose at one rate": lambda p: 3 + p.left / 20,
 }
 HONEST = {
-    "a make": of_unit(RNG.choice(["Acme", "Bolt", "Crux"], 30)),
-    "a make that lasts longer": np.where(LIFE + of_unit(RNG.normal(0, 12, 30)) > 80, "A", "B"),
-    "a size that matters": LIFE + of_unit(RNG.normal(0, 12, 30)),
-    "a precise sensor": LEFT + RNG.normal(0, 0.5, len(LEFT)),
-    "an alarm": (of_unit(RNG.integers(3, 10, 30)) >= LEFT) * 1,
-    "an alarm in some": ((LEFT <= 4) & (UNIT % 2 == 0)) * 1,
-    "counts of an alarm": (LEFT < 2) * RNG.integers(1, 9, len(LEFT)),
-    "a coarse gauge": (5 * CYCLE / LIFE + of_unit(RNG.normal(0, 0.2, 30))).round(),
-    "a rare error": RNG.poisson(0.01, len(LEFT)),
-    "a counter of errors": pd.Series(RNG.poisson(0.002 + 0.3 * (LEFT < 9))).groupby(UNIT).cumsum(),
-    "the weather": np.sin(CYCLE / 9).round(2),
-    "its day of installation": (INSTALLED - pd.Timestamp(0)).dt.days,
+    "a make": lambda p: p.of_unit(p.rng.choice(["Acme", "Scraper", "Deadbolt"], 30)),
+    "a make that lasts longer": lambda p: np.where(p.life + p.offsets(16) > 80, "A", "B"),
+    "a size that matters": lambda p: p.life + p.offsets(14),
+    "a precise sensor": lambda p: p.left + p.rng.normal(0, 0.5, p.rows),
+    "a pad that is changed at 3 mm": lambda p: (12 - 9 * p.used).round(1),
+    "the same, exactly": lambda p: 12 - 9 * p.used,
+    "the same, in whole mm": lambda p: np.ceil(12 - 9 * p.used),
+    "an alarm": lambda p: (p.of_unit(p.rng.integers(3, 10, 30)) >= p.left) * 1,
+    "an alarm in some": lambda p: ((p.left <= 4) & (p.unit % 2 == 0)) * 1,
+    "counts of an alarm": lambda p: (p.left < 2) * p.rng.integers(1, 9, p.rows),
+    "a coarse gauge": lambda p: (5 * p.used + p.offsets(0.2)).round(),
+    "a rare error": lambda p: p.rng.poisson(0.01, p.rows),
+    "a counter of errors": lambda p: (
+        pd.Series(p.rng.poisson(0.002 + 0.3 * (p.left < 9))).groupby(p.unit).cumsum()
+    ),
+    "the weather": lambda p: np.sin(p.cycle / 9).round(2),
+    "the weekend": lambda p: (p.cycle % 7 < 2) * 1,
+    "its day of installation": lambda p: (p.installed - pd.Timestamp(0)).dt.days,
 }
 
 
-def features(values, dated, **options):
-    table = TABLE.assign(x=values)
+def tables(columns, seed, dated):
+    """The columns, a few to a table under names drawn at random; and which name is which."""
+    p, cases = plant(seed), list(columns)
+    table = p.table
     if dated:
-        table = table.assign(date=INSTALLED + pd.to_timedelta(CYCLE, "D")).drop(columns="cycle")
-    return read_fleet(table[SEEN], **options).features
+        table = table.assign(date=p.installed + pd.to_timedelta(p.cycle, "D")).drop(columns="cycle")
+    names = {
+        f"{name}_{k}": case
+        for k, (name, case) in enumerate(zip(p.rng.choice(NAMES, len(cases)), cases, strict=True))
+    }
+    return table.assign(**{name: columns[case](p) for name, case in names.items()})[p.seen], names
 
 
-@pytest.mark.parametrize("name", LEAKS)
-def test_a_leak_is_left_out_unless_it_is_kept(name):
-    assert features(LEAKS[name], False) == features(LEAKS[name], True) == ("temperature",)
-    assert "x" in features(LEAKS[name], False, keep="x")
+@pytest.mark.parametrize("dated", [False, True])
+@pytest.mark.parametrize("seed", SEEDS)
+def test_leaks_are_left_out_and_honest_columns_stay(seed, dated):
+    table, cases = tables(LEAKS | HONEST | (DATED_LEAKS if dated else {}), seed, dated)
+    fleet = read_fleet(table)
+    assert [cases.get(name, name) for name in fleet.features] == ["temperature", *HONEST]
+    leaks = [name for name, case in cases.items() if case in LEAKS]
+    assert set(leaks) < set(read_fleet(table, keep=leaks).features)
 
 
-@pytest.mark.parametrize("name", DATED_LEAKS)
-def test_the_date_of_failure_is_left_out(name):
-    assert features(DATED_LEAKS[name], True) == ("temperature",)
-
-
-@pytest.mark.parametrize("name", HONEST)
-def test_an_honest_column_stays(name):
-    assert features(HONEST[name], False) == features(HONEST[name], True) == ("temperature", "x")
+@pytest.mark.parametrize("case", UNDECIDED)
+@pytest.mark.parametrize("seed", SEEDS)
+def test_where_the_data_cannot_tell_the_user_decides(seed, case):
+    table, (name,) = tables({case: UNDECIDED[case]}, seed, False)
+    assert read_fleet(table).origin.excluded[name].ask
 
 
 def test_loads_that_set_the_lives_apart_stay():
@@ -110,15 +146,22 @@ def test_loads_that_set_the_lives_apart_stay():
         for load, life in loads.items()
     )
     assert "stress" in read_fleet(table).features
+    # The test ends before the lightest load has broken any.
+    assert "stress" in read_fleet(table, as_of=115).features
 
 
 def test_a_final_status_stays_out_when_some_of_its_failures_are_yet_to_come():
-    assert features(np.where(FAILS, "failed", "active"), False, as_of=70) == ("temperature",)
+    p = plant(0)
+    table = p.table.assign(state=np.where(p.fails, "failed", "active"))[p.seen]
+    assert read_fleet(table, as_of=70).features == ("temperature",)
 
 
 def test_a_leak_among_the_attributes_is_found_too():
-    units = pd.DataFrame({"unit": WHOLE["unit"], "hours": LIFE * 8, "make": HONEST["a make"]})
-    assert read_fleet(TABLE, attributes=units).features == ("temperature", "make")
+    p = plant(0)
+    units = pd.DataFrame(
+        {"unit": p.table["unit"], "hours": p.life * 8, "make": HONEST["a make"](p)}
+    )
+    assert read_fleet(p.table, attributes=units).features == ("temperature", "make")
 
 
 @pytest.mark.parametrize("per_year", [1, 12, 365.25])

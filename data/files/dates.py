@@ -44,7 +44,8 @@ def holds_time_of_day(sheet: Sheet, column: str) -> bool:
 
 def digits_format(numbers: np.ndarray, formats: dict[int, str] = DIGITS) -> str | None:
     """The spelling by which nearly all of the numbers are dates, as 202301010000 is."""
-    numbers = np.unique(numbers[np.isfinite(numbers)][:: 1 + len(numbers) // 1000])
+    numbers = numbers[:: 1 + len(numbers) // 1000]
+    numbers = np.unique(numbers[np.isfinite(numbers)])
     if not numbers.size or (numbers % 1).any() or numbers[-1] < 1e5:
         return None
     texts = pd.Series([f"{number:.0f}" for number in numbers])

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 import numpy as np
-from jaxtyping import Int
 
 from ...errors import DataError
 from ..files.columns import has_role, is_index
@@ -27,10 +26,7 @@ ROW_ORDER = (
 )
 
 
-def assemble(
-    plan: Plan, options: FleetOptions, schema: Schema | None
-) -> tuple[Fleet, Int[np.ndarray, " rows"]]:
-    """The fleet, and the place of each of its rows in the order of the file."""
+def assemble(plan: Plan, options: FleetOptions, schema: Schema | None) -> Fleet:
     sheet = plan.sheet
     line = order_rows(
         sheet,
@@ -84,7 +80,7 @@ def assemble(
         attributes=tuple(of_units),
     )
     categories = {name: c.categories for name, c in columns.items() if c.categories is not None}
-    fleet = Fleet(
+    return Fleet(
         units=line.names[line.unit[lives.starts]],
         lengths=np.bincount(life),
         left=lives.left,
@@ -97,7 +93,6 @@ def assemble(
         categories=categories,
         reported=lives.reported,
     )
-    return fleet, line.order[leads]
 
 
 def _outcomes(

@@ -22,6 +22,7 @@ class ExcludedColumn:
     reason: str  # completes "it …"
     leaks: bool = False  # it may give the answer away, so `keep` can overrule this
     sure: bool = True  # False where chance could have made it look so
+    ask: bool = False  # the data cannot tell, so training asks the user
 
 
 IGNORED, EMPTY, TEXT = (

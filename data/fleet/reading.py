@@ -17,7 +17,7 @@ from ..options import FleetOptions, Format, Options, RecordingOptions, given_opt
 from ..vibration.indicators import indicator_sheet
 from ..vibration.reading.recordings import Manifest, find_manifest
 from .assembly import assemble
-from .checks.labels import find_leaks
+from .checks.leaks import find_leaks
 from .fleet import IGNORED, ROW_COUNTER, ExcludedColumn, Fleet, Origin
 from .order.clocks import read_moment
 from .order.units import find_units
@@ -104,23 +104,29 @@ def _measure(
 def from_sheet(sheet: Sheet, options: FleetOptions, schema: Schema | None) -> Fleet:
     """The stages of reading."""
     plan = make_plan(sheet, options, schema)
-    fleet, file_row = assemble(plan, options, schema)
+    fleet = assemble(plan, options, schema)
     kept = set(plan.kept)
     if options.fails_at:
         limit = Limit.of(options.fails_at)
         if schema is None or lookup(limit.column, fleet.columns):
             column = resolve(sheet.source, fleet.columns, limit.column, "fails-at")
-            fleet, rows = end_at_limit(fleet, replace(limit, column=column), schema is None)
-            file_row = file_row[rows]
+            fleet, _ = end_at_limit(fleet, replace(limit, column=column), schema is None)
     # A model that knows its columns by name has read no others.
-    leaks = {} if schema and schema.named and sheet.named else find_leaks(fleet, file_row)
-    leaks |= {name: ROW_COUNTER for name in plan.readings if is_index(plan.sheet, name)}
+    leaks = {} if schema and schema.named and sheet.named else find_leaks(fleet)
+    leaks |= {name: ROW_COUNTER for name in plan.readings if _numbers_rows(plan.sheet, name, fleet)}
     leaks = {name: why for name, why in leaks.items() if not match(name, kept)}
     origin = _sort_columns(fleet, [*plan.sheet.cells, *fleet.columns], leaks, options, schema)
     if options.as_of is not None and origin.as_of is not None:
         # Later rows and events are gone by now, but not the failures that a RUL column foretells.
         fleet = replace(fleet, origin=replace(origin, lag=0.0)).until(origin.as_of)
     return replace(fleet, origin=origin)
+
+
+def _numbers_rows(sheet: Sheet, name: str, fleet: Fleet) -> bool:
+    """An index rises through the whole file, from one unit to the next, whatever rows are gone."""
+    cells = sheet.cells[name]
+    rises = cells.dtype.kind == "i" and cells.is_monotonic_increasing and cells.is_unique
+    return is_index(sheet, name) or (rises and 1 < len(fleet.current) < len(cells))
 
 
 def _sort_columns(
@@ -130,7 +136,7 @@ def _sort_columns(
     options: FleetOptions,
     schema: Schema | None,
 ) -> Origin:
-    """The origin with the columns that are set excluded, and the settings."""
+    """The origin with the columns that are set aside, and the settings."""
     origin = fleet.origin
     ignored, _, settings = (
         [resolve(origin.source, names, name, option) for name in getattr(options, option) or ()]

@@ -11,7 +11,7 @@ from jaxtyping import Float, Int
 
 from ...errors import DataError
 from ..files.columns import data_columns
-from ..files.dates import holds_dates, holds_time_of_day
+from ..files.dates import digits_format, holds_dates, holds_time_of_day
 from ..files.layout import MISSING
 from ..files.names import category_key, clean, listing, match, natural
 from ..files.sheet import Sheet
@@ -25,6 +25,8 @@ MAX_VALUES = 20  # each becomes an input; with more, most are seen too seldom to
 MAX_KEPT_VALUES = 200  # for a column that the user insists on
 MANY_VALUES = ExcludedColumn(f"holds text with over {MAX_VALUES} values")
 UNIQUE = ExcludedColumn("holds another text in every row")
+HOLDS_DATES = ExcludedColumn("holds dates", sure=False)
+_IGNORE = "; `--ignore` leaves the column out"
 OF_TAG = ExcludedColumn("describes the tag")
 
 
@@ -44,7 +46,9 @@ def read_values(sheet: Sheet, name: str, kept: Collection[str], schema: Schema |
     is_text = own is None and sheet.is_text(name)
     try:
         if not is_text:
-            values = sheet.numbers(name, "; `--ignore` leaves the column out")
+            values = sheet.numbers(name, _IGNORE)
+            if not (own or name in kept) and digits_format(values):
+                return Readings(values, excluded=HOLDS_DATES)  # such as 20240501
             return Readings(values, excluded=EMPTY if np.isnan(values).all() else None)
         return _read_text(sheet, name, name in kept)
     except DataError as error:
@@ -62,11 +66,9 @@ def _read_text(sheet: Sheet, name: str, kept: bool) -> Readings:
     with suppress(DataError):  # an unclear decimal mark is a fault like any other
         numbers = sheet.values(name)
         if len(np.unique(numbers[~np.isnan(numbers)])) <= MAX_VALUES:
-            excluded = ExcludedColumn("holds dates") if dated else MANY_VALUES
+            excluded = HOLDS_DATES if dated else MANY_VALUES
             return Readings(np.full(len(numbers), np.nan), excluded=excluded, fault=fault)
-    return Readings(
-        sheet.numbers(name, "; `--ignore` leaves the column out")
-    )  # a sensor, often down
+    return Readings(sheet.numbers(name, _IGNORE))  # a sensor, often down
 
 
 def table_readings(

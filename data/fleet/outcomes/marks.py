@@ -13,6 +13,7 @@ from ...files.names import clean, loose, natural, plain
 from ...files.sheet import Sheet
 from ..order.timeline import Timeline
 
+FAILED = ("failed", "fail", "failure", "broken", "dead")
 YES = ("1", "true", "t", "yes", "y", "x", "failed", "fail", "failure", "broken", "dead", "replaced")
 NO = (
     *("0", "false", "f", "no", "n", "", "na", "n/a", "nan", "null", "none", "-", "no failure"),
