@@ -3,6 +3,10 @@
 import ast
 import re
 import runpy
+from collections import defaultdict
+from graphlib import CycleError, TopologicalSorter
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -34,6 +38,40 @@ def test_each_place_imports_only_from_those_below_it():
             assert upward <= allowed.get(place, set()), path
             if place in ("rnn", "pca", "data"):
                 assert set(imported_places(path)) <= {place, "errors"}, path
+
+
+def imported_modules(path):
+    """The project's files and folders that a module names, in any import, as tuples of names."""
+    package = path.relative_to(ROOT).parts[:-1]
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            module = (*package[: len(package) + 1 - node.level], *filter(None, [node.module]))
+            module = tuple(".".join(module).split(".")) if module else ()
+            for alias in node.names:
+                inner = ROOT.joinpath(*module, alias.name)
+                is_module = inner.is_dir() or inner.with_suffix(".py").exists()
+                yield (*module, alias.name) if is_module else module
+
+
+def test_no_folder_holds_a_circle_of_imports():
+    """Among its files and subfolders. Imports in a function or for type checking count too."""
+    graphs = defaultdict(lambda: defaultdict(set))
+    for package in ROOT.glob("*/__init__.py"):
+        for path in package.parent.rglob("*.py"):
+            own = path.relative_to(ROOT).with_suffix("").parts
+            for other in imported_modules(path):
+                other = (*other, "__init__")  # which is what a folder's own name imports
+                depth = sum(takewhile(bool, map(eq, own, other, strict=False)))
+                if 0 < depth < len(own):
+                    graphs[own[:depth]][own[depth]].add(other[depth])
+    assert {("rul",), ("rul", "history"), ("data",), ("data", "fleet")} <= set(graphs)
+    circles = {}
+    for folder, graph in graphs.items():
+        try:
+            TopologicalSorter(graph).prepare()
+        except CycleError as error:
+            circles["/".join(folder)] = error.args[1]
+    assert circles == {}
 
 
 def test_the_reference_pages_are_those_of_the_source():

@@ -75,7 +75,7 @@ FAULTS = [
     (verify_training.stack, "rnn.layers.last_read", lambda _: lambda h, *a: h[-1], "both masks"),
     (verify_training.losses, "rul.windowed.window_rows", result(lambda r: r - 1), "pca-blstm loss"),
     (verify_training.losses, "gearbox.waveform.cross_entropy", FIRST_OFF, "gearbox loss"),
-    (verify_training.likelihood, "rul.mixture._softplus", OFF, "history loss"),
+    (verify_training.likelihood, "rul.history.mixture._softplus", OFF, "history loss"),
     (
         verify_training.step,
         "training.step.Stepper.gradient",
