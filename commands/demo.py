@@ -1,6 +1,7 @@
 """The demo command: the main jobs, on simulated data."""
 
 from pathlib import Path
+from typing import Any
 
 from . import printing
 from .options import Devices, Epochs
@@ -23,29 +24,22 @@ def demo(
     for name, content in (simulate.files() | drifting_files()).items():
         make_folder((out / name).parent)
         write_atomically(out / name, content)
-    gears, engines = out / "gearbox.safetensors", out / "fleet.safetensors"
-    running = str(out / "simulated-running.csv")
+
+    def train_and_predict(job: str, known: str, new: str, **question: Any) -> None:
+        model, recipe = out / f"{job}.safetensors", "health" if job == "health" else None
+        passes = None if recipe else epochs  # health has no network
+        train(f"{out}/simulated-{known}", out=model, recipe=recipe, epochs=passes, devices=devices)
+        printing.say("")
+        predict(model, f"{out}/simulated-{new}", devices=devices, **question)
+        printing.say("")
 
     printing.note("1. A simulated gearbox: train on four speeds, then diagnose at another.")
-    train(str(out / "simulated-gears"), out=gears, epochs=epochs, devices=devices)
-    printing.say("")
-    predict(gears, str(out / "simulated-new-gears"), report=out / "gearbox.html", devices=devices)
-    printing.say("")
+    train_and_predict("gearbox", "gears", "new-gears", report=out / "gearbox.html")
     printing.note("2. No faults to learn from: learn normal running, then watch three gearboxes.")
-    normal, watched = (str(out / f"simulated-{name}-gearboxes") for name in ("normal", "watched"))
-    train(normal, out=out / "health.safetensors", recipe="health", devices=devices)
-    printing.say("")
-    predict(out / "health.safetensors", watched, report=out / "health.html", devices=devices)
-    printing.say("")
+    train_and_predict("health", "normal-gearboxes", "watched-gearboxes", report=out / "health.html")
     printing.note("3. A simulated fleet: train on engines that failed, then plan for running ones.")
-    train(str(out / "simulated-failed.csv"), out=engines, epochs=epochs, devices=devices)
-    printing.say("")
-    predict(
-        engines,
-        running,
-        out=out / "ranking.csv",
-        report=out / "report.html",
-        cost_ratio=10,
-        devices=devices,
+    report, ranking = out / "report.html", out / "ranking.csv"
+    train_and_predict(
+        "fleet", "failed.csv", "running.csv", report=report, out=ranking, cost_ratio=10
     )
-    printing.note(f"All of this data is simulated. Open {out / 'report.html'} in a browser.")
+    printing.note(f"All of this data is simulated. Open {report} in a browser.")

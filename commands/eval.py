@@ -5,7 +5,6 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ..outputs import check_outputs
 from . import printing
 from .options import (
     Data,
@@ -45,19 +44,17 @@ def eval(
         cap: Cap predictions and truth here.
     """
     from ..eval import evaluate
-    from ..report.page import render
     from .jobs import load_for
 
     devices.use()
     method, view = load_for(model, data, reading)
-    check_outputs([report], [model, truth, *reading.files(data)] if report else [])
+    reading.check_outputs(data, [report], model, truth)
     question = given(cap=cap, within=within, level=level)
     result = evaluate(method, data, question, **given(truth=truth), **reading.given())
 
     printing.note(*result.notes)
     page = view.scores(method, result)
-    if report:
-        printing.save(report, render(page, data, method.describe(), result.notes))
+    printing.save_page(report, page, data, result.notes, method.describe())
     printing.result(result.figures, page.sections, as_json)
 
 
@@ -89,7 +86,6 @@ def backtest(
         cap: The longest remaining life to tell apart.
     """
     from ..models.recipe import choose_recipe
-    from ..report.page import render
     from ..report.rul.backtest import backtest_page
     from ..rul import RECIPES
     from ..rul.backtest import backtest
@@ -97,12 +93,11 @@ def backtest(
 
     devices.use()
     chosen = choose_recipe(RECIPES, recipe, parse_settings(set_, epochs=epochs, cap=cap))
-    check_outputs([report], reading.files(data) if report else [])
+    reading.check_outputs(data, [report])
     question = given(start=start, within=within, cost_ratio=cost_ratio, models=models)
     result = backtest(chosen, data, seed, Run(progress=True), **question, **reading.given())
 
     printing.note(*result.notes)
     page = backtest_page(result)
-    if report:
-        printing.save(report, render(page, data, notes=result.notes))
+    printing.save_page(report, page, data, result.notes)
     printing.result(result.figures, page.sections, as_json)

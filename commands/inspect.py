@@ -4,7 +4,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..errors import SettingError
-from ..outputs import check_outputs
 from . import printing
 from .options import Data, Devices, Json, Model, Reading, Report, given
 
@@ -26,7 +25,6 @@ def inspect(
     from ..data.fleet.reading import read_fleet
     from ..data.kinds import kind_of
     from ..report import inspection
-    from ..report.page import render
 
     options = reading.given()
     kind = (
@@ -42,10 +40,9 @@ def inspect(
         show_model(load(Path(target)), as_json)
         return
     if kind == "recordings":
-        check_outputs([report], reading.files(target) if report else [])
+        reading.check_outputs(target, [report])
         facts, page = inspection.of_recordings(target, **options)
-        if report:
-            printing.save(report, render(page, target))
+        printing.save_page(report, page, target)
     else:
         facts = inspection.of_fleet(read_fleet(target, **options))
     printing.result(facts, inspection.tables(facts), as_json)
@@ -78,7 +75,7 @@ def trace(
 
     devices.use()
     method, view = load_for(model, data, reading)
-    check_outputs([report], [model, *reading.files(data)])
+    reading.check_outputs(data, [report], model)
     most, choice = most_steps(method), given(name=name, window=window)
     assert view.walk  # a model without one has no network, and was refused above
     refuse_unknown(choice, view.walk)

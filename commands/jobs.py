@@ -22,9 +22,9 @@ RECORDINGS: Name = "recordings"
 JOBS = {"rul": (TABLE,), "gearbox": (RECORDINGS,), "health": (TABLE, RECORDINGS)}
 
 
-def _job(task: str, package: str = "wearcast") -> ModuleType:
+def _job(task: str) -> ModuleType:
     """It is imported only now, so that a prediction waits for its own job alone."""
-    return import_module(f"{package}.{task}")
+    return import_module(f"wearcast.{task}")
 
 
 def recipe_for(data: str, reading: Reading, name: str | None, settings: Settings) -> Recipe:
@@ -54,7 +54,7 @@ def load_for(path: Path, data: str, reading: Reading) -> tuple[Method, View]:
     if (kind := _kind(data, reading, model.TASK)).name not in JOBS[model.TASK]:
         takes = "recordings" if kind.name == TABLE else "a fleet's table"
         raise DataError(f"{kind.explain(data)}. But the model takes {takes}.")
-    return model, _job(model.TASK, "wearcast.report").VIEW
+    return model, _job(f"report.{model.TASK}").VIEW
 
 
 def _kind(data: str, reading: Reading, task: str | None) -> Kind:

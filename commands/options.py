@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
@@ -16,6 +16,7 @@ from ..data.options import (
     given_options,
 )
 from ..errors import SettingError
+from ..outputs import check_outputs
 from . import printing
 
 Data = Annotated[
@@ -58,11 +59,12 @@ class Reading:
             if value is not None and value is not False and value != ()
         }
 
-    def files(self, data: str) -> list[Path]:
-        """Every file that reading `data` may open, so that no output replaces one."""
+    def check_outputs(self, data: str, outputs: list[Path | None], *inputs: Path | None) -> None:
+        """No output may replace one of the `inputs`, or any file that reading `data` opens."""
         from ..data.kinds import input_files
 
-        return input_files(data, self.given())
+        if any(outputs):
+            check_outputs(outputs, [*inputs, *input_files(data, self.given())])
 
 
 @Parameter(name="*", group="Devices")
@@ -105,12 +107,12 @@ class Cluster:
         return nullcontext()
 
 
-def given(**options: object) -> Options:
+def given(**options: object) -> dict[str, Any]:
     return given_options(options)
 
 
 def parse_settings(pairs: list[str] | None, **shortcuts: object) -> dict[str, object]:
-    settings = dict(given(**shortcuts))
+    settings = given(**shortcuts)
     for pair in pairs or ():
         key, equals, value = (part.strip() for part in pair.partition("="))
         if not equals or key in ("seed", "recipe"):

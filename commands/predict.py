@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from ..outputs import check_outputs
 from . import printing
 from .options import Data, Devices, Json, Level, Model, Reading, Report, Within, given
 
@@ -32,12 +31,11 @@ def predict(
         every_cycle: A row for each row of DATA.
     """
     from ..models.method import refuse_unknown
-    from ..report.page import render
     from .jobs import load_for
 
     devices.use()
     method, view = load_for(model, data, reading)
-    check_outputs([out, report], [model, *reading.files(data)] if out or report else [])
+    reading.check_outputs(data, [out, report], model)
     question = given(within=within, level=level, every_cycle=every_cycle, cost_ratio=cost_ratio)
     refuse_unknown(question, method.predict)
     source = method.read(data, **reading.given())
@@ -47,12 +45,9 @@ def predict(
     table = view.rounded(method, result.table)
     if report:
         # A page has a row for each unit, and shows the other cycles as plots.
-        latest = (
-            method.predict(source, **question | {"every_cycle": False}) if every_cycle else result
-        )
-        printing.save(
-            report, render(view.predictions(method, latest), data, method.describe(), notes)
-        )
+        question.pop("every_cycle", None)
+        latest = method.predict(source, **question) if every_cycle else result
+        printing.save_page(report, view.predictions(method, latest), data, notes, method.describe())
     if out:
         printing.save(out, printing.as_csv(table))
     if as_json:

@@ -25,6 +25,14 @@ def save(path: Path, content: bytes | str) -> None:
     note(f"Saved {path}")
 
 
+def save_page(path: Path | None, *content: Any) -> None:
+    """If there is a path. `content` is what `render` takes."""
+    from ..report.page import render
+
+    if path:
+        save(path, render(*content))
+
+
 def say(text: str) -> None:
     """A line of a result. A letter that the stream's encoding lacks is escaped."""
     encoding = sys.stdout.encoding or "utf-8"

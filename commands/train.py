@@ -60,7 +60,7 @@ def train(
         chosen = recipe_for(data, reading, recipe, parse_settings(set_, epochs=epochs, cap=cap))
         checkpoint = out.with_name(out.name + ".checkpoint")
         if is_writer():
-            check_outputs([out, checkpoint], reading.files(data))
+            reading.check_outputs(data, [out, checkpoint])
         if resume and not checkpoint.exists():
             printing.note(f"There is no {checkpoint}, so training starts from the beginning.")
 

@@ -1,7 +1,6 @@
 """Figures for files, drawn by Matplotlib: their one style, and those of the two papers."""
 
 import io
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -38,9 +37,7 @@ def panels(
 @styled
 def save(figure: Figure, path: str | Path) -> None:
     content = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # in a user's name for a device
-        figure.savefig(content, format=Path(path).suffix[1:] or "png", dpi=130)
+    figure.savefig(content, format=Path(path).suffix[1:] or "png", dpi=130)
     write_atomically(path, content.getvalue())
 
 

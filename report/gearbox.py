@@ -15,7 +15,7 @@ from ..gearbox.walk import walk
 from . import closeups
 from .charts import Chart, curve, roc_chart, training_chart
 from .page import Page, Plots, View
-from .text import chance, count, pick
+from .text import chance, count, pick, tally
 
 CLASSES_SHOWN = 3  # of a recording: the likeliest
 TONES = {"fault": "now", "abnormal": "now", "unsure": "check"}
@@ -46,8 +46,7 @@ def predictions(model: DiagnosisMethod, verdicts: Verdicts, most: int | None = N
         COUNTED_AS[each.status] if model.healthy or not each.label else f"“{each.label}”"
         for each, _ in ranked
     )
-    listed = ", ".join(f"{number:,} {name}" for name, number in counts.items())
-    verdict = [f"{count(len(ranked), 'recording')}: {listed}.", model.held_out["protocol"]]
+    verdict = [tally(counts, "recording"), model.held_out["protocol"]]
     return Page("Gearbox report", verdict, [("The worst first", rows)], counts=counts)
 
 

@@ -17,7 +17,7 @@ from ..features.regimes import Regimes
 from ..features.scaling import inverse_spread
 from . import closeups
 from .page import Page, Plots
-from .text import Record, Section, count, joined, pairs
+from .text import Record, Section, joined, pairs, tally
 
 LEAST_LENGTH = 256  # samples: fewer give no spectrum worth the name, even if all are so short
 
@@ -134,9 +134,8 @@ def _page(files: list[Record]) -> Page:
     files = sorted(files, key=lambda file: file["_rank"], reverse=True)
     names = {"now": "with a named order", "check": "with a note", "": "with nothing found"}
     counts = Counter(names[file["_tone"]] for file in files)
-    listed = ", ".join(f"{number:,} {name}" for name, number in counts.items())
     verdict = [
-        f"{count(len(files), 'recording')}: {listed}.",
+        tally(counts, "recording"),
         "No model has judged them, so finding nothing does not show that a machine is healthy.",
     ]
     title = "The strongest orders first, then the highest kurtosis"

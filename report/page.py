@@ -3,7 +3,7 @@
 A job fills a `Page`. The terminal prints its verdict and tables, and page.html lays all of it out.
 A row of a table may have three keys beside its columns:
 
-    _tone    now, soon, check or apart: how urgent the row looks
+    _tone    how the row looks: now, soon, check, silent, replaced, failed, or nothing
     _bar     its lower bound, estimate and upper bound, each as a share of the cap
     _plots   a function that gives its charts and a note; it is called only for a page
 """
@@ -44,8 +44,8 @@ class Page(NamedTuple):
 def render(
     page: Page,
     source: str,
-    facts: Record | None = None,
     notes: Sequence[str] = (),
+    facts: Record = {},  # noqa: B006, since it is never changed
     template: str = "page",
     **content: object,
 ) -> str:
@@ -53,13 +53,12 @@ def render(
 
     Args:
         source: The data's name.
-        facts: From the model's `describe`.
         notes: On how the data was read.
+        facts: From the model's `describe`.
         template: The name of its .html and .js files. `content` is for that template.
     """
     import jinja2
 
-    facts = facts or {}
     headings = tomllib.loads((FOLDER / "headings.toml").read_text(encoding="utf-8"))
     headings |= headings.get(page.title, {})
     terms = defaultdict(str, unit=facts.get("time_unit")) | dict(page.terms)
@@ -82,17 +81,16 @@ def render(
         lstrip_blocks=True,
         finalize=lambda value: visible(value) if type(value) is str else value,
     )
-    environment.globals |= {
-        "columns": columns,
-        "is_numeric": is_numeric,
-        "heading": lambda key: headings[key].format_map(terms) if key in headings else key,
-    }
     return environment.get_template(f"{template}.html").render(
         page=page,
+        columns=columns,
+        is_numeric=is_numeric,
+        heading=lambda key: headings[key].format_map(terms) if key in headings else key,
         source=Path(source).name,
         charts=page.charts and pack(page.charts),
         plotted=size >= MAX_PLOT_BYTES and plotted,
-        about=model_tables(facts) if facts else [],
+        facts=facts,
+        about=facts and model_tables(facts),
         notes=[for_command(note) for note in (*notes, *facts.get("notes", ()))],
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),

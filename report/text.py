@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from typing import Any
 
 from ..errors import visible
@@ -50,6 +51,12 @@ def chance(p: float) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def tally(counts: Counter[str], noun: str) -> str:
+    """Such as "3 recordings: 2 with a fault, 1 healthy"."""
+    listed = ", ".join(f"{number:,} {name}" for name, number in counts.items())
+    return f"{count(counts.total(), noun)}: {listed}."
 
 
 def moment(time: Any) -> str:

@@ -50,11 +50,10 @@ def trace_page(model: Method, walk: Walk, member: int, source: str) -> str:
     return render(
         Page("Inside the cell", verdict, []),
         source,
-        model.describe(),
+        facts=model.describe(),
         template="trace",
         walk=walk,
         numbers=numbers,
-        is_unused=model.describe().get("blend", {}).get("networks") == 0,
     )
 
 

@@ -18,7 +18,7 @@ NAMES = "rows => rows.filter(row => row.checkVisibility()).map(row => row.cells[
 def work_list(model, table, **question):
     result = model.fitted_.predict(model.read(table), **question)
     content = rul.predictions(model.fitted_, result)
-    return page.render(content, "fleet.csv", model.describe()), result.table
+    return page.render(content, "fleet.csv", facts=model.describe()), result.table
 
 
 def names(shown, rows=".list tbody tr:not(.plots)"):
@@ -179,7 +179,7 @@ def test_the_evaluation_page(show, request, name, failed, monkeypatch):
     model = request.getfixturevalue(name)
     result = model.evaluate(failed)
     f, content = result.figures, rul.scores(model.fitted_, result)
-    shown = show(page.render(content, "fleet.csv", model.describe()), PHONE)
+    shown = show(page.render(content, "fleet.csv", facts=model.describe()), PHONE)
     verdict = shown.inner_text("#verdict")
     assert f"{abs(1 - f['rmse'] / f['age_rmse']):.0%}" in verdict and "on 40 failures" in verdict
     assert f"{f['rmse']:.4g}" in shown.inner_text("body") and is_readable(shown)

@@ -1,10 +1,9 @@
 """A unit's history: the plots behind its row of the work list, and the walk of `trace`."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+import pandas as pd
 
 from ...data.fleet.fleet import Fleet
 from ...models.method import Walk, passes_within
@@ -18,79 +17,46 @@ DETAILED_UNITS, MANY_POINTS, FEW_POINTS = 200, 100, 12
 ADJUSTED = 0.1  # of a sensor's spread: from there on, its plot says that settings were taken out
 
 
-@dataclass(frozen=True)
-class Histories:
-    """It works out all units' histories together, when the first is asked for."""
+def histories(model: LifeMethod, work: WorkList) -> Callable[[int], Plots]:
+    """Works out all units' histories together. The function that it returns draws one life's."""
+    fleet, question = work.forecast.fleet, work.forecast.question
+    label, life = time_label(fleet.origin.clock), fleet.life
 
-    model: LifeMethod
-    work: WorkList
+    # The estimate at evenly spaced rows of each life, counted from its last.
+    points = np.full(len(fleet.units), FEW_POINTS)
+    points[work.lives[:DETAILED_UNITS]] = MANY_POINTS
+    stride = -(-fleet.lengths // points)
+    rows = np.flatnonzero((fleet.lengths[life] - 1 - fleet.position) % stride[life] == 0)
+    estimates = model.forecast(fleet, question, rows).columns
 
-    def plots(self, life: int) -> Plots:
-        fleet, cap = self.fleet, self.model.cap
-        rows, label = slice(fleet.first[life], fleet.last[life] + 1), time_label(fleet.origin.clock)
-        first, stop = np.searchsorted(self.estimates[0], [rows.start, rows.stop])
-        time = fleet.time[self.estimates[0][first:stop]]
-        rul, lower, upper = self.estimates[1][first:stop].T
+    # The readings as they would be at one load, since a change of load would hide the wear.
+    expected = model.expected(fleet)
+    readings = fleet.readings - expected + np.median(expected, axis=0)
+    is_adjusted = np.ptp(expected, axis=0) > ADJUSTED * pd.DataFrame(readings).std().to_numpy()
+
+    # Each life's drivers, and then the sensors that differ most between its two halves.
+    deviations = model.deviations(fleet).fillna(0)
+    columns = np.array([fleet.columns.index(name) for name in deviations], int)
+    half = np.sign(2 * fleet.position + 1 - fleet.lengths[life])
+    moved = deviations.mul(half, axis=0).groupby(life).sum().abs()
+    sensors = columns[np.lexsort((-moved, -work.forecast.drivers[:, columns].clip(0)))]
+
+    def plots(k: int) -> Plots:
+        span = fleet.first[k], fleet.last[k] + 1
+        shown, whole = slice(*np.searchsorted(rows, span)), slice(*span)
+        time, level = fleet.time[rows[shown]], f"{100 * question.level:g}% range"
         lines = [
-            Line("estimate", time, rul, "blue"),
-            Line(
-                f"{100 * self.work.forecast.question.level:g}% range",
-                time,
-                lower,
-                "band blue",
-                upper,
-            ),
+            Line("estimate", time, estimates["rul"][shown], "blue"),
+            Line(level, time, estimates["lower"][shown], "band blue", estimates["upper"][shown]),
         ]
-        charts = [Chart("Life left", label, self.model.schema.clock.unit, lines, (0, cap))]
-        for k in self.sensors[life]:
-            name = "reading, at the usual settings" if self.is_adjusted[k] else "reading"
-            line = curve(name, fleet.time[rows], self.readings[rows, k], "red", self.points[life])
-            charts.append(Chart(fleet.columns[k], label, "", [line]))
+        charts = [Chart("Life left", label, model.schema.clock.unit, lines, (0, model.cap))]
+        for column in sensors[k, :DRIVERS]:
+            name = "reading, at the usual settings" if is_adjusted[column] else "reading"
+            line = curve(name, fleet.time[whole], readings[whole, column], "red", points[k])
+            charts.append(Chart(fleet.columns[column], label, "", [line]))
         return charts, ""
 
-    @property
-    def fleet(self) -> Fleet:
-        return self.work.forecast.fleet
-
-    @cached_property
-    def points(self) -> Int[np.ndarray, " lives"]:
-        points = np.full(len(self.fleet.units), FEW_POINTS)
-        points[self.work.lives[:DETAILED_UNITS]] = MANY_POINTS
-        return points
-
-    @cached_property
-    def estimates(self) -> tuple[Int[np.ndarray, " n"], Float[np.ndarray, "n 3"]]:
-        """Evenly spaced rows of each life, with its last; and the estimate and its range there."""
-        fleet = self.fleet
-        stride, to_last = -(-fleet.lengths // self.points), fleet.lengths[fleet.life] - 1
-        rows = np.flatnonzero((to_last - fleet.position) % stride[fleet.life] == 0)
-        table = self.model.forecast(fleet, self.work.forecast.question, rows).table
-        return rows, table[["rul", "lower", "upper"]].to_numpy(float)
-
-    @cached_property
-    def expected(self) -> Float[np.ndarray, "rows columns"]:
-        return self.model.expected(self.fleet)
-
-    @cached_property
-    def readings(self) -> Float[np.ndarray, "rows columns"]:
-        """As they would read at one load, since a change of load would hide the wear."""
-        return self.fleet.readings - self.expected + np.median(self.expected, axis=0)
-
-    @cached_property
-    def is_adjusted(self) -> Bool[np.ndarray, " columns"]:
-        spread = np.ma.masked_invalid(self.readings).std(axis=0).filled(0)
-        return np.ptp(self.expected, axis=0) > ADJUSTED * spread
-
-    @cached_property
-    def sensors(self) -> Int[np.ndarray, "lives shown"]:
-        """Each life's drivers, and then the sensors that moved most from its start to its end."""
-        fleet, deviations = self.fleet, self.model.deviations(self.fleet)
-        columns = np.array([fleet.columns.index(name) for name in deviations], int)
-        is_late = 2 * fleet.position >= fleet.lengths[fleet.life]
-        signed = np.nan_to_num(deviations.to_numpy()) * np.where(is_late, 1, -1)[:, None]
-        moved = np.abs(np.add.reduceat(signed, fleet.first))
-        effects = self.work.forecast.drivers[:, columns].clip(0)
-        return columns[np.lexsort((-moved, -effects))[:, :DRIVERS]]
+    return plots
 
 
 def walk(model: LifeMethod, fleet: Fleet, most: int, member: int, name: str | None = None) -> Walk:

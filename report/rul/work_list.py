@@ -1,8 +1,8 @@
 """A fleet's work list, in a planner's words."""
 
 import math
-from collections import Counter
-from functools import partial
+from collections import Counter, defaultdict
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -23,39 +23,33 @@ from ...rul.planning.worklist import (
 from ..page import Page
 from ..text import Record, chance, count, moment
 from .evaluation import against_age
-from .histories import Histories
+from .histories import histories
 
 LIKELY = 0.5  # a chance of failure that is shown as urgent, where there are no actions
-SECTIONS = {
-    "To check: their readings cannot be used": ["check"],
-    "To act on": ["now"],
-    "To watch": ["soon"],
-    "The other running units": [""],
-    "Silent for long, with the estimates of their last readings": [SILENT],
-    "No longer running": [REPLACED, FAILED],
+SECTIONS = {  # by a row's group, which is also its tone on the page
+    "check": "To check: their readings cannot be used",
+    "now": "To act on",
+    "soon": "To watch",
+    "": "The other running units",
+    SILENT: "Silent for long, with the estimates of their last readings",
+    REPLACED: "No longer running",
+    FAILED: "No longer running",
 }
 COUNTED_AS = {"check": "to check", "now": "to act on", "soon": "to watch", "": "to leave running"}
 
 
 def predictions(model: LifeMethod, work: WorkList, most: int | None = None) -> Page:
     table, (within, level, _), unit = work.table, work.forecast.question, model.schema.clock.unit
-    groups, histories = _groups(table, within), Histories(model, work)
-    rows = [
-        _row(row, model.cap)
-        | {"_tone": group if group in COUNTED_AS else "apart"}
-        | {"_plots": partial(histories.plots, life)}
-        for row, group, life in zip(
-            table[:most].to_dict("records"), groups, work.lives.tolist(), strict=False
-        )
-    ]
-    tables = [
-        (title, [row for row, group in zip(rows, groups, strict=False) if group in wanted])
-        for title, wanted in SECTIONS.items()
-    ]
+    groups, plots = _groups(table, within), cache(lambda: histories(model, work))
+    sections = defaultdict(list)
+    for row in table.assign(group=groups, life=work.lives)[:most].to_dict("records"):
+        title = "Row by row" if work.every_cycle else SECTIONS[row["group"]]
+        extras = {"_tone": row["group"], "_plots": lambda life=row["life"]: plots()(life)}
+        sections[title].append(_row(row, model.cap) | extras)
     return Page(
         "Work list",
         _verdict(model, work, groups.count("now")),
-        [("Row by row", rows)] if work.every_cycle else tables,
+        list(sections.items()),
         counts=Counter(COUNTED_AS.get(group, group) for group in groups),
         terms={"unit": unit, "within": f"{within:g}", "level": f"{100 * level:g}%"},
     )
