@@ -64,7 +64,7 @@ def backtest(
     *,
     start: Annotated[str | None, Parameter("--from")] = None,
     within: Within = None,
-    cost_ratio: float | None = None,
+    cost_ratio: str | None = None,
     models: int | None = None,
     report: Report = None,
     recipe: str | None = None,

@@ -17,7 +17,7 @@ def predict(
     report: Report = None,
     within: Within = None,
     level: Level = None,
-    cost_ratio: float | None = None,
+    cost_ratio: str | None = None,
     every_cycle: bool = False,
     as_json: Json = False,
     reading: Reading = Reading(),
@@ -28,6 +28,7 @@ def predict(
     Args:
         out: Also write the result as CSV.
         cost_ratio: What a failure costs, in planned replacements. Gives actions and due dates.
+            It may differ by part, as in seal=5,bearing=20.
         every_cycle: A row for each row of DATA.
     """
     from ..models.method import refuse_unknown

@@ -25,8 +25,8 @@ from .censoring import Outcomes
 from .curves import Curve
 from .forecast import Question
 from .method import LifeMethod, LifeRecipe
-from .planning.decisions import Pulls, Rule, chance_from_now, compare_policies
-from .planning.worklist import longest_silence
+from .planning.decisions import Pulls, Rule, compare_policies, read_cost_ratio
+from .planning.worklist import silence
 
 COST_RATIO = 10.0  # if none is given
 MODELS, MAX_MODELS = 3, 100
@@ -62,7 +62,7 @@ def backtest(
     **options: object,
 ) -> Backtest:
     """The arguments are those of `RULModel.backtest`."""
-    Rule.check(cost_ratio)
+    cost_ratio = read_cost_ratio(cost_ratio)
     method = cast(type[LifeMethod], METHODS[recipe.method])
     fleet = method.read_training(source, recipe, **options)  # type: ignore[arg-type]
     dated = fleet.origin.clock.kind == "dates"
@@ -166,7 +166,7 @@ def _replay(
     time, life, end = fleet.time, fleet.life, fleet.end_time[fleet.life]
     arrives = time + fleet.origin.lag
     following = np.where(np.diff(life, append=-1) == 0, np.roll(arrives, -1), np.inf)
-    stale = time + longest_silence(fleet, model.schema.step, model.cap)
+    stale = time + silence(fleet, model.schema.step, model.cap)
     begins = np.maximum(arrives, played.start)
     ends = np.minimum.reduce([following, end, stale]).clip(max=played.stop)
     asked = played.lives[life] & (begins < ends - SAME_TIME)
@@ -179,7 +179,11 @@ def _replay(
         model.read(fleet.rows(needed)), question, np.flatnonzero(asked[needed])
     )
     curve, rule = cast(Curve, forecast.curve), Rule.for_forecast(forecast, cost_ratio)
-    due = time[rows] + rule.delay(curve, fleet.age[rows], begins[rows] - time[rows])
+    waited = (begins - time)[rows]
+    due = (
+        begins[rows]
+        + rule.decide(curve.after(waited), fleet.age[rows] + waited, question.within)[0]
+    )
     pulled = (due < ends[rows] - SAME_TIME) & ~forecast.columns["check"]
     np.minimum.at(pulls, life[rows[pulled]], due[pulled])
 
@@ -199,8 +203,8 @@ def _replay(
     # One that leaves the record sooner can only be seen to fail until then.
     watched = np.where(known, question.within, np.minimum(left, question.within))
     for prefix, each in (("", Curve(curve.times, alive)), ("age_", by_age)):
-        table[f"{prefix}p_fail"] = chance_from_now(each, waited, question.within)
-        table[f"{prefix}expected"] = chance_from_now(each, waited, watched)
+        table[f"{prefix}p_fail"] = each.chance(waited, question.within)
+        table[f"{prefix}expected"] = each.chance(waited, watched)
     return pd.DataFrame(table), pulls
 
 

@@ -10,12 +10,16 @@ from msgspec import Meta
 from ..data.fleet.fleet import Fleet
 from ..features.graph import Either, where
 from .censoring import ROUNDING
-from .metrics import Times
+from .metrics import Times, Values
 
 STEPS = 64  # a finer grid moves no estimate by a thousandth of the cap
 OFFSET = 0.2  # caps: even steps in log(time + this) are six times as fine at 0 as at the cap
 WHOLE_SHARE = 0.9  # of the times to failure that must be whole steps, for all to count as such
 PEAK = 27 / 4  # makes x² (1 − x) reach 1
+# A curve's far tail is too uncertain to divide by. A unit that has outlived this share of its curve
+# is therefore taken to be about to fail.
+FAR_TAIL = 0.01
+AT_CAP = 0.98  # an estimate of this share of the cap counts as the cap
 TINY = 1e-12  # keeps 0 / 0 away
 
 Curves = Float[np.ndarray, "n times"]  # P(failed by then)
@@ -26,6 +30,27 @@ class Curve(NamedTuple):
 
     times: Float[np.ndarray, " times"]  # from the row on
     alive: Float[np.ndarray, "n times"]  # P(still running after then)
+
+    def at(self, times: Float[np.ndarray, "n some"]) -> Float[np.ndarray, "n some"]:
+        """Each curve at times of its own. Past its end, the hazard of its last stretch goes on."""
+        position = np.interp(times, self.times, np.arange(len(self.times)))
+        before = np.minimum(position.astype(int), len(self.times) - 2)
+        start, stop = (np.take_along_axis(self.alive, before + k, axis=1) for k in (0, 1))
+        stretches_past = np.maximum(times - self.times[-1], 0) / (self.times[-1] - self.times[-2])
+        share_kept = np.minimum(stop / np.maximum(start, TINY), 1) ** stretches_past
+        return (start + (stop - start) * (position - before)) * share_kept
+
+    def chance(self, waited: Values, within: Values | float) -> Values:
+        """P(failure within a horizon), for units that are still running `waited` after the row."""
+        now, then = self.at(np.column_stack([waited, waited + within])).T
+        return (1 - then / np.maximum(now, FAR_TAIL)).clip(0, 1)
+
+    def after(self, waited: Values) -> "Curve":
+        """The curves of those units, counted from then: S(waited + t) / S(waited)."""
+        moved, alive = waited > 0, self.alive.copy()
+        later = Curve(self.times, alive[moved]).at(waited[moved, None] + self.times)
+        alive[moved] = np.minimum(later / np.maximum(later[:, :1], FAR_TAIL), 1)
+        return Curve(self.times, alive)
 
 
 @dataclass(frozen=True)
@@ -78,7 +103,7 @@ class Grid:
         passed = ((share - before) / np.maximum(rise, TINY)).clip(0.0, 1.0)
         return self.cap - (1.0 - passed) @ np.diff(self.times)[:, None]
 
-    def summary(self, curves: Either, level: float, at_cap: float) -> dict[str, Either]:
+    def summary(self, curves: Either, level: float, at_cap: float = AT_CAP) -> dict[str, Either]:
         """rul, and an interval that holds at least `level` of the curve.
 
         An estimate of `at_cap` caps or more becomes the cap. On a `Value`, this is its ONNX form.

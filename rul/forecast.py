@@ -5,7 +5,7 @@ spares, the tables and the pages are all functions of that forecast.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -58,7 +58,7 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True)
 class Forecast:
-    """The answers at some rows of a fleet. Each counts from its own row."""
+    """The answers at some rows of a fleet. Each counts from its own row, until `after` moves it."""
 
     fleet: Fleet
     rows: Rows
@@ -71,6 +71,26 @@ class Forecast:
     step: float  # the usual time between two rows in training
     by_age: AgeAlone
     failures_seen: int | None  # on which the chances rest
+
+    def after(self, waited: Values) -> Self:
+        """The forecast for units that are still running `waited` after their rows, from then on."""
+        moved, columns = waited > 0, self.columns
+        if not moved.any():
+            return self
+        if self.curve is None:
+            later = {"rul": np.maximum(columns["rul"] - waited * ~columns["at_cap"], 0)}
+            return replace(self, columns=columns | later)
+        curve, (within, level, _) = self.curve.after(waited), self.question
+        summary = self.grid.summary(1.0 - curve.alive.astype(float), level)
+        later = {name: values[:, 0] for name, values in summary.items()}
+        later["p_fail"] = self.curve.chance(waited, within)
+        columns = columns | {
+            name: np.where(moved & ~np.isnan(columns[name]), values, columns[name])
+            for name, values in later.items()
+        }
+        return replace(
+            self, columns=columns | {"at_cap": columns["rul"] >= self.grid.cap}, curve=curve
+        )
 
     @property
     def table(self) -> pd.DataFrame:

@@ -37,7 +37,7 @@ from .curves import Curve, Grid
 from .evaluation import Protocol
 from .forecast import LEVEL, Columns, Estimate, Forecast, Question, Rows, note_column
 from .metrics import Values, piecewise_linear
-from .planning.decisions import Rule
+from .planning.decisions import CostRatio, read_cost_ratio
 from .planning.worklist import WorkList, work_list
 
 PART_ROWS = 2**17  # forecast at a time, which bounds memory
@@ -178,12 +178,12 @@ class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
         within: float | None = None,
         level: float = LEVEL,
         every_cycle: bool = False,
-        cost_ratio: float | None = None,
+        cost_ratio: CostRatio | None = None,
     ) -> WorkList:
         """A row for each unit, the most urgent first; or with `every_cycle`, one for each row."""
         question = self.ask(within, level)
         if cost_ratio is not None:
-            Rule.check(cost_ratio)
+            cost_ratio = read_cost_ratio(cost_ratio, self.schema.part)
             self.need_curves("Decisions need p_fail")
         rows = np.arange(len(data.time)) if every_cycle else None
         return work_list(self.forecast(data, question, rows, explain=True), cost_ratio, every_cycle)

@@ -6,13 +6,13 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import optimize, stats
+from scipy import integrate, optimize, stats
 
 from wearcast.data import simulate
 from wearcast.errors import SettingError
 from wearcast.rul import RULModel
 from wearcast.rul.curves import Curve
-from wearcast.rul.planning.decisions import Rule, chance_from_now
+from wearcast.rul.planning.decisions import Rule, read_cost_ratio
 from wearcast.rul.planning.worklist import failure_range
 
 TIMES = np.linspace(0, 100, 401)
@@ -33,14 +33,39 @@ def test_from_age_alone_the_rule_gives_the_best_fixed_age(ratio):
     best = optimize.minimize_scalar(cost, bounds=(10, 300))
     rule, ages = Rule.fit(ratio, lives.sf, 300), best.x + np.array([-40, -5, 20])
     assert rule.rate == pytest.approx(best.fun, rel=1e-4)
-    assert rule.delay(by_age(lives, ages), ages, np.zeros(3)) == pytest.approx([40, 5, 0], abs=0.3)
-    assert rule.delay(by_age(lives, ages), ages, np.full(3, 7.1))[1:] == pytest.approx(7.1)
+    delay, extra_cost = rule.decide(by_age(lives, ages), ages, 10)
+    assert delay == pytest.approx([40, 5, 0], abs=0.3)
+
+    def waiting(age, time):  # J, by integration
+        running = integrate.quad(lives.sf, age, age + time)[0] / lives.sf(age)
+        return (ratio - 1) * (1 - lives.sf(age + time) / lives.sf(age)) - best.fun * running
+
+    wanted = [0, waiting(ages[1], 10) - waiting(ages[1], 5), waiting(ages[2], 10)]
+    assert extra_cost == pytest.approx(wanted, rel=0.01)
+
+
+def test_a_unit_that_has_barely_run_is_due_only_on_its_readings():
+    lives, ages = stats.weibull_min(2, scale=100), np.array([1.0, 1, 1, 30])
+    rule, (times, alive) = Rule.fit(100, lives.sf, 200), by_age(lives, ages)
+    alive[1] *= np.exp(-times / 1000)  # the wide tails of a model that has seen few failures
+    alive[2] *= np.exp(-times / 20)  # a defect
+    assert list(rule.decide(Curve(times, alive), ages, 25)[0]) == [np.inf, np.inf, 0, 0]
+    assert rule.decide(Curve(times, alive), ages, 5)[0][0] == pytest.approx(9, abs=0.5)
+
+
+def test_the_cost_ratio_may_differ_by_part():
+    parts = ["seal", "Main bearing"]
+    for given in ("5, main bearing=20", "seal=5,Main bearing=20", {"seal": 5, "Main bearing": 20}):
+        assert [read_cost_ratio(given, part, parts) for part in parts] == [5, 20]
+    for given, message in {"seal=5": "none for 'Main", "5,sael=2": "'sael'", "ten": "1 or"}.items():
+        with pytest.raises(SettingError, match=message):
+            read_cost_ratio(given, "Main bearing", parts)
 
 
 @pytest.mark.parametrize("shape", [1, 0.5])
 def test_units_that_do_not_wear_out_are_never_due(shape):
     lives, ages = stats.weibull_min(shape, scale=500), np.array([1.0, 50, 900])
-    assert np.isinf(Rule.fit(10, lives.sf, 1000).delay(by_age(lives, ages), ages, 0 * ages)).all()
+    assert np.isinf(Rule.fit(10, lives.sf, 1000).decide(by_age(lives, ages), ages, 5)[0]).all()
 
 
 def test_the_chance_counts_from_now():
@@ -50,7 +75,14 @@ def test_the_chance_counts_from_now():
         np.array([0, 30.1]),
     )
     wanted = 1 - lives.sf(ages + waited + 20) / lives.sf(ages + waited)
-    assert chance_from_now(by_age(lives, ages), waited, 20) == pytest.approx(wanted, abs=1e-4)
+    assert by_age(lives, ages).chance(waited, 20) == pytest.approx(wanted, abs=1e-4)
+    later = by_age(lives, ages).after(waited).alive  # its last 30 lie past the curve's end
+    assert later == pytest.approx(by_age(lives, ages + waited).alive, abs=0.015)
+
+
+def test_a_unit_that_has_outlived_its_curve_is_not_taken_for_safe():
+    flat_tail = Curve(TIMES, np.maximum(1 - TIMES / 3, 0.001)[None])
+    assert flat_tail.chance(np.array([5.0]), 10) > 0.85
 
 
 @pytest.mark.parametrize(
@@ -76,6 +108,9 @@ def test_actions_follow_the_due_time_and_a_dearer_failure_is_due_sooner(history,
         assert ((table["due"] - table["time"] <= 10) == (table["action"] == "replace")).all()
         assert list(dict.fromkeys(table["action"])) == ["replace", "watch", "run"]
         assert (table["action"][table["p_fail"] > 0.9] == "replace").all()
+        costs = table["cost_of_waiting"][table["action"] == "replace"]
+        assert costs.is_monotonic_decreasing and costs.min() >= 0
+        assert table["cost_of_waiting"].count() == len(costs)
     sooner = (cheap.set_index("unit")["due"] - dear.set_index("unit")["due"]).dropna()
     assert (sooner >= 0).all() and sooner.mean() > 2
     assert "replace" not in set(history.predict(running, cost_ratio=1)["action"])
@@ -151,8 +186,28 @@ def test_silent_units_are_set_apart_and_failed_ones_come_last(wearcast, dated, s
     assert "no reading for 31 days" in table["note"][quiet] and table["status"][late] == "running"
     assert table["due"].min() >= pd.Timestamp("2024-09-01")
     assert table[table["status"] == "failed"][["action", "due", "drivers"]].isna().all().all()
-    running = table["p_fail"][table["status"] == "running"]
-    assert result["expected"] == pytest.approx(running.sum(), abs=0.3) and result["silent"] == 1
+    assert result["expected"] == pytest.approx(table["p_fail"].sum(), abs=1e-4)
+    assert result["silent"] == 1 and table["rul"].count() == result["running"]
+
+
+def test_every_figure_counts_from_the_as_of_date(dated, september):
+    cut = dated[dated["date"] <= "2024-09-01"]
+    table = september.predict(cut, as_of="2024-09-05", within=10, cost_ratio=10)
+    table = table.query("status == 'running'").set_index("unit")
+    times = np.arange(4, september.fitted_.cap + 0.1)
+    alive = september.survival(cut, times=times).loc[table.index].loc[lambda s: s[4] > 0.01]
+    table, alive = table.loc[alive.index], alive.div(alive[4], axis=0)
+    assert len(table) > 5 and table["p_fail"].max() > 0.5
+    assert table["p_fail"].to_numpy() == pytest.approx(1 - alive[14], abs=0.01)
+    worn = alive.iloc[:, -1] < 0.01
+    assert table["rul"][worn].to_numpy() == pytest.approx(alive[worn].sum(axis=1), abs=0.3)
+    assert (
+        (table["due"] - pd.Timestamp("2024-09-05")).dt.days.dropna() == table["due_in"].dropna()
+    ).all()
+
+    by_row = september.predict(cut, as_of="2024-09-05", within=10, every_cycle=True)
+    from_row = 1 - september.survival(cut, times=[10])[10]
+    assert by_row.groupby("unit")["p_fail"].last().to_numpy() == pytest.approx(from_row, abs=1e-6)
 
 
 def test_a_unit_whose_readings_cannot_be_used_leads_the_list(history, running):

@@ -7,20 +7,23 @@ survival curve S, waiting for a time τ then adds the cost
     J(τ) = (R − 1) (1 − S(τ)) − g ∫₀^τ S(t) dt
 
 and the unit is due at the τ where J is least. This is one step of policy iteration on a renewal
-process, so with true curves it is never dearer than the best fixed age.
+process, so with true curves it is never dearer than the best fixed age. To put a replacement off
+until the next review costs the least J from then on, less the least J of all.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Float
 
+from ...data.files.names import listing, loose
 from ...data.fleet.fleet import SAME_TIME, Fleet
 from ...errors import SettingError
 from ...models.method import Figures
-from ..curves import Curve
+from ..curves import Curve, Grid
 from ..forecast import Forecast
 from ..metrics import Times, Values
 
@@ -28,10 +31,47 @@ MAX_RATIO = 1e9
 AGES = 2000  # at which the fixed ages are priced
 LONGEST_LIFE = 1000  # times the oldest age in training; a fleet that hardly fails lives that long
 EXTINCT = 1e-6  # a share of survivors that is too small to divide by
+AT_RISK = 0.05  # a chance of failure that is worth a planner's notice
+BARELY_RUN = 0.1  # an age below this share of the cap
 ROWS_AT_ONCE = 2**14  # whose costs are worked out together, which bounds memory
 FIXED_AGES = 500  # tried at most, in the search for the best in hindsight
 
 Pulls = Float[np.ndarray, " lives"]  # the time at which each life is replaced; infinite for never
+
+
+type CostRatio = float | str | Mapping[str, float]
+
+
+def read_cost_ratio(
+    given: CostRatio, part: str | None = None, parts: Collection[str] = ()
+) -> float:
+    """One part's ratio, from a number, a mapping by part, or text such as "10,seal=5".
+
+    `parts` are all that the model has. A number without a name serves those that are not named.
+    """
+    if isinstance(given, Mapping):
+        by_part: dict[str, Any] = dict(given)
+    else:
+        by_part = dict(item.rpartition("=")[::2] for item in str(given).split(","))
+    by_part = {loose(name): ratio for name, ratio in by_part.items()}
+    names = list(parts or filter(None, [part]))
+    if unknown := by_part.keys() - {"", *map(loose, names)}:
+        remedy = f"Its parts are {listing(names)}." if names else "Give one number, such as 10."
+        raise SettingError(
+            f"`--cost-ratio` names {min(unknown)!r}, which is no part of the model. {remedy}"
+        )
+    ratio = by_part.get(loose(part or ""), by_part.get(""))
+    if ratio is None:
+        raise SettingError(
+            f"`--cost-ratio` gives none for {part!r}. Name each part, or add a number for the rest."
+        )
+    with suppress(ValueError):
+        if 1 <= float(ratio) <= MAX_RATIO:
+            return float(ratio)
+    raise SettingError(
+        f"`--cost-ratio` is {ratio}: give what a failure costs in planned replacements, such as "
+        "10. It must be 1 or more."
+    )
 
 
 @dataclass(frozen=True)
@@ -39,15 +79,8 @@ class Rule:
     ratio: float  # R
     rate: float  # g
     ages: Float[np.ndarray, " ages"]
+    alive: Float[np.ndarray, " ages"]  # the share of new units that outlive each
     prospects: Float[np.ndarray, " ages"]  # the least J of a unit of each age, from age alone
-
-    @staticmethod
-    def check(ratio: float) -> None:
-        if not 1 <= ratio <= MAX_RATIO:
-            raise SettingError(
-                f"`--cost-ratio` is {ratio:g}: give what a failure costs in planned replacements, "
-                "such as 10. It must be 1 or more."
-            )
 
     @classmethod
     def fit(cls, ratio: float, from_new: Callable[[Values], Values], oldest: float) -> Self:
@@ -59,52 +92,45 @@ class Rule:
         rate = float(np.min((1 + risk[1:]) / running[1:]))
         cost = risk - rate * running
         least_from_then = np.minimum.accumulate(cost[::-1])[::-1]
-        return cls(ratio, rate, ages, (least_from_then - cost) / np.maximum(alive, EXTINCT))
+        return cls(ratio, rate, ages, alive, (least_from_then - cost) / np.maximum(alive, EXTINCT))
 
     @classmethod
     def for_forecast(cls, forecast: Forecast, ratio: float) -> Self:
         by_age = forecast.by_age
         return cls.fit(ratio, lambda ages: by_age.curve(np.zeros(1), ages).alive[0], by_age.oldest)
 
-    def delay(self, curve: Curve, age: Values, waited: Values) -> Values:
-        """The time from each row until its unit is due; infinite if that is past the cap.
+    def decide(self, curve: Curve, age: Values, within: float) -> tuple[Values, Values]:
+        """The time until each unit is due, and what it costs to put that off to `within` or later.
 
-        Args:
-            curve: The survival curves at the rows. One that is NaN is never due.
-            age: The units' ages there.
-            waited: The time since each row, which can no longer be chosen.
+        The time is infinite if it lies past the cap, or if the unit's curve is NaN.
         """
         parts = (slice(first, first + ROWS_AT_ONCE) for first in range(0, len(age), ROWS_AT_ONCE))
-        return np.concatenate(
-            [
-                self._delay(curve.times, curve.alive[p].astype(float), age[p], waited[p])
-                for p in parts
-            ]
-        )
+        decided = [
+            self._decide(curve.times, curve.alive[p].astype(float), age[p], within) for p in parts
+        ]
+        delay, extra_cost = np.concatenate(decided, axis=1)
+        return delay, extra_cost
 
-    def _delay(
-        self, times: Times, alive: Float[np.ndarray, "n times"], age: Values, waited: Values
-    ) -> Values:
+    def _decide(
+        self, times: Times, alive: Float[np.ndarray, "n times"], age: Values, within: float
+    ) -> tuple[Values, Values]:
         cost = (self.ratio - 1) * (1 - alive) - self.rate * _running_time(times, alive)
         cost[:, 0] = 0  # replacing at once risks nothing
         # The curve ends at the cap. From there on, age alone says what waiting is worth.
         cost[:, -1] += alive[:, -1] * np.interp(age + times[-1], self.ages, self.prospects)
-        cost[:, :-1][times[1:] <= waited[:, None]] = np.inf
-        best = cost.argmin(axis=1)
+        best, at_review = cost.argmin(axis=1), Grid(times).interpolation(np.array([within]))[:, 0]
         never = (best == len(times) - 1) | np.isnan(alive[:, 0]) | (self.ratio == 1)
-        return np.where(never, np.inf, np.maximum(times[best], waited))
 
+        # To replace a unit that has barely run gains nothing, since the next one is just as young.
+        # Only its readings can make it due: the risk that they add must be worth a replacement.
+        now, then = np.interp([age, age + within], self.ages, self.alive)
+        added_risk = then / np.maximum(now, EXTINCT) - alive @ at_review
+        is_defective = (added_risk >= AT_RISK) & (added_risk * (self.ratio - 1) >= 1)
+        barely_run = age < BARELY_RUN * min(times[-1], self.ages[AGES])
+        never |= barely_run & ~is_defective & (times[best] <= within)
 
-def chance_from_now(curve: Curve, waited: Values, within: Values | float) -> Values:
-    """P(failure within a horizon), for units that are still running `waited` after their row."""
-
-    def alive_at(time: Values) -> Values:
-        position = np.interp(time, curve.times, np.arange(len(curve.times)))
-        before, rows = np.minimum(position.astype(int), len(curve.times) - 2), np.arange(len(time))
-        first, second = curve.alive[rows, before], curve.alive[rows, before + 1]
-        return first + (second - first) * (position - before)
-
-    return (1 - alive_at(waited + within) / np.maximum(alive_at(waited), EXTINCT)).clip(0, 1)
+        put_off = np.minimum(cost @ at_review, cost[:, times > within].min(axis=1))
+        return np.where(never, np.inf, times[best]), put_off - cost.min(axis=1)
 
 
 def _running_time(

@@ -1,4 +1,7 @@
-"""From a forecast to a planner's list: who is running, what to do, by when and why."""
+"""From a forecast to a planner's list: who is running, what to do, by when and why.
+
+All figures of the list count from the as-of time, given that the unit is still running then.
+"""
 
 import math
 from dataclasses import dataclass
@@ -10,18 +13,24 @@ from scipy import special
 
 from ...data.fleet.fleet import Fleet
 from ...models.method import Figures, Prediction
+from ...models.status import (
+    FAILED,
+    REPLACED,
+    RUNNING,
+    SILENT,
+    STATUSES,
+    longest_silence,
+    statuses,
+    with_silence,
+)
 from ..forecast import Columns, Forecast
 from ..metrics import Values
-from .decisions import Rule, chance_from_now
+from .decisions import AT_RISK, Rule
 
-STATUSES = RUNNING, SILENT, REPLACED, FAILED = "running", "silent", "replaced", "failed"
 ACTIONS = CHECK, REPLACE, WATCH, RUN = "check data", "replace", "watch", "run"
 
-# A unit is silent once it has missed three readings, and a tenth of the cap has passed. Where rows
-# come unevenly, a reading counts as missed after a long step: this quantile of them all.
-MISSED_READINGS, STALE, LONG_STEP = 3, 0.1, 0.9
-WATCHED_HORIZONS = 2  # a unit that is due within so many is watched
-AT_RISK = 0.05  # and so is one with this chance of failure
+STALE = 0.1  # no unit is silent before this share of the cap has passed since its last reading
+WATCHED_HORIZONS = 2  # a unit that is due within so many is watched, and so is one that is AT_RISK
 DRIVERS = 3  # named at most
 LEAST_EFFECT = 0.01  # of the cap; a driver with a smaller effect is lost in its sensor's noise
 SHIFTS = special.ndtri((np.arange(15) + 0.5) / 15)  # even quantiles of a normal variable
@@ -33,54 +42,53 @@ class WorkList(Prediction):
     lives: Int[np.ndarray, " n"]  # of each row of the table, among those of the forecast's fleet
     every_cycle: bool
     cost_ratio: float | None
+    chances: Float[np.ndarray, " running"]  # of failure, which add up to the failures to expect
 
 
 def work_list(
     forecast: Forecast, cost_ratio: float | None = None, every_cycle: bool = False
 ) -> WorkList:
-    """The most urgent unit first. A forecast for `every_cycle` keeps its order."""
-    fleet, rows, curve = forecast.fleet, forecast.rows, forecast.curve
-    within, life, as_of = forecast.question.within, fleet.life[rows], fleet.origin.as_of
-    is_last = rows == fleet.last[life]
-    since = np.maximum(0 if as_of is None else as_of - fleet.time[rows], 0) * is_last
-    ended, silent = (
-        is_last & fleet.ended[life],
-        since > longest_silence(fleet, forecast.step, forecast.grid.cap),
-    )
-    status = np.select(
-        [ended & fleet.known[life], ended, silent], [FAILED, REPLACED, SILENT], RUNNING
-    )
-    waited = np.where(status == RUNNING, since, 0)
-
-    columns = forecast.labels | forecast.columns | {"status": status}
-    columns["note"], columns["drivers"] = columns["note"].copy(), np.full(len(rows), "", object)
-    columns["drivers"][is_last] = _drivers(forecast, life[is_last])
-    for k in np.flatnonzero(status == SILENT):
-        silence = f"no reading for {since[k]:.4g} {fleet.origin.clock.unit}"
-        columns["note"][k] = "; ".join(filter(None, (silence, columns["note"][k])))
-
-    chance, delay = columns["p_fail"], np.full(len(rows), np.inf)
-    if curve and waited.any():
-        chance = np.where(waited > 0, chance_from_now(curve, waited, within), chance)
-    if curve and cost_ratio is not None:
-        delay = Rule.for_forecast(forecast, cost_ratio).delay(curve, fleet.age[rows], waited)
-        delay[(status != RUNNING) | columns["check"]] = np.inf
-        columns["action"] = _actions(columns, delay - waited, chance, within)
-        columns["due"] = _due(forecast, delay, waited)
-
+    """The most urgent unit first. A forecast for `every_cycle` keeps its order and its clock."""
+    fleet, rows, within = forecast.fleet, forecast.rows, forecast.question.within
+    life, as_of = fleet.life[rows], fleet.origin.as_of
+    status, since = statuses(fleet, rows, silence(fleet, forecast.step, forecast.grid.cap))
+    running, is_last = status == RUNNING, rows == fleet.last[life]
+    waited = np.where(running, since, 0)
+    now = forecast.after(waited)
     current = is_last & np.isin(life, fleet.current)
-    summary = _summary(forecast, status[current], chance[current])
-    order = slice(None) if every_cycle else _most_urgent_first(columns, delay - waited)
+    chances = now.columns["p_fail"][current & running]
+    if every_cycle:
+        now, waited = forecast, np.zeros(len(rows))
+
+    columns = forecast.labels | now.columns | {"status": status}
+    if as_of is not None and not every_cycle:  # only a unit that runs then has a life left
+        for name in ("rul", "lower", "upper", "p_fail"):
+            columns[name] = np.where(running, columns[name], np.nan)
+        columns["at_cap"] = columns["at_cap"] & running
+    columns["note"] = with_silence(columns["note"], status, since)
+    columns["drivers"] = np.full(len(rows), "", object)
+    columns["drivers"][is_last] = _drivers(forecast, life[is_last])
+
+    if now.curve and cost_ratio is not None:
+        rule = Rule.for_forecast(forecast, cost_ratio)
+        delay, extra_cost = rule.decide(now.curve, fleet.age[rows] + waited, within)
+        delay[~running | columns["check"]] = np.nan
+        columns["action"] = _actions(columns, delay, within)
+        columns |= _due(forecast, fleet.time[rows] + waited, delay)
+        columns["cost_of_waiting"] = np.where(columns["action"] == REPLACE, extra_cost, np.nan)
+
+    summary: Figures = {"as_of": None if as_of is None else fleet.origin.clock.text(as_of)}
+    summary |= {name: int(np.sum(status[current] == name)) for name in STATUSES}
+    summary |= {"within": within} | spares(chances, forecast.question.level, forecast.failures_seen)
+    order = slice(None) if every_cycle else most_urgent_first(columns)
     table = pd.DataFrame({name: column[order] for name, column in columns.items()}, copy=False)
     table.attrs = summary
-    return WorkList(table, forecast, life[order], every_cycle, cost_ratio, summary=summary)
+    return WorkList(table, forecast, life[order], every_cycle, cost_ratio, chances, summary=summary)
 
 
-def longest_silence(fleet: Fleet, step: float, cap: float) -> float:
+def silence(fleet: Fleet, step: float, cap: float) -> float:
     """The time since its last row, past which a unit is set apart."""
-    if fleet.origin.as_of is not None and fleet.lengths.max() > 1:
-        step = max(step, np.nanquantile(fleet.elapsed, LONG_STEP))
-    return max(MISSED_READINGS * step, STALE * cap)
+    return longest_silence(fleet, step, STALE * cap)
 
 
 def decimals(cap: float) -> int:
@@ -101,50 +109,48 @@ def _drivers(forecast: Forecast, lives: Int[np.ndarray, " some"]) -> list[str]:
     ]
 
 
-def _actions(columns: Columns, until_due: Values, chance: Values, within: float) -> np.ndarray:
+def _actions(columns: Columns, delay: Values, within: float) -> np.ndarray:
     cases = {
         "": np.isin(columns["status"], [FAILED, REPLACED]),
         CHECK: columns["check"] | (columns["status"] == SILENT),
-        REPLACE: until_due <= within,
-        WATCH: (until_due <= WATCHED_HORIZONS * within) | (chance >= AT_RISK),
+        REPLACE: delay <= within,
+        WATCH: (delay <= WATCHED_HORIZONS * within) | (columns["p_fail"] >= AT_RISK),
     }
     return np.select(list(cases.values()), list(cases), RUN)
 
 
-def _due(forecast: Forecast, delay: Values, waited: Values) -> np.ndarray:
-    """On the table's own clock. It is rounded down, since a little early is the safe side."""
+def _due(forecast: Forecast, now: Values, delay: Values) -> Columns:
+    """On the table's clock, and from now. It is rounded down, since early is the safe side."""
     clock, cap = forecast.fleet.origin.clock, forecast.grid.cap
-    time, dated = forecast.fleet.time[forecast.rows], clock.kind == "dates"
-    if dated:
+    if dated := clock.kind == "dates":
         tick = 1 if forecast.step >= 1 else 1 / 1440  # a day or a minute
     else:
-        tick = 1 if (time % 1 == 0).all() and cap > 10 else 10.0 ** -decimals(cap)
-    due = np.where(np.isinf(delay), np.nan, time + delay)
-    due = np.maximum(np.floor(due / tick + 1e-6) * tick, time + waited)
-    return clock.show(due) if dated else due.round(9)
+        tick = 1 if (now % 1 == 0).all() and cap > 10 else 10.0 ** -decimals(cap)
+    due = np.where(np.isfinite(delay), now + delay, np.nan)
+    due = np.maximum(np.floor(due / tick + 1e-6) * tick, now)
+    return {"due": clock.show(due) if dated else due.round(9), "due_in": (due - now).round(6)}
 
 
-def _summary(forecast: Forecast, status: np.ndarray, chance: Values) -> Figures:
-    """The units by status, and the failures to expect among the running ones."""
-    origin, question = forecast.fleet.origin, forecast.question
-    counted = chance[(status == RUNNING) & ~np.isnan(chance)].astype(float)
-    summary: Figures = {"as_of": None if origin.as_of is None else origin.clock.text(origin.as_of)}
-    summary |= {name: int(np.sum(status == name)) for name in STATUSES}
-    summary |= {"within": question.within, "expected": None, "fewest": None, "most": None}
-    if counted.size:
-        fewest, most = failure_range(counted, question.level, forecast.failures_seen)
-        summary |= {"expected": float(counted.sum()), "fewest": fewest, "most": most}
-    return summary
+def most_urgent_first(columns: Columns | pd.DataFrame) -> Int[np.ndarray, " n"]:
+    """By status, action, the cost of waiting, and risk.
 
-
-def _most_urgent_first(columns: Columns, until_due: Values) -> Int[np.ndarray, " n"]:
-    """By status. Of the running units, those to check lead: nothing says that they are safe."""
-    status, actions = list(map(STATUSES.index, columns["status"])), ("", *ACTIONS)
-    action = np.array(list(map(actions.index, columns.get("action", [""] * len(status)))))
-    first_due = np.where(action == actions.index(REPLACE), until_due, 0)
+    Of the running units, those to check lead: nothing says that they are safe.
+    """
     rul = columns["rul"]
-    risk = columns["lower"], rul, -np.nan_to_num(columns["p_fail"]), ~np.isnan(rul)
-    return np.lexsort((*risk, first_due, action, ~columns["check"], status))
+    keys = [list(map(STATUSES.index, columns["status"])), ~columns["check"]]
+    if "action" in columns:
+        keys += [list(map(("", *ACTIONS).index, columns["action"])), -columns["cost_of_waiting"]]
+    keys += [~np.isnan(rul), -np.nan_to_num(columns["p_fail"]), rul, columns["lower"]]
+    return np.lexsort(keys[::-1])
+
+
+def spares(chances: Values, level: float, evidence: int | None) -> Figures:
+    """The failures to expect, with their range. A unit without an estimate is not counted."""
+    chances = chances[~np.isnan(chances)].astype(float)
+    if not chances.size:
+        return dict.fromkeys(("expected", "fewest", "most"))
+    fewest, most = failure_range(chances, level, evidence)
+    return {"expected": float(chances.sum()), "fewest": fewest, "most": most}
 
 
 def failure_range(chances: Values, level: float, evidence: int | None = None) -> tuple[int, int]:
