@@ -1,11 +1,13 @@
 """The recipes' training and inference on made-up data, at sizes that a benchmark may vary."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from typing import Self
 
 import jax
 import numpy as np
+from jaxtyping import Array, Float
 
 from .. import gearbox, rul
 from ..data import simulate
@@ -14,17 +16,13 @@ from ..data.windows import window_rows
 from ..gearbox.waveform import window_loss
 from ..models.method import METHODS
 from ..models.recipe import NetworkRecipe, Settings
-from ..rnn import Architecture
-from ..rul.history.streaming import read_histories
+from ..rnn import Architecture, Network
+from ..rnn.plain import Sequences
 from ..rul.windowed import WindowLoss
 from ..training import Ensemble, Task
-from ..training.trainer import STEPS_PER_CALL, Trainer
+from ..training.trainer import Trainer
 
 EXAMPLES = 2048
-INFERENCE_STEPS = 4  # batches for each training step, since one takes about a quarter of the time
-# A rough model of a step's time, which only sets how many steps are timed:
-FLOP_RATE = {"cpu": 2e11, "accelerator": 2e12}
-SECONDS_A_TIME_STEP = {"cpu": 5e-6, "accelerator": 2e-5}
 
 
 @dataclass(frozen=True)
@@ -56,17 +54,16 @@ class Workload:
             window_loss, (x, labels), lambda rng, _: rng.integers(EXAMPLES, size=examples)
         )
 
-    def trainer(self, steps: int) -> Trainer:
-        return Trainer(self.task(steps * self.recipe.batch), 0)
+    def trainer(self, steps: int, devices: list[jax.Device] | None = None) -> Trainer:
+        """With so many steps in an epoch."""
+        return Trainer(self.task(steps * self.recipe.batch), 0, devices)
 
-    def reader(self, sequences: int, ensemble: Ensemble, most: int) -> Callable[[], object]:
-        """Inference on so many sequences, in batches of `most` at most."""
-        ends = self.length + np.arange(sequences) % EXAMPLES
-        rows, windows = (
-            self._rows(ensemble.architecture.inputs),
-            partial(window_rows, length=self.length),
-        )
-        return partial(ensemble.read, rows, windows, ends, most=most)
+    def changed(self, **settings: object) -> Self:
+        return replace(self, recipe=self.recipe.override(settings))
+
+    @staticmethod
+    def forward(network: Network, x: Sequences) -> Float[Array, "batch ..."]:
+        return network(x)
 
     @property
     def architecture(self) -> Architecture:
@@ -76,22 +73,16 @@ class Workload:
         return Ensemble.create(self.architecture, self.recipe.members, 0)
 
     def flops(self, training: bool) -> float:
-        """Of the LSTM's products in one step. The first layer's input needs no gradient."""
+        """Of the LSTM's products for one sequence. The first layer's input needs no gradient."""
         a, total = self.architecture, 0.0
         inputs, directions = a.inputs, 1 + a.bidirectional
         for number, hidden in enumerate(a.layers):
-            width = 3 * (hidden + inputs) - inputs * (number == 0) if training else hidden + inputs
+            width = hidden + inputs
+            if training:  # forward, and back to the weights and to the inputs
+                width = 3 * width - (inputs if number == 0 else 0)
             total += 2 * width * 4 * hidden * directions
             inputs = hidden * directions
-        return total * self.recipe.batch * self.length * self.recipe.members
-
-    def steps(self, seconds: float = 1) -> int:
-        """Enough to take about so long, and to hide the cost of a call as an epoch does."""
-        kind = "cpu" if jax.default_backend() == "cpu" else "accelerator"
-        loop = SECONDS_A_TIME_STEP[kind] * self.length * len(self.architecture.layers)
-        return int(
-            np.clip(seconds / (self.flops(True) / FLOP_RATE[kind] + loop), 2, STEPS_PER_CALL)
-        )
+        return total * self.length * self.recipe.members
 
     def _rows(self, inputs: int) -> np.ndarray:
         return np.random.default_rng(0).standard_normal(
@@ -113,13 +104,9 @@ class History(Workload):
 
         return replace(task, draw=draw, validation=None)
 
-    def reader(self, sequences: int, ensemble: Ensemble, most: int) -> Callable[[], object]:
-        lengths = np.full(sequences, self.length)
-        x = np.resize(
-            self._rows(ensemble.architecture.inputs),
-            (1, lengths.sum(), ensemble.architecture.inputs),
-        )
-        return partial(read_histories, ensemble, x, lengths)
+    @staticmethod
+    def forward(network: Network, x: Sequences) -> Float[Array, "batch ..."]:
+        return network.every_step(x)[0].swapaxes(0, 1)
 
     @property
     def architecture(self) -> Architecture:
@@ -165,6 +152,18 @@ def variations(
         for length in lengths or [base.length]
         for layers in [(width,) * len(recipe.layers) for width in widths] or [recipe.layers]
     ]
+
+
+def scalings(
+    workload: Workload, counts: list[int]
+) -> Iterator[tuple[Workload, int | None, str | None]]:
+    """What to time on each count of devices, and the name of that kind of scaling."""
+    if not counts:
+        yield workload, None, None
+    for count in counts:
+        yield workload, count, "strong"
+    for count in counts:
+        yield workload.changed(batch=count * workload.recipe.batch), count, "weak"
 
 
 def _fleet() -> Options:

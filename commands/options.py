@@ -73,17 +73,13 @@ class Devices:
     device: str = "auto"
     """auto, cpu, gpu or tpu."""
     precision: str = "float32"
-    """Of products: float32, tensorfloat32 or bfloat16."""
+    """float32, tensorfloat32, bfloat16 or float16."""
 
     def use(self, cache: bool = True) -> str:
         from ..training import use_devices
 
         found = use_devices(self.device, self.precision, cache)
         printing.note(f"Using {found}")
-        if not found.endswith(self.precision):
-            printing.note(
-                f"A CPU has no products in {self.precision}, so `--precision` is left out."
-            )
         return found
 
 

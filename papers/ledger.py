@@ -11,6 +11,7 @@ import numpy as np
 
 from ..models.method import Figures
 from ..outputs import make_folder, write_atomically
+from ..rnn.layouts import activations
 from ..training import Run
 from ..training.devices import all_devices
 from ..training.sealed import digest
@@ -53,7 +54,7 @@ class Ledger:
 def _conditions() -> list[object]:
     """What else shapes a result. Even the count of devices changes the rounding."""
     devices = [device.device_kind for device in all_devices()]
-    return [_code(), devices, jax.config.values["jax_default_matmul_precision"]]
+    return [_code(), devices, jax.config.values["jax_default_matmul_precision"], activations.value]
 
 
 @cache

@@ -7,9 +7,10 @@
     o = σ(W_o·[h, x] + b_o)       (8)  output gate
     h = o tanh(c)                 (9)  output, also printed a
 
-Both scans call `activate` and `advance`, so the equations stand here only.
+Every scan calls `gates_of` and `advance`, so the equations stand here only.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -42,7 +43,12 @@ def sigmoid(z: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
 
 def activate(z: Float[Array, "batch four_hidden"], tanh_gate: bool = False) -> Gates:
     """The gates from z = W·[h, x] + b. `tanh_gate` is the gearbox paper's equation 3 as printed."""
-    z_f, z_i, z_c, z_o = jnp.split(z, 4, axis=-1)
+    return gates_of(jnp.split(z, 4, axis=-1), tanh_gate)
+
+
+def gates_of(z: Sequence[Float[Array, "*batch hidden"]], tanh_gate: bool) -> Gates:
+    """`activate`, for a z that is already cut into its four parts."""
+    z_f, z_i, z_c, z_o = z
     f = sigmoid(z_f)  # (4)
     i = sigmoid(z_i)  # (5)
     g = jnp.tanh(z_c)  # (6)
@@ -50,7 +56,7 @@ def activate(z: Float[Array, "batch four_hidden"], tanh_gate: bool = False) -> G
     return Gates(f, i, g, o)
 
 
-def advance(gates: Gates, c: Float[Array, "batch hidden"]) -> State:
+def advance(gates: Gates, c: Float[Array, "*batch hidden"]) -> State:
     """The next state from the gates and the last cell state."""
     f, i, g, o = gates
     c = f * c + i * g  # (7)

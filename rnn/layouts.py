@@ -5,7 +5,7 @@ by the count of kernels that it launches, so it wants each to do as much as it c
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import partial
 
 import jax
@@ -23,6 +23,18 @@ class Layout:
     unroll: int = 1  # steps in each turn of the loop
     chunk: int | None = None  # keep only every so many states, and compute the rest again
 
+    def __str__(self) -> str:
+        """Such as "hoisted, paired, unroll 25"."""
+        changed = [
+            (f.name, getattr(self, f.name))
+            for f in fields(self)
+            if getattr(self, f.name) != f.default
+        ]
+        return (
+            ", ".join(name if value is True else f"{name} {value}" for name, value in changed)
+            or "simple"
+        )
+
 
 LAYOUTS = {
     "cpu": Layout(),
@@ -33,6 +45,10 @@ LAYOUTS = {
     # Unrolled, a step is one product and one kernel. More steps only take longer to compile.
     "accelerator": Layout(hoisted=True, paired=True, unroll=25),
 }
+# Like `jax.default_matmul_precision`, these are settings for a `with` block, which `jit` heeds.
+forced = jax.make_user_context(None)  # a layout to take in place of the usual choice
+activations = jax.make_user_context(None)  # their dtype in mixed precision
+
 CACHE_BYTES = 6 << 20  # of stored z, past which it falls out of a CPU's cache
 NARROW = 256  # the most terms in a sum of z that costs no more to compute again than to read
 FEW = 8  # rows; with fewer, a step is the time to read the weights, and that would be paid twice
@@ -43,9 +59,11 @@ LONG = 200  # steps; fewer save too little memory to pay for a second forward pa
 
 def choose(shape: tuple[int, ...], hidden: int) -> Layout:
     """For an input of that `shape`, on the device that the program is being traced for."""
+    if forced.value:
+        return forced.value
     steps, batch, inputs = shape
-    device = jax.sharding.get_abstract_mesh().abstract_device
-    if (device.platform if device else jax.default_backend()) != "cpu":
+    device = jax.sharding.get_abstract_mesh().abstract_device or jax.devices()[0]
+    if device.platform != "cpu":
         return LAYOUTS["accelerator"]
     room = CACHE_BYTES if hidden + inputs <= NARROW and batch >= FEW else MEMORY_BYTES
     if steps >= LONG and steps * batch * 4 * hidden * 4 >= room:
@@ -53,11 +71,16 @@ def choose(shape: tuple[int, ...], hidden: int) -> Layout:
     return LAYOUTS["cpu, one sequence" if batch == 1 and inputs >= hidden else "cpu"]
 
 
+def product(a: Float[Array, "m k"], b: Float[Array, "k n"]) -> Float[Array, "m n"]:
+    """a·b, with sums of at least 32 bits even where the factors have 16."""
+    return jnp.dot(a, b, preferred_element_type=jnp.promote_types(a.dtype, jnp.float32))
+
+
 def times(matrix: Float[Array, "k n"]) -> Callable[[Array], Array]:
     """The product with `matrix`, whose columns are first filled up to whole vector registers."""
     columns = matrix.shape[1]
     filled = jnp.pad(matrix, [(0, 0), (0, -columns % VECTOR)])
-    return lambda rows: (rows @ filled)[:, :columns]
+    return lambda rows: product(rows, filled)[:, :columns]
 
 
 def scan_over(

@@ -7,11 +7,11 @@ from operator import itemgetter
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.custom_derivatives import custom_vjp_primal_tree_values
+from jax.custom_derivatives import SymbolicZero, custom_vjp_primal_tree_values
 from jaxtyping import Array, PyTree
 
-from . import layouts
-from .backprop import Matrix, Mode, Residuals, backward, forward
+from . import backprop, layouts
+from .backprop import Matrix, Mode, Residuals
 from .cell import State, Weights
 from .layouts import Layout
 from .padding import Valid, clear
@@ -31,15 +31,19 @@ def tuned_scan(
 ) -> Scanned:
     """`plain_scan`, with the same arguments and result, and a faster reverse-mode gradient.
 
-    Every `layout` gives the same numbers. By default it is the one for this device and shape.
+    Every `layout` gives the same numbers, but for rounding. By default it is the one for this
+    device and shape. In mixed precision the outputs have 16 bits, and the state keeps its 32.
     """
     (W, b), hidden, x = weights, state.h.shape[1], clear(x, valid)
     layout = layout or layouts.choose(x.shape, hidden)
+    dtype = layouts.activations.value or jnp.result_type(W, x)
+    x = x.astype(dtype)
     if layout.hoisted:
-        W, x = W[:hidden], x @ W[hidden:] + b[None, None]
+        W, x = W[:hidden], (x @ W[hidden:].astype(dtype) + b[None, None]).astype(dtype)
     else:
         W = jnp.concatenate([W, b[None]])
 
+    @jax.named_scope(f"layout<{layout}>")  # `bench` and profiles show this name
     def scan(state: State, rows: Rows) -> Scanned:
         return _scan(W, state, *rows, Mode(reverse, tanh_gate, layout))
 
@@ -92,12 +96,26 @@ def _in_chunks(
 
 @partial(jax.custom_vjp, nondiff_argnums=(4,))
 def _scan(W: Matrix, state: State, x: Sequences, valid: Valid, mode: Mode) -> Scanned:
-    return forward(W, state, x, valid, mode)[0]
+    return backprop.forward(W, state, x, valid, mode)[0]
 
 
 def _forward_for_gradient(*arguments: PyTree) -> tuple[Scanned, Residuals]:
-    W, state, x, valid = custom_vjp_primal_tree_values(arguments[:4])
-    return forward(W, state, x, valid, arguments[4])
+    mode = arguments[4]
+    return backprop.forward(*custom_vjp_primal_tree_values(arguments[:4]), mode)
 
 
-_scan.defvjp(_forward_for_gradient, backward, symbolic_zeros=True)
+def _gradient(
+    mode: Mode, residuals: Residuals, gradients: Scanned
+) -> tuple[Matrix, State, Sequences, None]:
+    """JAX passes a `SymbolicZero` for a result that the loss does not use."""
+    d_end, d_outputs = gradients
+    d_end = State(
+        *(jnp.zeros(d.shape, d.dtype) if isinstance(d, SymbolicZero) else d for d in d_end)
+    )
+    used = None if isinstance(d_outputs, SymbolicZero) else d_outputs
+    d_start, dz = backprop.backward(mode, residuals, d_end, used)
+    dW, dx = backprop.after_the_loop(residuals, dz, mode.layout.hoisted)
+    return dW, d_start, dx, None
+
+
+_scan.defvjp(_forward_for_gradient, _gradient, symbolic_zeros=True)

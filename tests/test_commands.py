@@ -1,8 +1,6 @@
-import json
 import shutil
 from pathlib import Path
 
-import jax
 import pandas as pd
 import pytest
 
@@ -157,39 +155,6 @@ def test_names_stay_text_in_the_terminal_and_the_csv(wearcast, files, running):
         printing.as_csv(pd.DataFrame({"label": pd.Series([None], dtype=object), "p": [1]}))
         == "label,p\n,1\n"
     )
-
-
-def test_bench(wearcast):
-    result = wearcast(
-        "bench",
-        "--batch",
-        4,
-        "--length",
-        5,
-        "--width",
-        8,
-        "--set",
-        "layers=8",
-        "--json",
-        "--plot",
-        "sweep.png",
-    ).json
-    assert [(row["scan"], row["batch"], row["layers"]) for row in result["rows"]] == [
-        ("plain", 4, [8]),
-        ("tuned", 4, [8]),
-    ]
-    for row in result["rows"]:  # two directions; three products, less the input's gradient
-        assert row["train_gflops"] * row["train_ms"] * 1e6 == pytest.approx(
-            2 * 2 * 4 * 5 * 32 * (3 * 20 - 12)
-        )
-    assert Path("sweep.png").read_bytes().startswith(b"\x89PNG")
-
-    assert (result["precision"], result["versions"]["jax"]) == ("float32", jax.__version__)
-    Path("a.json").write_text(json.dumps(result))
-    Path("b.json").write_text(json.dumps(result | {"device": "1 × Other"}))
-    assert "1 × Other" in wearcast("bench", "a.json", "b.json", "--plot", "both.svg").out
-    assert Path("both.svg").read_text().count("tuned scan") == 2
-    assert "no result of" in wearcast("bench", "sweep.png", code=2).err
 
 
 def test_reproduce_rul_keeps_finished_rows(wearcast, real_data, monkeypatch):

@@ -9,11 +9,12 @@ import time
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import jax
 import pytest
 
-from wearcast.bench.timing import WORKLOADS
+from wearcast.bench.workloads import WORKLOADS
 from wearcast.errors import SettingError
 from wearcast.rnn import layouts
 from wearcast.training import devices, mesh, step
@@ -163,6 +164,18 @@ def test_a_gpu_that_cannot_start_is_refused_with_the_reason(monkeypatch):
         devices.use_devices("gpu")
 
 
-@pytest.mark.skipif(jax.default_backend() != "cpu", reason="an accelerator has lower precisions")
-def test_a_cpu_does_not_claim_a_lower_precision():
-    assert devices.use_devices(precision="bfloat16", cache=False).endswith("float32")
+@pytest.mark.parametrize(
+    ("platform", "capability", "lacks", "has"),
+    [
+        ("gpu", "7.5", "bfloat16", "float32, float16"),
+        ("gpu", "7.5", "tensorfloat32", "float32, float16"),
+        ("gpu", "10.0", "float8", "float32, tensorfloat32, bfloat16, float16"),
+        ("tpu", None, "tensorfloat32", "float32, bfloat16"),
+        ("cpu", None, "tensorfloat32", "float32, bfloat16, float16"),
+    ],
+)
+def test_a_precision_that_a_device_lacks_is_refused(monkeypatch, platform, capability, lacks, has):
+    device = SimpleNamespace(platform=platform, compute_capability=capability, device_kind="X")
+    monkeypatch.setattr(devices, "all_devices", lambda: [device])
+    with pytest.raises(SettingError, match=f"{lacks}'?: choose {has}\\."):
+        devices.use_devices(precision=lacks)

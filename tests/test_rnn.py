@@ -1,5 +1,7 @@
+import re
 from dataclasses import replace
 from functools import partial
+from types import SimpleNamespace
 
 import jax
 import jax.numpy as jnp
@@ -18,6 +20,7 @@ from wearcast.rnn import (
     Network,
     State,
     Weights,
+    layouts,
     noise,
     plain_scan,
     trace,
@@ -127,15 +130,40 @@ def test_every_layout_equals_plain_in_both_directions(name, masked):
     jax.tree.map(partial(assert_allclose, atol=1e-9, equal_nan=False), *both)
 
 
-def test_an_accelerator_takes_both_directions_in_one_loop(monkeypatch):
-    def loops():
-        layer = BLSTM(2, 4, rngs=nnx.Rngs(0))
-        return str(jax.make_jaxpr(layer)(np.zeros((60, 3, 2), "f"))).count(" scan[")
+@pytest.mark.parametrize(
+    ("platform", "kind", "hidden", "layout"),
+    [
+        ("cpu", "cpu", 100, "cpu"),
+        ("tpu", "TPU v5 lite", 100, "accelerator"),
+        ("gpu", "Tesla T4", 100, "accelerator"),
+        ("gpu", "NVIDIA H100 80GB HBM3", 129, "accelerator"),
+    ],
+)
+def test_each_device_gets_a_layout_that_it_can_run(monkeypatch, platform, kind, hidden, layout):
+    monkeypatch.setattr(
+        jax, "devices", lambda: [SimpleNamespace(platform=platform, device_kind=kind)]
+    )
+    assert layouts.choose((50, 32, 12), hidden) == LAYOUTS[layout]
 
-    monkeypatch.setattr(jax, "default_backend", lambda: "cpu")
-    assert loops() == 2
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    assert loops() == 1
+
+def test_an_accelerator_takes_both_directions_in_one_loop():
+    layer, x = BLSTM(2, 4, rngs=nnx.Rngs(0)), np.zeros((60, 3, 2), "f")
+    for name, loops in (("cpu", 2), ("accelerator", 1)):
+        with layouts.forced(LAYOUTS[name]):
+            assert str(jax.make_jaxpr(layer)(x)).count(" scan[") == loops
+
+
+@pytest.mark.parametrize("name", ["cpu", "accelerator"])
+def test_mixed_precision_has_16_bit_products_and_a_32_bit_state(name):
+    weights, state, x = jax.tree.map(np.float32, case(0))
+    scan = partial(tuned_scan, layout=replace(LAYOUTS[name], unroll=1))
+    with jax.enable_x64(False), layouts.activations("bfloat16"):
+        end, outputs = jax.eval_shape(scan, weights, state, x)
+        gradient = value_and_gradients.lower(scan, weights, state, x, None, False, False)
+    assert (end.c.dtype, outputs.dtype) == (np.float32, jnp.bfloat16)
+    assert gradient.out_info[1][0].W.dtype == np.float32
+    factors = re.findall(r"dot_general.*: \((.*)\) ->", gradient.as_text())
+    assert len(factors) >= 4 and all(pair.count("xbf16>") == 2 for pair in factors)
 
 
 @modes

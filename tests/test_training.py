@@ -9,11 +9,13 @@ from flax import nnx
 from jax.sharding import PartitionSpec as P
 from numpy.testing import assert_allclose, assert_array_equal
 
+from wearcast.bench.timing import layouts_in
 from wearcast.errors import ModelFileError, SettingError, TrainingError
 from wearcast.models.recipe import NetworkRecipe
+from wearcast.rnn import layouts
 from wearcast.rul.windowed import WindowLoss
 from wearcast.train import run_epochs
-from wearcast.training import Ensemble, Run, Task, halves, mesh, monitor, step
+from wearcast.training import Ensemble, Run, Task, halves, mesh, monitor, step, tuning
 from wearcast.training.plain import plain_loop
 from wearcast.training.step import BY_ROW
 from wearcast.training.task import rmsprop
@@ -169,6 +171,55 @@ def test_members_in_turn_and_at_once_train_alike(monkeypatch):
         states.append(trainer.state[0])
     step.compiled.cache_clear()
     jax.tree.map(partial(assert_allclose, atol=1e-4), *states)
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
+def test_mixed_precision_follows_float32_even_where_gradients_are_tiny(precision):
+    """Without loss scaling, float16 would round these gradients to zero."""
+
+    def tiny(*arguments):
+        loss, weight = TASK.loss(*arguments)
+        return 1e-6 * loss, weight
+
+    def moved(activations):
+        with layouts.activations(activations):
+            trainer = Trainer(task, 0, jax.devices()[:2])
+            before = first_weights(trainer)
+            trainer.epoch(0)
+        assert first_weights(trainer).dtype == np.float32
+        return first_weights(trainer) - before
+
+    def first_weights(trainer):
+        return np.asarray(trainer.state[0]["lstm"][0]["forward"]["W"][...])
+
+    task = replace(task_for(replace(RECIPE, layers=(5,), bidirectional=True)), loss=tiny)
+    wanted = moved(None)
+    assert 0 < np.linalg.norm(moved(precision) - wanted) < 0.1 * np.linalg.norm(wanted)
+
+
+def test_a_float16_step_that_overflows_is_left_out_and_lowers_the_scale():
+    task = replace(task_for(replace(RECIPE, layers=(5,))), data=(X, np.full(120, 1e6, "f")))
+    with layouts.activations("float16"):
+        trainer = Trainer(task, 0, jax.devices()[:1])
+        before = jax.device_get(trainer.state)
+        trainer.epoch(0)
+    jax.tree.map(assert_array_equal, before[:2], trainer.state[:2])
+    assert trainer.state[2].scale == before[2].scale / 2**3  # an epoch has 3 steps
+
+
+def test_training_takes_the_tuned_layout_and_a_checkpoint_keeps_its_own(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    trainer, run = Trainer(TASK, 0), Run(tmp_path / "checkpoint", resume=True)
+    case, winner = tuning.case_of(TASK, trainer.mesh), layouts.Layout(unroll=2)
+    monitor.Monitor(trainer, run, "")._save(run.checkpoint, jax.device_get(trainer.state))
+    tuning.keep_winner(case, winner)
+    tuned = Trainer(TASK, 0)
+    assert layouts_in(tuned.train.lower(tuned.state, *next(tuned.calls(0)))) == "unroll 2"
+    assert Trainer(task_for(replace(RECIPE, batch=36)), 0).stepper.layout is None
+    monitor.Monitor(tuned, run, "")
+    assert tuned.stepper == trainer.stepper
+    (tmp_path / "wearcast/layouts.json").write_text("{")
+    assert tuning.winners() == {}
 
 
 def test_a_diverging_loss_stops_training():

@@ -14,8 +14,16 @@ import joblib
 import platformdirs
 
 from ..errors import SettingError
+from ..rnn import layouts
 
-PRECISIONS = {"float32": "highest", "tensorfloat32": "high", "bfloat16": "BF16_BF16_F32"}
+# JAX's name for the precision of 32-bit products, and the type of the activations if it has 16.
+PRECISIONS = {
+    "float32": ("highest", None),
+    "tensorfloat32": ("high", None),
+    "bfloat16": ("highest", "bfloat16"),
+    "float16": ("highest", "float16"),
+}
+AMPERE = 8.0  # the first compute capability of NVIDIA's with tensorfloat32 and bfloat16
 # The CPU stays available beside an accelerator, since PCA is quickest there.
 PLATFORMS = {"cpu": "cpu", "gpu": "cuda,cpu", "tpu": "tpu,cpu"}
 REMEDIES = {
@@ -30,13 +38,12 @@ def use_devices(device: str = "auto", precision: str = "float32", cache: bool = 
     """Set JAX up as the commands do, and say what it may use. Call it before any JAX work.
 
     Args:
-        precision: That of matrix products on an accelerator. Weights and states stay float32.
+        precision: float32; tensorfloat32, a GPU's faster products; or the mixed precisions
+            bfloat16 and float16. The weights and the cell's state always have 32 bits.
         cache: Keep compiled programs in the user's cache folder.
     """
     if device not in ("auto", *PLATFORMS):
         raise SettingError(f"Unknown device {device!r}: choose auto, {', '.join(PLATFORMS)}.")
-    if precision not in PRECISIONS:
-        raise SettingError(f"Unknown precision {precision!r}: choose {', '.join(PRECISIONS)}.")
     if device != "auto":
         jax.config.update("jax_platforms", PLATFORMS[device])
     # JAX would take three quarters of a GPU's memory at once, where a prediction needs megabytes.
@@ -50,14 +57,30 @@ def use_devices(device: str = "auto", precision: str = "float32", cache: bool = 
             f"JAX cannot use the device {device}: {str(error).rstrip('.') or 'it finds none'}. "
             f"{REMEDIES.get(device, 'Check JAX_PLATFORMS.')} Or use `--device cpu`."
         ) from error
-    if first.platform == "cpu":
-        precision = "float32"  # XLA has no other products on a CPU
-    jax.config.update("jax_default_matmul_precision", PRECISIONS[precision])
+    if precision not in precisions_of(first):
+        raise SettingError(
+            f"The device {first.device_kind} has no `--precision` {precision!r}: choose "
+            f"{', '.join(precisions_of(first))}."
+        )
+    products, activations = PRECISIONS[precision]
+    jax.config.update("jax_default_matmul_precision", products)
+    layouts.activations.set_global(activations)
     if cache and not jax.config.values["jax_compilation_cache_dir"]:
         with suppress(OSError):  # the home folder may be read-only
             _cache_programs(quiet=first.platform == "cpu")
     count = f"up to {1 + len(others)}" if others else "1"
     return f"{count} × {first.device_kind}, {precision}"
+
+
+def precisions_of(device: jax.Device) -> list[str]:
+    """A CPU runs the mixed ones even if it must emulate them."""
+    if device.platform == "tpu":
+        return ["float32", "bfloat16"]
+    if device.platform == "cpu":
+        return ["float32", "bfloat16", "float16"]
+    if float(device.compute_capability) < AMPERE:
+        return ["float32", "float16"]
+    return list(PRECISIONS)
 
 
 def claim_cores() -> None:

@@ -1,7 +1,7 @@
 """One or more networks of one architecture, and inference with them."""
 
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Self
 
 import jax
@@ -9,6 +9,7 @@ import numpy as np
 from flax import nnx
 from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
+from jax.stages import Wrapped
 from jaxtyping import Bool, Float, Int, PyTree
 
 from ..errors import SettingError
@@ -19,11 +20,13 @@ from .mesh import is_halved, is_wide, jit_sharded, make_mesh, over_members, suit
 
 ROWS_PER_DEVICE = 2**13  # steps × sequences that suit a core's cache
 CPU_SHARE = (16, 32)  # the fewest and most sequences that a core reads at once
-LARGE_SHARE = 128  # sequences at once on an accelerator, or of a wide network
+LARGE_SHARE = 128  # sequences at once of a wide network, and the fewest on an accelerator
+ACCELERATOR_ROWS = 2**16  # steps × sequences that keep an accelerator busy
 # XLA allocates its temporaries on every call, and the page faults cost more than a small batch.
 BATCHES_PER_CALL = 16
 ROWS_FOR_ONE_CORE = 256
 
+Forward = Callable[[Network, jax.Array], jax.Array]  # from (time, batch, inputs) to (batch, …)
 Trace = dict[tuple[int, str], dict[str, Float[np.ndarray, "time *batch hidden"]]]
 
 
@@ -94,13 +97,12 @@ class Ensemble:
         steps, devices = len(windows(examples[:1])), local_devices()
         cached = devices[0].platform == "cpu" and not is_wide(self.architecture)
         share = np.clip(ROWS_PER_DEVICE // steps, *CPU_SHARE) if cached else LARGE_SHARE
+        if devices[0].platform != "cpu":
+            share = max(ACCELERATOR_ROWS // steps, LARGE_SHARE)
         wanted = min(len(examples), int(share) * len(devices))
         batch = min(1 << (wanted - 1).bit_length(), most)
-        halves = suits_halves(self.architecture, self.members * batch / len(devices), None)
-        mesh = _local_mesh(self.members, batch, halves)
+        run, params, mesh = self.reader(batch, getattr(Network, method))
         batch += -batch % mesh.shape["batch"]
-        run = _reader(self.architecture, mesh, method)
-        params = self._placed(mesh)
         rows = np.asarray(rows, np.float32)
         filled = np.pad(examples, (0, -len(examples) % batch), mode="edge").reshape(-1, batch)
         whole = len(filled) // BATCHES_PER_CALL * BATCHES_PER_CALL
@@ -112,6 +114,19 @@ class Ensemble:
             outputs.append(run(params, x))
         joined = np.concatenate(jax.device_get(outputs), axis=1)
         return joined.reshape(self.members, filled.size, -1)[:, : len(examples)]
+
+    def reader(
+        self, batch: int, forward: Forward, devices: list[jax.Device] | None = None
+    ) -> tuple[Wrapped, PyTree, Mesh]:
+        """The program that `read` calls, with its weights and its devices.
+
+        It takes the weights and x of shape (calls, time, batch, inputs). It runs on all the
+        `devices` given, or else on as many as help.
+        """
+        rows = self.members * batch / len(devices or local_devices())
+        halves = suits_halves(self.architecture, rows, None)
+        mesh = make_mesh(self.members, batch, devices or local_devices(), halves, bool(devices))
+        return _reader(self.architecture, mesh, forward), self._placed(mesh), mesh
 
     def trace(self, x: Float[np.ndarray, "time *batch inputs"], member: int = 0) -> Trace:
         """One member's gates and states along one sequence, or along each of a batch."""
@@ -138,7 +153,7 @@ class Ensemble:
     ) -> tuple[Float[np.ndarray, "members time batch outputs"], list[State]]:
         """Continue forward-only members from their states, with an output at each step."""
         # To wake a second core takes longer than to read a few rows.
-        mesh = _local_mesh(self.members if valid.size > ROWS_FOR_ONE_CORE else 1, 1)
+        mesh = _local_mesh(self.members if valid.size > ROWS_FOR_ONE_CORE else 1)
         if len(x) < self.members:
             x = np.broadcast_to(x, (self.members, *x.shape[1:]))
         outputs, states = _streamer(self.architecture, mesh)(self._placed(mesh), states, x, valid)
@@ -147,8 +162,8 @@ class Ensemble:
 
 
 @cache
-def _local_mesh(members: int, batch: int, halves: bool = False) -> Mesh:
-    return make_mesh(members, batch, local_devices(), halves)
+def _local_mesh(members: int) -> Mesh:
+    return make_mesh(members, 1, local_devices())
 
 
 def _merge(architecture: Architecture, leaves: list[jax.Array], halves: bool = False) -> Network:
@@ -167,11 +182,11 @@ def _initialiser(architecture: Architecture) -> Callable:
 
 
 @cache
-def _reader(architecture: Architecture, mesh: Mesh, method: str) -> Callable:
+def _reader(architecture: Architecture, mesh: Mesh, forward: Forward) -> Wrapped:
     def read(params: PyTree, x: jax.Array) -> PyTree:
         def member(weights: PyTree) -> PyTree:
             network = _merge(architecture, weights, is_halved(mesh))
-            return jax.lax.map(lambda batch: getattr(network, method)(batch), x)
+            return jax.lax.map(partial(forward, network), x)
 
         return over_members(member, mesh, params)
 

@@ -23,6 +23,8 @@ COMPILER_OPTIONS: dict[str, dict[str, str | bool | int]] = {
     "gpu": {
         # By default XLA leaves loops out of CUDA graphs, and the host then launches each kernel.
         "xla_gpu_enable_command_buffer": "FUSION,CUBLAS,CUBLASLT,CUSTOM_CALL,WHILE",
+        # With this fusion, XLA takes a loop out of the graph again.
+        "xla_gpu_enable_dynamic_slice_fusion": False,
         # Triton splits a step's small product into three kernels, where cuBLAS takes one.
         "xla_gpu_enable_triton_gemm": False,
     },
@@ -39,17 +41,24 @@ CACHED_ROWS = 64  # a core takes a large batch in slices of so many rows, which 
 
 
 def make_mesh(
-    members: int, batch: int, devices: list[jax.Device] | None = None, halves: bool = False
+    members: int,
+    batch: int,
+    devices: list[jax.Device] | None = None,
+    halves: bool = False,
+    spread: bool = False,
 ) -> Mesh:
     """Members go to separate devices first, since they exchange nothing; then, with `halves`, the
     two directions of each layer; then rows of the batch.
 
-    Each host gives as many devices as the smallest has.
+    Each host gives as many devices as the smallest has. A small batch leaves devices idle, where
+    they would not help, unless `spread` asks for all of them.
     """
     devices = sorted(devices or all_devices(), key=lambda d: (d.process_index, d.id))
     by_host = [list(group) for _, group in groupby(devices, lambda d: d.process_index)]
     hosts, local, rows = len(by_host), min(map(len, by_host)), CPU_ROWS
-    if devices[0].platform != "cpu":
+    if spread:
+        rows = 1
+    elif devices[0].platform != "cpu":
         rows = ACCELERATOR_ROWS
         local = min(local, max(1, members * batch // (rows * hosts)))
     slices = max(1, batch // (rows * hosts))

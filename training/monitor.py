@@ -6,18 +6,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import jax
+import msgspec
 import numpy as np
 from jaxtyping import PyTree
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from ..errors import ModelFileError
+from ..rnn.layouts import Layout
 from .devices import is_writer
 from .sealed import digest, load_sealed, save_sealed
-from .step import BY_MEMBER
+from .step import BY_MEMBER, scales_loss
 from .trainer import Trainer, fetch
+from .tuning import case_of
 
-VERSION = 2  # of the checkpoint's format
+VERSION = 3  # of the checkpoint's format
 CHECKPOINT_SECONDS = 2.0
 
 
@@ -39,7 +42,8 @@ class Monitor:
     def __init__(self, trainer: Trainer, run: Run, identity: str):
         self.trainer, self.run = trainer, run
         arrays = jax.tree.leaves((trainer.task.data, trainer.task.validation))
-        self.identity = digest([identity, trainer.seed], map(np.asarray, arrays))
+        self.identity = digest([identity, trainer.seed, scales_loss()], map(np.asarray, arrays))
+        self._case = case_of(trainer.task, trainer.mesh)
         self.curves = np.empty((0, 2))
         self.best: PyTree = fetch(trainer.state[0])  # the weights to keep
         if run.resume and run.checkpoint and Path(run.checkpoint).exists():
@@ -63,7 +67,8 @@ class Monitor:
 
     def _save(self, path: Path, state: PyTree) -> None:
         tensors = {str(k): leaf for k, leaf in enumerate(jax.tree.leaves((state, self.best)))}
-        header = {"format": "checkpoint", "version": VERSION, "identity": self.identity}
+        header: dict = {"format": "checkpoint", "version": VERSION, "identity": self.identity}
+        header["layouts"] = {self._case: msgspec.to_builtins(self.trainer.stepper.layout)}
         if is_writer():
             save_sealed(path, header, tensors | {"curves": self.curves})
 
@@ -71,9 +76,13 @@ class Monitor:
         header, tensors = load_sealed(path, "checkpoint", VERSION)
         if header.get("identity") != self.identity:
             raise ModelFileError(
-                f"The checkpoint {path} comes from other data, other settings, another seed or "
-                "another release. Repeat the first command, or leave out `--resume` to start again."
+                f"The checkpoint {path} comes from other data, other settings, or another "
+                "seed, precision or release. Repeat the first command, or leave out `--resume` to "
+                "start again."
             )
+        # Tuning since then must not change the rounding. Another device has another case.
+        if self._case in header["layouts"]:
+            self.trainer.use_layout(msgspec.convert(header["layouts"][self._case], Layout | None))
         leaves, structure = jax.tree.flatten((self.trainer.state, self.best))
         state, self.best = jax.tree.unflatten(
             structure, [tensors[str(k)] for k in range(len(leaves))]

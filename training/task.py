@@ -69,7 +69,11 @@ class Task:
 
 
 def rmsprop(clip: float | None = None, weight_decay: float = 0) -> optax.GradientTransformation:
-    """RMSprop as in Keras 2, at a rate of 1: the rate is data, so a schedule compiles nothing."""
+    """RMSprop at a rate of 1: the rate is data, so a schedule compiles nothing.
+
+    Epsilon stands outside the root, as in Keras up to 2.10, and in `keras.optimizers.legacy` after
+    it. The optimiser that replaced that one in Keras 2.11 has it inside.
+    """
     return optax.chain(
         optax.identity() if clip is None else optax.clip_by_global_norm(clip),
         optax.rmsprop(1.0, decay=0.9, eps=1e-7, eps_in_sqrt=False),

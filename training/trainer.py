@@ -1,16 +1,19 @@
 """The fast form of `plain`: an ensemble, on all devices, with many steps in each call."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import jax
 import numpy as np
+from flax.training.dynamic_scale import DynamicScale
 from jax.experimental.multihost_utils import process_allgather
 from jax.sharding import NamedSharding, PartitionSpec
 from jaxtyping import Float, PyTree
 
+from ..rnn.layouts import Layout
 from .ensemble import Ensemble
 from .mesh import make_mesh, meet
-from .step import BY_MEMBER, BY_ROW, Batches, compiled, stepper_for
+from .step import BY_MEMBER, BY_ROW, Batches, compiled, scales_loss, stepper_for
 from .task import Examples, Task, rmsprop
 
 STEPS_PER_CALL = 256  # Python notices Ctrl-C only between calls
@@ -25,14 +28,22 @@ class Trainer:
         self.task, self.seed, self.members = task, seed, schedule.members
         self.stepper = stepper_for(task, devices)
         self.mesh = self.stepper.mesh
-        self.train, self._validate = compiled(self.stepper)
+        self.use_layout(self.stepper.layout)
         meet(make_mesh(1, 1))  # these devices have met before, so this waits for a slow host
         meet(self.mesh)
         self.data = self.place(task.data, PartitionSpec())
         optimiser = rmsprop(schedule.clip, schedule.weight_decay)
         shapes = jax.eval_shape(jax.vmap(optimiser.init), ensemble.params)
         moments = jax.tree.map(lambda a: np.zeros(a.shape, a.dtype), shapes)
-        self.state = self.place((ensemble.params, moments), BY_MEMBER)
+        scale = None
+        if scales_loss():
+            scale = jax.tree.map(lambda a: np.full(self.members, a), DynamicScale())
+        self.state = self.place((ensemble.params, moments, scale), BY_MEMBER)
+
+    def use_layout(self, layout: Layout | None) -> None:
+        """None is the built-in choice for each layer."""
+        self.stepper = replace(self.stepper, layout=layout)
+        self.train, self._validate = compiled(self.stepper)
 
     def place(self, tree: PyTree, spec: PartitionSpec) -> PyTree:
         """Copy arrays to the devices, split as `spec` says."""
