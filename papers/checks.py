@@ -25,11 +25,7 @@ class Check(NamedTuple):
     on_host: bool = False  # in NumPy or in float64, whatever the device
 
     def row(self) -> Figures:
-        """The error is the largest difference; a relative one where the reference exceeds 1."""
-        errors = [
-            np.max(np.abs(np.asarray(a) - b) / np.maximum(np.abs(b), 1)) for a, b in self.pairs
-        ]
-        error = float(np.max(errors)) if errors else None
+        error = float(np.max([_error(*pair) for pair in self.pairs])) if self.pairs else None
         return {
             "paper": self.paper,
             "equation": str(self.equation),
@@ -40,6 +36,13 @@ class Check(NamedTuple):
             "tolerance": self.tolerance,
             "passed": None if error is None else error <= self.tolerance,
         }
+
+
+def _error(got: PyTree, wanted: PyTree) -> float:
+    """The largest difference; a relative one where the reference exceeds 1."""
+    if np.ndim(wanted) and np.shape(got) != np.shape(wanted):
+        return np.inf
+    return np.max(np.abs(np.asarray(got) - wanted) / np.maximum(np.abs(wanted), 1))
 
 
 class Tolerance(NamedTuple):

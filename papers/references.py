@@ -4,7 +4,7 @@ This file imports nothing of the project. `wearcast verify` and the tests both u
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -13,14 +13,26 @@ Array = np.ndarray
 
 
 def lstm(
-    W: Array, b: Array, x: Array, reverse: bool = False, tanh_gate: bool = False
+    W: Array,
+    b: Array,
+    x: Array,
+    reverse: bool = False,
+    tanh_gate: bool = False,
+    start: tuple[Array, Array] | None = None,
+    valid: Array | None = None,
 ) -> dict[str, Array]:
-    """Equations 4–9 for one sequence x of shape (time, inputs), a gate at a time."""
+    """Equations 4–9 for one sequence x of shape (time, inputs), a gate at a time.
+
+    It starts from zeros, or from the h and c of `start`. A step that is not `valid` clears both.
+    """
     W_f, W_i, W_c, W_o = np.split(np.asarray(W, float).T, 4)
     b_f, b_i, b_c, b_o = np.split(np.asarray(b, float), 4)
-    a = C = np.zeros(len(b_f))
+    a, C = start or np.zeros((2, len(b_f)))
     found = {name: np.zeros((len(x), len(a))) for name in "figcoh"}
     for t in reversed(range(len(x))) if reverse else range(len(x)):
+        if valid is not None and not valid[t]:
+            a, C = 0 * a, 0 * C
+            continue
         ax = np.concatenate([a, x[t]])
         f = 1 / (1 + np.exp(-(W_f @ ax + b_f)))
         i = 1 / (1 + np.exp(-(W_i @ ax + b_i)))
@@ -34,13 +46,19 @@ def lstm(
 
 
 def blstm_network(
-    cells: list[tuple[Array, Array]], dense: list[tuple[Array, Array]], x: Array
+    cells: list[tuple[Array, Array]],
+    dense: list[tuple[Array, Array]],
+    x: Array,
+    dropout: Sequence[Array | float] = (1, 1),
 ) -> Array:
-    """One sequence through BLSTM layers, whose cells come in pairs, and a head with ReLUs."""
-    for first, second in zip(cells[::2], cells[1::2], strict=True):
+    """One sequence through BLSTM layers, whose cells come in pairs, and a head with ReLUs.
+
+    `dropout` holds the factors for each layer's outputs; of the last layer, for its final ones.
+    """
+    for first, second, factors in zip(cells[::2], cells[1::2], dropout, strict=True):
         forward, backward = lstm(*first, x)["h"], lstm(*second, x, reverse=True)["h"]
-        x = np.hstack([forward, backward])
-    a = np.concatenate([forward[-1], backward[0]])
+        x = np.hstack([forward, backward]) * factors
+    a = np.concatenate([forward[-1], backward[0]]) * dropout[-1]
     for W, b in dense[:-1]:
         a = np.maximum(a @ W + b, 0)
     return a @ dense[-1][0] + dense[-1][1]
@@ -61,7 +79,7 @@ def survival_terms(alive: Callable[[Array], Array], y: float, exact: bool) -> tu
 
 
 def rmsprop(gradient: Array, mean_square: float) -> Array:
-    """A weight's change, over the learning rate."""
+    """A weight's change, over the learning rate, as in `keras.optimizers.legacy.RMSprop`."""
     return -gradient / (np.sqrt(0.9 * mean_square + 0.1 * gradient**2) + 1e-7)
 
 
