@@ -7,7 +7,7 @@ from pathlib import Path
 
 import jax
 
-from wearcast.bench.timing import WORKLOADS
+from wearcast.bench.workloads import WORKLOADS
 from wearcast.commands import printing
 from wearcast.training import use_devices
 

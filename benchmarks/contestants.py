@@ -2,12 +2,17 @@
 
 For `history` and `spectrum`, wearcast also pays for its noise, masks, clipping and likelihood. The
 peers have a plain loss there, and train an ensemble's members in turn.
+
+On a GPU, everyone's data is on the device, the timed loops are CUDA graphs, and nothing is copied
+to the host.
 """
 
 import os
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
+import joblib
 import numpy as np
 
 RATE, DECAY, EPSILON = 1e-3, 0.9, 1e-7
@@ -39,23 +44,38 @@ def results_of(network, x, every_step):
 def wearcast(case, device, **settings):
     import jax
 
-    from wearcast.bench import workloads
+    from wearcast.bench import timing, workloads
     from wearcast.training import use_devices
 
     if case.peer.endswith("JAX started"):
         jax.devices()
     elif not case.peer.endswith("plain fit"):  # as the command does
-        use_devices(device, cache=False)
-    settings |= {"layers": case.layers, "members": case.members}
+        use_devices(device, case.precision, cache=False)
+    settings |= {"layers": case.layers, "members": case.members, "dropout": case.dropout}
     (workload,) = workloads.variations(case.recipe, [case.batch], [case.length], [], settings)
     trainer, ensemble = workload.trainer(case.steps), workload.ensemble()
-    read = workload.reader(case.sequences, ensemble, case.most)
-    return Entry(
-        results_of(ensemble.network(), case.x, case.every_step),
-        trainer.mesh.size,
-        lambda: trainer.epoch(0),
-        lambda: (None, read, case.sequences),
-    )
+    results = results_of(ensemble.network(), case.x, case.every_step)
+    if device == "cpu":
+        read = whole_inference(case, ensemble)
+        infer = None, read, case.sequences
+        return Entry(results, trainer.mesh.size, partial(trainer.epoch, 0), lambda: infer)
+    training, inference = timing.Training(workload, trainer), timing.Inference(workload, case.steps)
+    infer = case.batch, lambda: inference().block_until_ready(), case.steps * case.batch
+    return Entry(results, 1, lambda: training.take(case.steps).block_until_ready(), lambda: infer)
+
+
+def whole_inference(case, ensemble):
+    """From rows in NumPy to outputs in NumPy, as `predict` does it."""
+    from wearcast.data.windows import window_rows
+    from wearcast.rul.history.streaming import read_histories
+
+    rows = np.random.default_rng(0).standard_normal((2048 + case.length, case.inputs), np.float32)
+    if case.every_step:
+        x = np.resize(rows, (1, case.sequences * case.length, case.inputs))
+        return partial(read_histories, ensemble, x, np.full(case.sequences, case.length))
+    ends = case.length + np.arange(case.sequences) % 2048
+    windows = partial(window_rows, length=case.length)
+    return partial(ensemble.read, rows, windows, ends, most=case.most)
 
 
 def flax(case, device):
@@ -89,7 +109,9 @@ def pytorch(case, device):
     from torch.nn import functional
 
     device = "cuda" if device == "gpu" else "cpu"
-    torch.backends.cudnn.allow_tf32 = False
+    tf32 = case.precision == "tensorfloat32"
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = tf32
+    mixed = getattr(torch, case.precision) if case.precision.endswith("16") else None
     tensor = lambda array: torch.tensor(np.ascontiguousarray(array), device=device)  # noqa: E731
     lstms, head = torch.nn.ModuleList(), torch.nn.ModuleList()
     for layer, hidden in enumerate(case.layers):
@@ -105,11 +127,12 @@ def pytorch(case, device):
     for kernel, bias in case.head():
         head.append(torch.nn.Linear(*kernel.shape, device=device))
         head[-1].load_state_dict({"weight": tensor(kernel.T), "bias": tensor(bias)})
-    optimiser = torch.optim.RMSprop([*lstms.parameters(), *head.parameters()], RATE, DECAY, EPSILON)
+    weights = [*lstms.parameters(), *head.parameters()]
+    optimiser = torch.optim.RMSprop(weights, RATE, DECAY, EPSILON, capturable=device == "cuda")
     x, y = tensor(case.x), tensor(case.y)
 
     def forward(h, training):
-        with torch.autocast(device, torch.bfloat16, enabled="bfloat16" in case.peer):
+        with torch.autocast(device, mixed, enabled=bool(mixed), cache_enabled=False):
             for lstm in lstms:
                 h, (final, _) = lstm(h)
                 h = (
@@ -122,25 +145,52 @@ def pytorch(case, device):
                 h = functional.relu(linear(h))
             return head[-1](h).float()
 
-    def train():
-        for _ in range(case.steps * case.members):
-            optimiser.zero_grad()
-            loss = (functional.cross_entropy if case.classifies else functional.mse_loss)(
-                forward(x, True), y
-            )
-            loss.backward()
-            optimiser.step()
-        return loss.item()
+    def step():
+        optimiser.zero_grad()
+        loss = functional.cross_entropy if case.classifies else functional.mse_loss
+        loss(forward(x, True), y).backward()
+        optimiser.step()
+
+    def repeated(function, count):
+        """A job that calls the function so often. On a GPU it replays a CUDA graph of it."""
+        if device == "cuda":
+            torch.cuda.synchronize()
+            with torch.cuda.stream(stream):
+                for _ in range(3):
+                    function()
+            torch.cuda.synchronize()
+            with torch.cuda.graph(graph := torch.cuda.CUDAGraph(), stream=stream):
+                function()
+            function = graph.replay
+
+        def job():
+            for _ in range(count):
+                function()
+            getattr(torch, device).synchronize()
+
+        return job
 
     def prepare(batch):
         batch = tensor(batch)
-        return torch.inference_mode()(lambda: forward(batch, False).cpu())
+        mode = torch.inference_mode() if device == "cpu" else torch.no_grad()
+        return mode(lambda: forward(batch, False))
 
-    output = forward(probe := x.clone().requires_grad_(), False)
-    output.sum().backward()
-    found = {"output": output.detach(), "dx": probe.grad, "db": lstms[0].bias_ih_l0.grad}
-    results = {name: value.cpu().numpy() for name, value in found.items()}
-    return Entry(results, torch.get_num_threads(), train, lambda: case.fastest_inference(prepare))
+    def infer():
+        if device == "cpu":
+            return case.fastest_inference(prepare)
+        job = repeated(prepare(case.x), case.steps * case.members)
+        return case.batch, job, case.steps * case.batch
+
+    def results():
+        output = forward(probe := x.clone().requires_grad_(), False)
+        output.sum().backward()
+        found = {"output": output.detach(), "dx": probe.grad, "db": lstms[0].bias_ih_l0.grad}
+        return {name: value.cpu().numpy().copy() for name, value in found.items()}
+
+    stream = torch.cuda.Stream() if device == "cuda" else None
+    untrained = results()
+    train = repeated(step, case.steps * case.members)
+    return Entry(untrained, torch.get_num_threads(), train, infer)
 
 
 def keras(case, device):
@@ -183,7 +233,7 @@ def keras(case, device):
     x, y = (np.concatenate([batch_first(a)] * case.steps * case.members) for a in (case.x, case.y))
     return Entry(
         {"output": output, "dx": dx, "db": d_params[2]},
-        len(os.sched_getaffinity(0)),
+        joblib.cpu_count(),
         lambda: model.fit(x, y, batch_size=case.batch, shuffle=False, verbose=0),
         None,
     )
@@ -194,7 +244,7 @@ def onnx(case, device):
 
     provider = "CUDAExecutionProvider" if device == "gpu" else "CPUExecutionProvider"
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = len(os.sched_getaffinity(0))
+    options.intra_op_num_threads = joblib.cpu_count()
     session = onnxruntime.InferenceSession(case.folder / "network.onnx", options, [provider])
     assert session.get_providers()[0] == provider, (
         "it fell back to the CPU; install onnxruntime-gpu"

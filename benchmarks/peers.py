@@ -22,6 +22,8 @@ class Case:
     def __init__(self, folder, peer):
         self.folder, self.peer = Path(folder), peer
         vars(self).update(json.loads((self.folder / "case.json").read_text()))
+        precisions = re.findall(r"\w*float\d+", peer)
+        self.precision = precisions[0] if precisions else "float32"
         self.arrays = dict(np.load(self.folder / "arrays.npz"))
         self.x = self.arrays["x"]  # (time, batch, inputs)
         self.directions = ("forward", "backward")[: 1 + self.bidirectional]
@@ -68,10 +70,18 @@ def seconds(function):
     return time.perf_counter() - start
 
 
+def peak_mb():
+    """Only Linux counts a process's own peak, apart from its parent's."""
+    status = Path("/proc/self/status")
+    if not status.exists():
+        return None
+    return int(re.search(r"VmHWM:\s*(\d+)", status.read_text())[1]) / 1024
+
+
 def main(peer, folder, device):
     case = Case(folder, peer)
     entry = getattr(contestants, peer.replace(",", " ").split()[0].lower())(case, device)
-    tolerance = 0.2 if "bfloat16" in peer else 1e-3 if device == "cpu" else 5e-3
+    tolerance = 1e-3 if case.precision == "float32" else 0.2
     for name, got in entry.results.items():
         wanted = case.arrays[name]
         error = np.linalg.norm(got - wanted) / np.linalg.norm(wanted)
@@ -86,8 +96,7 @@ def main(peer, folder, device):
             # Only now, when the other contestants are idle.
             batch, infer, sequences = (batch, infer, sequences) if infer else entry.infer()
             found |= {"infer": 1e3 * seconds(infer) / sequences * case.batch, "infer_batch": batch}
-        peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
-        print(json.dumps(found | {"peak_mb": int(peak) / 1024}), flush=True)
+        print(json.dumps(found | {"peak_mb": peak_mb()}), flush=True)
 
 
 if __name__ == "__main__":
