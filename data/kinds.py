@@ -1,9 +1,10 @@
 """Whether an input is a fleet or recordings. Nothing else decides this."""
 
+import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -11,14 +12,23 @@ import pandas as pd
 from ..errors import DataError, SettingError
 from .files.columns import named
 from .files.dates import holds_dates, read_dates
-from .files.folders import files_in, tables_in, with_partitions
+from .files.folders import files_in, with_partitions
 from .files.names import plain
 from .files.sheet import Sheet
 from .files.sources import LOOK, path_and_sheet, read_sheet, side_files
+from .files.templates import PATH_DATE, Template
 from .named import cmapss, spectraquest
 from .named.archives import data_folder
-from .options import FleetOptions, Format, Options, RecordingOptions, flag, given_options
-from .vibration.reading.recordings import Manifest, find_manifest, is_recording
+from .options import (
+    AmbiguousData,
+    FleetOptions,
+    Format,
+    Options,
+    RecordingOptions,
+    flag,
+    given_options,
+)
+from .vibration.reading.recordings import Manifest, find_manifest, is_recording, template_manifest
 from .vibration.reading.signals import SUFFIXES
 
 Name = Literal["fleet", "recordings"]
@@ -51,7 +61,17 @@ def kind_of(data: object, options: Options, expected: Name | None = None) -> Kin
     options = given_options(options)
     kind = _decide(data, options, expected)
     other: Name = "recordings" if kind.name == "fleet" else "fleet"
-    if not kind.measured and (stray := options.keys() & OPTIONS[other]):
+    stray = set() if kind.measured else options.keys() & OPTIONS[other]
+    if (
+        kind.name == "recordings"
+        and (stray or expected == "fleet")
+        and (template := _over_time(data))
+    ):
+        raise AmbiguousData(
+            f"{kind.explain(data)}, but nothing says of which unit and time each is.",
+            {"in its place, for the lives of their units": {"data": template}},
+        )
+    if stray:
         raise SettingError(
             f"{kind.explain(data)}. So `{flag(min(stray))}` does not apply: leave it out."
         )
@@ -63,10 +83,9 @@ def input_files(data: str | Path, options: Options) -> list[Path]:
     found = side_files(options)
     if cmapss.is_name(data) or spectraquest.is_name(data):
         return [*found, *data_folder().glob("*.zip"), *data_folder().rglob("*.txt")]
-    path = path_and_sheet(data)[0]
     if manifest := find_manifest(data, Format.among(options)):
         found += manifest.paths
-    return [*found, path, *(files_in(path, SUFFIXES) if path.is_dir() else ())]
+    return found + files_in(path_and_sheet(data)[0], SUFFIXES)
 
 
 def _decide(data: object, options: Options, expected: Name | None) -> Kind:
@@ -76,21 +95,32 @@ def _decide(data: object, options: Options, expected: Name | None) -> Kind:
         return Kind("recordings", "that data set holds them")
     format = Format.among(options)
     path = path_and_sheet(data)[0] if isinstance(data, str | Path) else None
-    if path and not path.exists():
+    if path and not (path.exists() or Template.of(path)):
         raise DataError(
             f"There is no file or folder {data}. The named data sets are "
             f"{', '.join(cmapss.NAMES)} and {spectraquest.NAME}."
         )
     if manifest := find_manifest(data, format):
         return _of_manifest(manifest, options, expected)
-    files = files_in(path, SUFFIXES) if path and path.is_dir() else [path] if path else []
-    if sound := [file for file in files if is_recording(file)]:
+    files = files_in(path, SUFFIXES, side_files(options)) if path else []
+    sound = [file for file in files if is_recording(file)]
+    many = path is not None and not path.is_file()
+    sheet = (
+        None if sound or (expected == "fleet" and not many) else _first_rows(data, files, format)
+    )
+    sure, likely = _signs(sheet) if sheet else (None, None)
+    # A long table in which nothing names a unit, a cycle or a date.
+    samples = (
+        sheet and len(sheet.cells) == LOOK and not sure and (not likely or likely.name != "fleet")
+    )
+    if "{time}" in str(path) and (sound or samples or OPTIONS["recordings"] & options.keys()):
+        return _of_manifest(cast(Manifest, template_manifest(data, format)), options, expected)
+    if sound:
         return Kind("recordings", f"{sound[0].name} is one")
-
+    if samples and "{unit}/" in (_over_time(data) or ""):
+        return Kind("recordings", "its subfolders hold numbered tables of samples")
     if expected == "fleet":
         return Kind("fleet", "it is a table")
-    sheet = _first_rows(data, path, format, options)
-    sure, likely = _signs(sheet) if sheet else (None, None)
     given = {name: min(keys) for name, known in OPTIONS.items() if (keys := known & options.keys())}
     if sure and not ("channels" in options and "fleet" not in given):
         return sure
@@ -100,7 +130,7 @@ def _decide(data: object, options: Options, expected: Name | None) -> Kind:
         return Kind(max(given), f"`{flag(given[max(given)])}` is given")
     if likely:
         return likely
-    if isinstance(data, list | tuple) or (path and path.is_dir()):
+    if isinstance(data, list | tuple) or many:
         return Kind("recordings", "nothing in it names a unit, a cycle or a date")
     return Kind("fleet", "it is a table, and no `--channels` are given")
 
@@ -113,18 +143,32 @@ def _of_manifest(manifest: Manifest, options: Options, expected: Name | None) ->
     return Kind("recordings", f"column {manifest.columns['path']!r} lists their files")
 
 
-def _first_rows(data: object, path: Path | None, format: Format, options: Options) -> Sheet | None:
+def _first_rows(data: object, files: list[Path], format: Format) -> Sheet | None:
     """Of a table, or of a folder's largest. What cannot be read is left to its own reader."""
     with suppress(DataError):
         if isinstance(data, pd.DataFrame):
             return read_sheet(data.head(LOOK), format)
-        if path and not path.is_dir():
-            return read_sheet(str(data), format, most=LOOK)
-        if path and (tables := tables_in(path, side_files(options))):
-            largest = max(tables, key=lambda table: table.stat().st_size)
-            sheet = read_sheet(largest, format, most=LOOK)
-            return with_partitions(sheet, largest.relative_to(path))
+        if files:
+            largest = max(files, key=lambda file: file.stat().st_size)
+            format = replace(format, sheet=path_and_sheet(str(data))[1] or format.sheet)
+            return with_partitions(read_sheet(largest, format, most=LOOK), largest)
     return None
+
+
+def _over_time(data: object) -> str | None:
+    """The template for a folder of recordings whose names end in a number or a date."""
+    if not isinstance(data, str | Path) or not Path(data).is_dir():
+        return None
+    names = [path.relative_to(data) for path in files_in(Path(data), SUFFIXES)]
+    ending = re.compile(rf"(.*?)(?:{PATH_DATE.pattern}|\d+)(\.\w+)")
+    parts = [found for name in names if (found := ending.fullmatch(name.name))]
+    if not names or len(parts) < len(names):
+        return None
+    before, depth = parts[0][1], len(names[0].parents) - 1
+    if any(found[1] != before for found in parts):
+        before = ("*" if depth else "{unit}") + re.sub(r".*[^\W_]", "", before)
+    folders = "*/" * (depth - 1) + "{unit}/" if depth else ""
+    return str(Template(Path(data), folders + before + "{time}" + names[0].suffix))
 
 
 def _signs(sheet: Sheet) -> tuple[Kind | None, Kind | None]:

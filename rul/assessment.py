@@ -11,12 +11,18 @@ from ..training.sealed import digest
 
 def check_trainable(fleet: Fleet) -> None:
     source = fleet.origin.source
+    if fleet.lengths.max() == 1:
+        raise DataError(
+            f"{source} has one row for each unit, and a model of remaining life needs readings "
+            "over time. Give each unit's history, or fit a curve to the lifetimes with a survival "
+            "library such as lifelines."
+        )
     if not fleet.origin.has_outcomes:
         countdowns = [name for name, why in fleet.origin.excluded.items() if why == COUNTDOWN]
         raise DataError(
             f"{source} does not say which units failed. Give it a failure flag "
             "(`--failed COLUMN`) or a RUL column, or pass `--all-failed` if every unit's last "
-            "row is its failure."
+            "row is its failure, or `--restarts-failed` if a counter starts again after each."
             + "".join(f" If {name!r} is the remaining life, pass `--rul`." for name in countdowns)
             + " To watch units that have not failed, train with `--recipe` health."
         )

@@ -18,7 +18,7 @@ from wearcast.data import simulate
 from wearcast.data.fleet.reading import read_fleet, with_truth
 from wearcast.data.fleet.schema import Schema
 from wearcast.data.kinds import input_files, kind_of
-from wearcast.data.options import Format
+from wearcast.data.options import AmbiguousData, Format
 from wearcast.errors import DataError, SettingError, WearcastError
 
 COUNTED = simulate.fleet(3, life=20)[["unit", "cycle", "pressure", "speed", "rul"]]
@@ -42,8 +42,8 @@ def follow(data, cause, **options):
     """The fleet that comes of doing what the refusal first says."""
     with pytest.raises(DataError, match=cause) as refusal:
         read_fleet(data, **options)
-    flag, value = re.search(r"Pass --([a-z-]+)(?: (\d\w*|[,.]))?", refusal.value.args[0]).groups()
-    return read_fleet(data, **options | {flag.replace("-", "_"): value or True})
+    said = re.search(r"Pass --([a-z-]+)(?: '?(\d\w*|[,.]))?", refusal.value.args[0])
+    return read_fleet(data, **options | {said[1].replace("-", "_"): said[2] or True})
 
 
 def save(folder, key, name, drop=(), header="{}"):
@@ -82,6 +82,70 @@ def test_a_folder_gives_the_same_fleet(tmp_path, name):
     assert_clean(read_fleet(tmp_path))
 
 
+TEMPLATES = {
+    "{unit}_*.csv": lambda f: save(
+        f, ["unit", DAY.dt.day // 10], "{0[0]}_{0[1]}.csv".format, ["unit"]
+    ),
+    "*/{unit}.csv": lambda f: save(
+        f, ["unit", DAY.dt.day // 10], "t{0[1]}/{0[0]}.csv".format, ["unit"]
+    ),
+    "{unit}/*.csv": lambda f: save(
+        f, ["unit", DAY.dt.day // 10], "{0[0]}/{0[0]}{0[1]}.csv".format, ["unit"]
+    ),
+}
+
+
+@pytest.mark.parametrize("template", TEMPLATES)
+def test_an_ambiguous_folder_is_refused_with_the_template_that_fits(tmp_path, template):
+    TEMPLATES[template](tmp_path)
+    with pytest.raises(AmbiguousData, match="for 3 units") as question:
+        read_fleet(tmp_path)
+    joined, apart = (choice["data"] for choice in question.value.choices.values())
+    assert joined == f"{tmp_path}/{template}"
+    assert_clean(read_fleet(joined))
+    files = set(tmp_path.rglob("*.csv"))
+    assert len(read_fleet(apart).units) == len(files) and set(input_files(joined, {})) == files
+
+
+def test_a_template_gives_the_time_and_other_columns(tmp_path):
+    name = "{0[0]}_7_{0[1]:%Y.%m.%d.%H.%M.%S}".format
+    save(tmp_path / "hall [2]", ["unit", "date"], name, ["unit", "date"])
+    assert_clean(read_fleet(f"{tmp_path}/**/{{unit}}_?_{{time}}"))
+    assert read_fleet(f"{tmp_path}/*/{{unit}}_{{load}}_{{time}}").origin.settings == ("load",)
+    with pytest.raises(DataError, match="No file fits"):
+        read_fleet(f"{tmp_path}/{{unit}}.csv")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "npy"])
+def test_recordings_over_time_by_a_template(tmp_path, wearcast, suffix):
+    for unit, count in (("35Hz/B1", 11), ("40Hz/B2", 3)):
+        (folder := tmp_path / "rig" / unit).mkdir(parents=True)
+        for k in range(1, count + 1):
+            save_as = {"csv": np.savetxt, "npy": np.save}[suffix]
+            save_as(folder / f"{k}.{suffix}", k * np.sin(np.arange(600)))
+    options = ("--all-failed", "--rate", "25600")
+    template = re.search(r"Pass '(.*)'", wearcast("inspect", "rig", *options, code=2).err)[1]
+    assert template == "rig/*/{unit}/{time}." + suffix
+    fleet = read_fleet(template, all_failed=True, rate=25_600)
+    assert (fleet.units.tolist(), fleet.lengths.tolist()) == (["B1", "B2"], [11, 3])
+    assert_allclose(fleet.readings[:, 0], fleet.time / 2**0.5, rtol=0.01)  # the RMS
+
+
+def test_sheets_by_a_pattern(tmp_path):
+    for k, (unit, part) in enumerate(TABLE.groupby("unit")):
+        with pd.ExcelWriter(tmp_path / f"{unit}.xlsx") as book:
+            pd.DataFrame({"Tester": ["A7"]}).to_excel(book, sheet_name="Info", index=False)
+            for rows, name in (
+                ((part[:9], f"Channel_{k}"), (part[9:], f"Channel_{k}_2"))
+                if k
+                else [(part, "Channel_0")]
+            ):
+                rows.drop(columns="unit").to_excel(book, sheet_name=name, index=False)
+    with pytest.raises(AmbiguousData, match=r"`sheet='Channel_\*'`"):
+        read_fleet(tmp_path)
+    assert_clean(read_fleet(tmp_path, sheet="channel_*"))
+
+
 def test_a_folders_lists_are_no_readings_and_errors_name_the_file(tmp_path):
     save(tmp_path, "unit", "{}.csv".format, ["failed"])
     (tmp_path / "SIM-004.csv").write_text("unit,date,pressure,speed\n")
@@ -90,7 +154,7 @@ def test_a_folders_lists_are_no_readings_and_errors_name_the_file(tmp_path):
     with pytest.raises(DataError, match=r"failures.csv has the columns.*`failures`"):
         read_fleet(tmp_path)
     assert_clean(read_fleet(tmp_path, failures=failures))
-    assert set(tmp_path.iterdir()) < set(input_files(tmp_path, {"failures": failures}))
+    assert set(tmp_path.iterdir()) == set(input_files(tmp_path, {"failures": failures}))
     with (tmp_path / "SIM-004.csv").open("a") as file:
         file.write("SIM-004,soon,1,2\n")
     with pytest.raises(DataError, match=r"SIM-004.csv, row 2, column 'date'"):
@@ -136,6 +200,7 @@ DATES = {
     "epoch seconds": {"time": (DAY - pd.Timestamp(0)).dt.total_seconds()},
     "epoch milliseconds": {"created_at": (DAY - pd.Timestamp(0)).dt.total_seconds() * 1000},
     "Excel's days": {"date": (DAY - pd.Timestamp("1899-12-30")).dt.days},
+    "Excel's days, called time": {"time": (DAY - pd.Timestamp("1899-12-30")).dt.days},
     "in three columns": {"year": DAY.dt.year, "month": DAY.dt.month, "day": DAY.dt.day},
     "from and to": {"start_date": DAY - pd.Timedelta(days=1), "end_date": DAY},
 }
@@ -219,9 +284,9 @@ def test_the_states_of_a_machine_are_no_tags():
 
 def test_several_rows_a_cycle_are_averaged():
     twice = pd.concat([COUNTED.assign(speed=COUNTED["speed"] + k) for k in (-3, 3)])
-    assert_clean(follow(twice.sort_index(), "several rows a cycle"), read_fleet(COUNTED))
+    assert_clean(follow(twice.sort_index(), "two different rows"), read_fleet(COUNTED))
     lives = COUNTED.assign(unit="A").drop(columns="failed")
-    assert len(follow(lives, "starts again", every=1).units) == 3
+    assert len(follow(lives, "falls back", every=1).units) == 3
 
 
 def test_the_hour_that_daylight_saving_repeats():
@@ -231,6 +296,9 @@ def test_the_hour_that_daylight_saving_repeats():
     assert follow(table, "daylight saving").readings[4:6, 0].tolist() == [26, 37]
     with pytest.raises(DataError, match=r"daylight saving.*Leave out `restarts`"):
         read_fleet(table, restarts=True)
+    # With offsets, the cause is another.
+    stamps = table["at"].dt.strftime("%Y-%m-%dT%H:%M+01:00")
+    assert len(follow(table.assign(at=stamps), r"two different rows[^:]*'30min'").time) == 10
 
 
 def test_a_period_does_not_mix_two_lives_nor_look_ahead():

@@ -9,6 +9,7 @@ import pytest
 
 from wearcast.data import simulate
 from wearcast.data.fleet.reading import read_fleet
+from wearcast.data.options import AmbiguousData
 
 SEEDS = (0, 1, 2)
 # A name must not decide: these have the letters of "dead", "fail", "date", "min" and "sec".
@@ -134,7 +135,11 @@ def test_leaks_are_left_out_and_honest_columns_stay(seed, dated):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_where_the_data_cannot_tell_the_user_decides(seed, case):
     table, (name,) = tables({case: UNDECIDED[case]}, seed, False)
-    assert read_fleet(table).origin.excluded[name].ask
+    with pytest.raises(AmbiguousData) as question:
+        read_fleet(table)
+    keep, ignore = question.value.choices.values()
+    assert read_fleet(table, **keep).features == ("temperature", name)
+    assert read_fleet(table, **ignore).features == ("temperature",)
 
 
 def test_loads_that_set_the_lives_apart_stay():
@@ -172,3 +177,40 @@ def test_a_final_life_that_lies_well_after_the_last_visit(per_year):
     table["age"], table["a"] = table.groupby("unit").cumcount(), rng.normal(size=len(table))
     table["x"] = per_year * (visits - 1 + rng.exponential(1.5, 60))[table["unit"]]
     assert read_fleet(table).features == ("a",)
+
+
+def repaired_pumps(seed):
+    """Pumps that fail again and again, with a countdown and a label made from it; and the list."""
+    rng, tables = np.random.default_rng(seed), []
+    for pump in range(12):
+        left = np.concatenate([np.arange(life)[::-1] for life in rng.integers(45, 80, 4)])[:-20]
+        days = pd.date_range("2024-01-01", periods=len(left))
+        tables.append(pd.DataFrame({"pump": pump, "date": days, "left": left}))
+    table = pd.concat(tables, ignore_index=True)
+    failures = table.loc[table["left"] == 0, ["pump", "date"]]
+    table = table.assign(flow=rng.normal(30, 1, len(table)), soon=(table["left"] <= 14) * 1)
+    return table, failures.assign(part=rng.choice(["seal", "bearing"], len(failures))), rng
+
+
+@pytest.mark.parametrize("columns", [["left", "soon"], ["soon"]])
+@pytest.mark.parametrize("options", [{}, {"every": "7D"}, {"part": "seal"}, {"late": 1}])
+def test_a_leak_is_found_whatever_made_the_lives(options, columns):
+    table, failures, _ = repaired_pumps(len(columns))
+    options = dict(options)
+    failures["date"] += pd.Timedelta(days=options.pop("late", 0))
+    fleet = read_fleet(table[["pump", "date", "flow", *columns]], failures=failures, **options)
+    assert fleet.features == ("flow",)
+
+
+def test_a_label_beside_a_list_that_is_late_by_some_days():
+    table, failures, rng = repaired_pumps(0)
+    failures["date"] += pd.to_timedelta(rng.integers(0, 5, len(failures)), "D")
+    assert read_fleet(table, failures=failures).features == ("flow",)
+    with pytest.raises(AmbiguousData, match="'soon' follows the life left"):
+        read_fleet(table.drop(columns="left"), failures=failures)
+
+
+def test_an_error_that_comes_a_day_before_each_failure_and_on_other_days_stays():
+    table, failures, rng = repaired_pumps(0)
+    table["error"] = ((table.pop("left") == 1) | (rng.random(len(table)) < 0.02)) * 1
+    assert read_fleet(table, failures=failures).features == ("flow", "error")

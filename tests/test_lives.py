@@ -100,7 +100,7 @@ def test_a_flag_on_every_row_describes_the_unit():
     ("flags", "options", "message"),
     [
         ([0, 1, 1], {}, "in succession"),
-        ([0, 2, 0], {}, "no failure flag"),
+        ([0, 2, 0], {}, "may or may not mean a failure"),
         ([0, 0, 0], {"all_failed": True}, "had not failed"),
     ],
 )

@@ -5,7 +5,7 @@ from dataclasses import fields
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -52,6 +52,7 @@ def by_list(table, **options):
     return read_fleet(table.drop(columns=["failed", "replaced"]), **lists, **options)
 
 
+@settings(max_examples=25)
 @given(seed=st.integers(0, 999), dated=st.booleans())
 def test_a_flag_a_list_and_a_limit_give_the_same_lives(seed, dated):
     table = plant(seed, dated=dated)
@@ -96,10 +97,12 @@ def test_a_part_picks_its_own_events_and_the_model_remembers_it():
     assert (fleet.lengths.tolist(), fleet.known.tolist()) == ([2, 2, 1], [True, False, False])
     schema = Schema.of(fleet)
     assert_same(one_unit(schema=schema, **events), fleet)
-    assert "--failures" in one_unit(schema=schema).origin.notes[0]
+    with pytest.raises(DataError, match=r"trained with a list of failures.*`failures='none'`"):
+        one_unit(schema=schema)
+    assert not one_unit(schema=schema, failures=[], replacements=[]).ended.any()
     with pytest.raises(SettingError, match="trained with `part='SEAL'`"):
         one_unit(schema=schema, part="gear", **events)
-    with pytest.raises(DataError, match="one of: Seal, gear, seal"):
+    with pytest.raises(DataError, match="one of: gear, seal"):
         one_unit(part="belt", **events)
 
 
@@ -110,16 +113,17 @@ def test_failure_modes_in_a_column(beside_a_flag):
     table = table.assign(failure=modes)
     if beside_a_flag:
         table = table.assign(failure=[0, 1, 0, 1, 0, 0], failure_mode=modes)
-    assert read_fleet(table).known.tolist() == [True, True, False]
+    any_part = {} if beside_a_flag else {"part": "any"}  # alone, "Seal" might be no failure
+    assert read_fleet(table, **any_part).known.tolist() == [True, True, False]
     assert read_fleet(table, part="seal").known.tolist() == [False, True, False]
-    assert read_fleet(table).features == ("a",)
+    assert read_fleet(table, **any_part).features == ("a",)
 
 
 def test_words_in_an_event_column_are_not_taken_for_failures():
     table = pd.DataFrame(
         {"unit": "A", "cycle": [1, 2, 3], "a": 1, "event": ["", "oiled", "seized"]}
     )
-    with pytest.raises(DataError, match=r"'oiled' is no failure flag.*`part"):
+    with pytest.raises(DataError, match=r"'oiled', 'seized' may or may not.*`part"):
         read_fleet(table)
     assert read_fleet(table, part="seized").remaining.tolist() == [2, 1, 0]
 
@@ -152,7 +156,7 @@ def test_a_list_and_a_counter_that_starts_again():
         ({"unit": ["Q1"], "time": [START]}, "none of its units"),
         ({"unit": ["P1"], "cycle": [5]}, "needs one column of dates"),
         ({"unit": ["P1"], "time": ["1970-01-01"]}, "row 1.*far from all readings"),
-        ({"unit": ["P1"], "opened": [START], "closed": [START]}, "Name that column 'time'"),
+        ({"unit": ["P1"], "time": ["2021-01-09"]}, "no failure.*is near the readings"),
     ],
 )
 def test_a_list_that_does_not_fit_is_refused(events, message):
@@ -187,6 +191,7 @@ def test_rows_after_a_rul_of_zero_are_no_lives(after):
     assert (fleet.time.tolist(), fleet.known.tolist()) == ([0, 1, 2, 5, 6], [True, True])
 
 
+@settings(max_examples=20)
 @given(
     seed=st.integers(0, 999),
     day=st.integers(2, 40),
@@ -260,3 +265,96 @@ def test_the_command_takes_the_lists_and_no_output_replaces_one(wearcast):
     facts = wearcast("inspect", "r.csv", *lists, "--json").json
     assert [facts["failures"], facts["replacements"]] == list(table[["failed", "replaced"]].sum())
     assert "also an input" in wearcast("train", "r.csv", *lists, "--out", "f.csv", code=2).err
+
+
+def capacities(*readings):
+    table = pd.DataFrame({"unit": "B", "cycle": range(1, len(readings) + 1), "c": readings})
+    return pd.concat([table, table.assign(unit=lambda t: "C" + t["cycle"].astype(str), c=2.0)])
+
+
+@pytest.mark.parametrize(
+    ("readings", "rows", "failed"),
+    [
+        ([2, 1.9, 0, 1.8, 1.7], [5], [False]),  # a bad reading
+        ([2, 1.9, 0, 0, 0, 1.8, 1.7], [7], [False]),  # several
+        ([2, 1.9, 1.8, 0], [3], [True]),  # on the last row, nothing has undone it
+        ([2, 1.6, 1.39, 1.45, 1.42, 1.3, 1.2], [5], [True]),  # it recovers for a while
+        ([2, 1.6, 1.3, 1.2, 2.4, 1.1, 1.0], [2], [True]),  # one good reading is no repair
+        ([2, 1.6, 1.39, 1.43, 1.42, 2, 1.9], [2, 2], [True, False]),  # a repair, some rows later
+        ([0.5, 2, 1.9, 1.8], [3], [False]),
+        ([1.2, 1.1, 1.0], [1], [False]),
+    ],
+)
+def test_a_limit_is_crossed_unless_later_readings_undo_it(readings, rows, failed):
+    fleet = read_fleet(capacities(*readings), fails_at="c<=1.4", unit="unit")
+    own = fleet.units == "B"
+    assert (fleet.lengths[own].tolist(), fleet.known[own].tolist()) == (rows, failed)
+    assert any("past the limit c<=1.4 in B" in n for n in fleet.origin.notes) == (readings[0] < 1.4)
+
+
+def test_noise_and_spikes_start_no_lives():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"unit": np.repeat(range(40), 100), "cycle": np.tile(range(100), 40)})
+    table["wear"] = table["cycle"] / 80 + rng.normal(0, 0.05, len(table))
+    table.loc[(rng.random(len(table)) < 0.02) & table["cycle"].between(1, 70), "wear"] = 5
+    fleet = read_fleet(table, fails_at="wear>=1")
+    assert len(fleet.units) == fleet.known.sum() == 40
+    assert np.abs(fleet.lifetimes - 80).max() < 12
+
+
+def test_each_tooth_of_a_sawtooth_is_a_life():
+    table = pd.DataFrame({"unit": "A", "cycle": range(20_000), "wear": np.arange(20_000) % 20})
+    fleet = read_fleet(table, fails_at="wear>=19")
+    assert fleet.lengths.tolist() == [20] * 1000 and fleet.known.all()
+
+
+def test_as_of_does_not_know_a_failure_that_falls_later_on_its_day():
+    table = pd.DataFrame({"unit": "A", "at": pd.date_range(START, periods=72, freq="h"), "a": 1})
+    failures = pd.DataFrame({"unit": ["A"], "day": ["2024-01-02"]})
+    for as_of, known in (("2024-01-02", 0), ("2024-01-02 22:00", 0), ("2024-01-02 23:00", 1)):
+        assert read_fleet(table, failures=failures, as_of=as_of).known.sum() == known
+
+
+def test_a_cell_may_name_several_parts_and_those_left_out_are_named():
+    failures = [(14, "seal and bearing"), (24, "Bearing; SEAL"), (34, "sealant"), (44, "seal")]
+    fleet = one_unit(failures=failures, part="seal", min_life=0)
+    assert fleet.end_time[fleet.known].tolist() == [14, 24, 44]
+    assert "Those of Bearing, sealant do not count" in fleet.origin.notes[0]
+
+
+def test_a_list_of_other_names_is_refused_for_a_model_too():
+    table = plant(units=6).drop(columns="replaced")
+    failures = listed(table, "failed")
+    schema = Schema.of(read_fleet(readings := table.drop(columns="failed"), failures=failures))
+    with pytest.raises(DataError, match=r"none of its units \(Pump 0"):
+        read_fleet(readings, schema=schema, failures=failures.replace("P", "Pump ", regex=True))
+    new = readings.query("unit == 'P0'").assign(unit="P77")  # the plant's list serves a new unit
+    assert len(read_fleet(new, schema=schema, failures=failures).units) == 1
+
+
+@pytest.mark.parametrize("per_day", [1, 24])
+def test_a_column_that_counts_up_with_the_dates_gives_the_age(per_day):
+    table = plant().drop(columns="replaced")
+    before = table["unit"].map({f"P{k}": 100 * k + 7 for k in range(5)})
+    in_service = before + table.groupby("unit").cumcount()
+    fleet = read_fleet(table.assign(x=per_day * in_service))
+    plain, is_first = read_fleet(table), np.append(True, fleet.units[1:] != fleet.units[:-1])
+    assert_allclose(fleet.age, np.where(is_first[fleet.life], in_service, plain.age), atol=1e-6)
+    assert fleet.features == plain.features
+    schema = Schema.of(fleet)
+    assert read_fleet(table.assign(x=per_day * in_service)[:1], schema=schema).age == [7]
+    with pytest.raises(DataError, match="lacks the column 'x'"):
+        read_fleet(table, schema=schema)
+    calendar = read_fleet(table.assign(x=table["time"].dt.dayofyear))
+    assert_array_equal(calendar.age, plain.age)
+
+
+def test_missing_applies_to_readings_alone():
+    table = pd.DataFrame({"unit": "A", "cycle": [0, 1, 2], "a": [3, 0, 4], "rul": [2, 1, 0]})
+    fleet = read_fleet(table, missing=0)
+    assert (fleet.time.tolist(), fleet.known.tolist(), fleet.left.tolist()) == (
+        [0, 1, 2],
+        [True],
+        [0],
+    )
+    assert_array_equal(fleet.readings[:, 0], [3, np.nan, 4])

@@ -1,9 +1,11 @@
 """A recording's channels and rate, from files as loggers and MATLAB write them."""
 
 import h5py
+import nptdms
 import numpy as np
 import pandas as pd
 import pytest
+import pyuff
 import scipy.io
 import soundfile
 from numpy.testing import assert_allclose
@@ -117,3 +119,60 @@ def test_a_cut_or_unfinished_wav_file_says_so(tmp_path):
         path.write_bytes(whole[:4] + size + whole[8:40] + size + whole[44:])
         assert_allclose(read(path)[0], samples)
         assert not any("cut" in note for note in read(path)[1].notes)
+
+
+def test_a_loggers_clock_that_counts_within_each_second(tmp_path):
+    signs = pd.DataFrame({"us": COUNT * 5000 % 10**6, "CH1": X}).astype({"CH1": object})
+    signs["CH1"] = [f"{'-' if x < 0 else '+'} {abs(x):.8f}" for x in X]
+    signs.assign(Date="2024/1/24").to_csv(tmp_path / "a.csv", index=False)
+    found, signal = read(tmp_path / "a.csv")
+    assert (signal.names, signal.rate) == (("CH1",), 200)
+    assert_allclose(found[:, 0], X, atol=1e-8)
+
+
+def test_settings_above_a_table(tmp_path):
+    settings = "Title:\trun\nLegend\tA\tB\nVolts/Unit\t1\t1\n\nData\n"
+    (path := tmp_path / "a.csv").write_text(
+        settings + "".join(f"{x}\t{y}\t\n" for x, y in zip(X, Y, strict=True))
+    )
+    with pytest.raises(DataError, match="`skip=5`"):
+        read(path)
+    assert_allclose(
+        open_signal(path, Format(skip=5), "x").read(0, len(X)), np.column_stack([X, Y]), rtol=1e-6
+    )
+
+
+def test_rows_for_the_times_of_another_channel_are_no_samples():
+    time = np.sort(np.append(COUNT / 2000, 0.00023 + np.arange(99) / 100))
+    found, signal = read(pd.DataFrame({"time": time, "x": np.interp(time, COUNT / 2000, X)}))
+    assert_allclose(found[:, 0], X, atol=1e-6)
+    assert signal.rate == 2000 and "99 rows" in signal.notes[0]
+    uneven = np.cumsum(np.random.default_rng(0).uniform(0.1, 1, len(X))) / 2000
+    with pytest.raises(DataError, match=r"uneven|jumps"):
+        read(pd.DataFrame({"time": uneven, "x": X}))
+    rounded = pd.DataFrame({"time": (COUNT / 6400).round(4), "x": X})
+    assert read(rounded)[1].rate == pytest.approx(6400, rel=1e-3)
+
+
+def test_a_tdms_file(tmp_path):
+    with nptdms.TdmsWriter(path := tmp_path / "a.tdms") as file:
+        step = {"wf_increment": 1 / 25_600}
+        file.write_segment(
+            [nptdms.ChannelObject("Rig", name, x, step) for name, x in (("ai0", X), ("ai1", Y))]
+        )
+    found, signal = read(path)
+    assert (signal.names, signal.rate) == (("ai0", "ai1"), 25_600)
+    assert_allclose(found, np.column_stack([X, Y]))
+
+
+def test_a_uff_file_gives_its_time_responses(tmp_path):
+    common = dict.fromkeys(["rsp_node", "rsp_dir", "ref_node", "ref_dir", "abscissa_spacing"], 1)
+    sets = [
+        common
+        | {"type": 58, "func_type": kind, "id1": name, "data": x.astype(float), "x": COUNT / 12_800}
+        for kind, name, x in ((1, "Housing", X), (12, "Spectrum", Y))
+    ]
+    pyuff.UFF(str(path := tmp_path / "a.uff")).write_datasets(sets, "overwrite")
+    found, signal = read(path)
+    assert (signal.names, signal.rate) == (("Housing",), 12_800)
+    assert_allclose(found[:, 0], X, atol=1e-5)

@@ -64,6 +64,8 @@ VARIANTS = {
     "a row twice": CSV + CSV.split("\n")[5],
     "float ids": TABLE.astype(float).to_csv(index=False),
     "thousands": TABLE.assign(speed=TABLE["speed"].map("{:,.4f}".format)).to_csv(index=False),
+    "semicolons in a cell": TABLE.assign(site="north; hall 2").to_csv(index=False),
+    "blanks after signs": TABLE.assign(speed=TABLE["speed"].map("+ {}".format)).to_csv(index=False),
     "unknown name for the time": CSV.replace("cycle", "Zyklus"),
     "unknown names": CSV.replace("unit,cycle", "机组,循环"),
     "numbers as names": TABLE.set_axis(
@@ -191,9 +193,9 @@ def test_hours_that_are_no_clock_are_not_taken_for_one():
     dates = pd.Timestamp("2024-02-01") + pd.to_timedelta(TABLE["cycle"], "D")
     hours = np.random.default_rng(0).uniform(0, 24, len(TABLE))
     table = TABLE.drop(columns="cycle").assign(date=dates, hours=hours)
-    with pytest.raises(DataError, match="different orders"):
-        read_fleet(table)
-    assert "hours" in read_fleet(table, time="date").features
+    fleet = read_fleet(table)
+    assert "hours" in fleet.features and "different orders" in fleet.origin.notes[0]
+    assert_array_equal(fleet.age, CLEAN.age - 1)
 
 
 def test_a_model_remembers_what_was_ignored_and_what_marks_a_gap():

@@ -6,16 +6,18 @@ from collections.abc import Iterable
 from ...errors import DataError
 from ..files.names import listing, match, plain
 from ..files.sheet import Sheet
+from .names import has_word
 
 _THING = "unit|engine|machine|asset|equipment|device|serial|motor|pump|turbine|bearing|vehicle|tail"
 _NUMBER = "id|no|nr|num|number|name|tag|code"
 _COUNT = "cycles?|hours?|hrs|days|weeks|minutes|seconds|flights|km|miles"
+TIME_PREFIX = "(time|age)?(in)?(op|operating|run|running|flight|engine|total)?"
 _WHEN = f"(time|date|age|{_COUNT})?"
 # For each role, patterns in order of preference, for names without case, blanks or punctuation.
 PATTERNS = {
     "unit": (f"({_THING})({_NUMBER})?|esn|sn", "id|name"),
     "time": (
-        f"(time|age)?(in)?(op|operating|run|running|flight|engine|total)?({_COUNT})({_NUMBER}|count)?",
+        f"{TIME_PREFIX}({_COUNT})({_NUMBER}|count)?",
         f"age|runtime|time(steps?|h|s|min)?|steps?|{_COUNT.replace('s|', '|')}",
         "(reading|log|sample)?(date|datetime|timestamp|dateandtime)(utc)?",
     ),
@@ -36,11 +38,12 @@ PATTERNS = {
         "(tag|sensor|signal|variable|parameter|param|metric|channel|point|key|field|quantity"
         f"|measure(ment)?)({_NUMBER}|type)?",
     ),
+    "setting": (
+        r"(op|os|opset|opcond|condition|(op(erational)?)?setting)\d+|regime|(op(erating)?)?mode"
+        "|altitude|alt|mach(number)?|tra|load",
+    ),
     "value": ("(tag|sensor|numeric|raw)?(value|val|reading|result|measurement|wert|valeur|valor)",),
 }
-SETTING = re.compile(
-    r".*setting.*|(op|os|opset|opcond|condition)\d+|regime|(op(erating)?)?mode|altitude|alt|mach(number)?|tra|load"
-)
 FLEET_ROLES = ("unit", "time", "failed", "rul")
 NASA_COLUMNS = 24  # after unit and cycle: 3 settings and 21 sensors
 
@@ -57,15 +60,6 @@ def named(sheet: Sheet, role: str, free: Iterable[str]) -> list[str]:
         if names := [name for name in names if sheet.cells[name].notna().any()]:
             return names
     return []
-
-
-def only(sheet: Sheet, role: str, names: list[str]) -> str | None:
-    if len(names) > 1:
-        raise DataError(
-            f"{sheet.source}: {names[0]!r} and {names[1]!r} could both be the {role} column. "
-            f"Name one with `--{role}`, and pass the other to `--ignore` if it is no reading."
-        )
-    return names[0] if names else None
 
 
 def is_index(sheet: Sheet, name: str) -> bool:
@@ -98,4 +92,6 @@ def resolve(source: str, columns: Iterable[str], wanted: str, option: str) -> st
 def find_settings(readings: list[str], named: bool) -> list[str]:
     if not named and len(readings) == NASA_COLUMNS:
         return readings[:3]
-    return [name for name in readings if SETTING.fullmatch(plain(name))]
+    return [
+        name for name in readings if has_role(name, "setting") or has_word(name, "(op)?settings?")
+    ]

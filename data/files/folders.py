@@ -1,7 +1,7 @@
 """A folder of tables as one: a file for each unit or each day, or the partitions of a data set."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,8 +13,10 @@ import numpy as np
 import pandas as pd
 
 from ...errors import DataError
-from .names import fold, listing, match, natural, plain
+from .columns import named
+from .names import fold, listing, match
 from .sheet import NoRows, Sheet, check_bytes, check_cells
+from .templates import TIME_OF_FILE, UNIT_OF_FILE, Template, visible_files
 from .text import COMPRESSED
 from .workbooks import EXCEL
 
@@ -33,24 +35,15 @@ def stem_and_suffix(path: Path) -> tuple[str, str]:
     return inner.stem, inner.suffix.lower()
 
 
-def files_in(folder: Path, suffixes: Iterable[str]) -> list[Path]:
-    """At any depth and in natural order, without hidden files and notes."""
-    return sorted(
-        (
-            path
-            for path in folder.rglob("*")
-            if stem_and_suffix(path)[1] in suffixes
-            and not any(p.startswith((".", "__", "~$")) for p in path.relative_to(folder).parts)
-            and plain(path.stem) not in ("readme", "license")
-            and path.is_file()
-        ),
-        key=lambda path: natural(path.as_posix()),
+def files_in(path: Path, suffixes: Collection[str], skipped: Iterable[Path] = ()) -> list[Path]:
+    """Those of a folder, at any depth; those that fit a template; or the one file."""
+    if template := Template.of(path):
+        return [template.folder / name for name in template.files(skipped).index]
+    if not path.is_dir():
+        return [path]
+    return visible_files(
+        path, (p for p in path.rglob("*") if stem_and_suffix(p)[1] in suffixes), skipped
     )
-
-
-def tables_in(folder: Path, skipped: Iterable[Path] = ()) -> list[Path]:
-    apart = {path.resolve() for path in skipped}
-    return [path for path in files_in(folder, TABLES) if not apart or path.resolve() not in apart]
 
 
 def join(folder: Path, paths: list[Path], read: Read) -> Sheet:
@@ -86,6 +79,18 @@ def join(folder: Path, paths: list[Path], read: Read) -> Sheet:
         files=pd.Categorical.from_codes(file, pd.Index(list(lengths))),
         notes=(*notes, *(note for sheet in parts for note in sheet.notes)),
     )
+
+
+def join_template(template: Template, skipped: Iterable[Path], read: Read) -> Sheet:
+    """As `join`, with a column for each field of the template."""
+    fields = template.files(skipped)
+    sheet = join(template.folder, [template.folder / name for name in fields.index], read)
+    if "time" in fields and "unit" not in fields and not named(sheet, "unit", sheet.cells):
+        fields["unit"] = template.folder.resolve().name  # the files are moments of one unit
+    fields = fields.rename(columns={"unit": UNIT_OF_FILE, "time": TIME_OF_FILE})
+    assert sheet.files is not None
+    rows = fields.index.get_indexer(sheet.files.categories)[sheet.files.codes]
+    return sheet.assign({name: values.array[rows] for name, values in fields.items()})
 
 
 def with_partitions(sheet: Sheet, path: Path) -> Sheet:

@@ -21,7 +21,7 @@ GROUPED = {
     ".": r"[+-]?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d*)?",  # 1.234,5
 }
 _NUMBER = re.compile(
-    r"[+\-−]?(?:(?:\d+|\d{1,3}(?:[.,'\s]\d{3})+)(?:\.|[.,]\d+)?|[.,]\d+|inf)(?:e[+-]?\d+)?",
+    r"(?:[+\-−] *)?(?:(?:\d+|\d{1,3}(?:[.,'\s]\d{3})+)(?:\.|[.,]\d+)?|[.,]\d+|inf)(?:e[+-]?\d+)?",
     re.IGNORECASE,
 )
 _DATE = re.compile(r"\d{1,4}([-./])\d\d?\1\d{1,4}\b")
@@ -52,17 +52,23 @@ def usual_width(rows: Rows) -> int:
 
 
 def find_separator(lines: list[str]) -> str | None:
-    """The first separator that cuts the rows into columns; None for a single column."""
+    """The one that cuts most lines into the same number of cells; None for a single column.
+
+    Among equals the comma comes last, since it may mark decimals.
+    """
     text, has_spaces = "".join(lines), any(len(line.split()) > 1 for line in lines)
+    best, most = None, 0
     for separator in ("\t", ";", "|", SPACES, ","):
-        if not (has_spaces if separator == SPACES else separator in text):
+        if most == len(lines) or not (has_spaces if separator == SPACES else separator in text):
             continue  # a folder may hold thousands of files, so this is worth skipping
         rows = list(split(lines, separator))
         cells = (cell for row in body(rows) for cell in row)
-        cuts_commas = separator == SPACES and any("," in c and not is_number(c) for c in cells)
-        if usual_width(rows) > 1 and not cuts_commas:
-            return separator
-    return None
+        if separator == SPACES and (best or any("," in c and not is_number(c) for c in cells)):
+            continue
+        width = usual_width(rows)
+        if width > 1 and (count := [*map(len, rows)].count(width)) > most:
+            best, most = separator, count
+    return best
 
 
 def find_decimal(cells: Iterable[str]) -> str | None:
@@ -107,7 +113,7 @@ def without_comments(lines: list[str]) -> list[str]:
     return kept + lines[len(above) :]
 
 
-def find_header(rows: Rows, missing: tuple[str, ...]) -> tuple[int | None, int]:
+def find_header(rows: Rows, missing: list[str]) -> tuple[int | None, int]:
     """The index of the header, if there is one, and of the first row of data."""
     absent = {*MISSING, *(token.lower() for token in missing)}
     width = usual_width(rows)

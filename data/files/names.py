@@ -35,6 +35,12 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
+def has_word(name: str, pattern: str) -> bool:
+    """Does the name fit, or a whole word of it? "Run_Hours" has "hours"; "terminal" no "min"."""
+    words = re.findall(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])|\d+", name)
+    return any(re.fullmatch(pattern, plain(word)) for word in (name, *words))
+
+
 def match(wanted: object, names: Iterable[str]) -> str | None:
     """The one of `names` that reads as `wanted` does."""
     folded = fold(wanted)

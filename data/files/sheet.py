@@ -1,5 +1,6 @@
 """A sheet of cells, and what they hold as text or as numbers, and how large it may be."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ from jaxtyping import Bool, Float, Int
 from ...errors import DataError
 from ..options import Format
 from . import layout
-from .names import clean
+from .names import clean, has_word
 
 MAX_BYTES = 2 * 10**9
 MAX_ROWS = 50_000_000
@@ -83,18 +84,20 @@ class Sheet:
         else:
             codes, distinct = pd.factorize(cells, use_na_sentinel=False)
             values, bad = (a[codes] for a in self._parse_mixed(pd.Series(distinct), column))
-        if not self.format.missing:
-            return values, bad
-        tokens = pd.to_numeric(pd.Series(self.format.missing, dtype=object), errors="coerce")
-        return np.where(np.isin(values, tokens), np.nan, values), bad
+        return values, bad
 
     def values(self, column: str) -> Float[np.ndarray, " rows"]:
         """A column as numbers, NaN wherever it holds none."""
         return self.parse(column)[0]
 
-    def numbers(self, column: str, remedy: str = "") -> Float[np.ndarray, " rows"]:
-        """A column as numbers, NaN where missing. Text and infinities are refused."""
+    def numbers(
+        self, column: str, remedy: str = "", gaps: Sequence[float] = ()
+    ) -> Float[np.ndarray, " rows"]:
+        """A column as numbers, NaN where missing or one of the `gaps`. Other text is refused."""
         values, bad = self.parse(column)
+        if gaps or self.format.missing:
+            infinite = np.isinf(values) & any(has_word(t, "inf") for t in self.format.missing)
+            values = np.where(np.isin(values, gaps) | infinite, np.nan, values)
         self.refuse(
             bad | np.isinf(values),
             column,
@@ -114,7 +117,7 @@ class Sheet:
         if self.cells[column].dtype.kind in "biuf":
             return False
         texts = [clean(cell).lower() for cell in self.some(column, 500)]
-        absent = {*layout.MISSING, *layout.BOOLEANS, *map(str.lower, self.format.missing)}
+        absent = {*layout.MISSING, *layout.BOOLEANS, *map(str.lower, self.format.missing_words)}
         texts = [text for text in texts if text not in absent]
         return 2 * sum(map(layout.is_number, texts)) < len(texts)
 
@@ -129,9 +132,9 @@ class Sheet:
 
     def _parse_text(self, text: pd.Series, column: str) -> Numbers:
         lower = text.str.lower()
-        absent = lower.isin([*layout.MISSING, *map(str.lower, self.format.missing)])
+        absent = lower.isin([*layout.MISSING, *map(str.lower, self.format.missing_words)])
         text = text.mask(lower.isin(list(layout.BOOLEANS)), lower.map(layout.BOOLEANS))
-        text = text.str.replace("−", "-")
+        text = text.str.replace("−", "-").str.replace(r"^([+-]) +", r"\1", regex=True)
         text = text.str.replace("[ '’\xa0\u2009\u202f](\\d{3})", r"\1", regex=True)
         decimal = self.decimal or layout.find_decimal(text[:1000])
         if decimal is None and (unsure := layout.unsure_mark(text)):

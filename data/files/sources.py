@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Protocol
 
@@ -13,13 +13,14 @@ import pandas as pd
 from ...errors import DataError
 from ..options import Format, Options
 from . import layout
-from .folders import PARQUET, join, stem_and_suffix, tables_in
+from .folders import PARQUET, TABLES, files_in, join, join_template, stem_and_suffix
 from .sheet import Sheet, check_bytes, check_cells, check_shape, tidy
+from .templates import Template
 from .text import COMPRESSED, Verbatim, read_text
 from .workbooks import EXCEL, read_workbook
 
 LOOK = 256  # rows; also about the shortest recording that has a spectrum
-FOREIGN = r"\.(jsonl?|xml|h5|hdf5|tdms|uff|mf4|pkl|feather|db|sqlite|pdf|tar|tgz|7z|rar)"
+FOREIGN = r"\.(jsonl?|xml|h5|hdf5|tdms|uff|unv|mf4|pkl|feather|db|sqlite|pdf|tar|tgz|7z|rar)"
 
 
 class Frame(Protocol):
@@ -29,7 +30,9 @@ class Frame(Protocol):
     def schema(self) -> object: ...
 
 
-type Source = str | Path | pd.DataFrame | pd.Series | np.ndarray | Frame | Mapping | Sequence
+type Source = (
+    str | Path | Sheet | pd.DataFrame | pd.Series | np.ndarray | Frame | Mapping | Sequence
+)
 
 
 def read_sheet(
@@ -39,10 +42,12 @@ def read_sheet(
     most: int | None = None,
     skipped: Iterable[Path] = (),
 ) -> Sheet:
-    """Read a file, a folder, a frame or an array. Titles and empty rows are left out.
+    """Read a file, a folder, a template, a frame or an array. Titles and empty rows are left out.
 
     `most` is for a look at a file's first rows. `skipped` are files of a folder to leave out.
     """
+    if isinstance(source, Sheet):
+        return source
     if not isinstance(source, str | Path):
         return from_frame("the table", source, format)
     path, sheet = path_and_sheet(source)
@@ -50,10 +55,10 @@ def read_sheet(
     if most and path.is_file():
         status = path.stat()
         return _look(path, format, path.resolve(), status.st_size, status.st_mtime_ns)
-    if not path.is_dir():
-        return _read_file(path, format, verbatim, most)
-    paths = tables_in(path, skipped)
-    return join(path, paths, lambda file: _read_file(file, format, verbatim, most))
+    read = partial(_read_file, format=format, verbatim=verbatim, most=most)
+    if template := Template.of(path):
+        return join_template(template, skipped, read)
+    return join(path, files_in(path, TABLES, skipped), read) if path.is_dir() else read(path)
 
 
 @lru_cache(maxsize=4)

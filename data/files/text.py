@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from ...errors import DataError
-from ..options import Format
+from ..options import AmbiguousData, Format
 from . import layout
 from .columns import has_role
 from .names import match
@@ -40,7 +40,7 @@ Verbatim = Collection[str] | None
 def read_text(path: Path, format: Format, verbatim: Verbatim, most: int | None) -> Sheet:
     with _open_text(path, format) as file:
         each = iter(lambda: file.readline(LONGEST_LINE), "")
-        lines = list(islice(each, layout.SAMPLE_LINES + (most or 0)))
+        lines = list(islice(each, format.skip, format.skip + layout.SAMPLE_LINES + (most or 0)))
     if any("\0" in line for line in lines):
         raise UnicodeError
     lines = layout.without_comments(lines)
@@ -51,14 +51,15 @@ def read_text(path: Path, format: Format, verbatim: Verbatim, most: int | None) 
     if not (width := layout.usual_width(rows)):
         raise NoRows(path)
     check_shape(path, 0, width)
-    header, first = layout.find_header(rows, format.missing)
+    header, first = layout.find_header(rows, format.missing_words)
+    _refuse_preamble(path, rows, first, width, format.skip)
     names = layout.column_names(path, None if header is None else rows[header], width, rows[first:])
     decimal = format.decimal or layout.find_decimal(c for row in rows[first:] for c in row)
     if most:  # a look needs no more than these lines
         cells = pd.DataFrame(
             [(row + [""] * width)[:width] for row in rows[first:][:most]], columns=range(width)
         )
-        cells.index += first + 1
+        cells.index += format.skip + first + 1
         return tidy(str(path), cells.mask(cells == ""), names, format, decimal)
     _check_size(path, width)
     as_text = {
@@ -67,14 +68,14 @@ def read_text(path: Path, format: Format, verbatim: Verbatim, most: int | None) 
         if verbatim is not None
         and (j == 0 or has_role(name, "unit") or match(name or j + 1, verbatim))
     }
-    absent = [*ABSENT, *format.missing]
+    absent = [*ABSENT, *format.missing_words]
     parse = partial(
         _parse,
         path,
         sep=separator,
         names=range(width),
         index_col=False,
-        skiprows=first,
+        skiprows=format.skip + first,
         encoding=format.encoding or UTF_8,
         decimal=decimal if decimal and decimal != separator else ".",
         na_values={j: [""] if j in as_text else absent for j in range(width)},
@@ -90,7 +91,7 @@ def read_text(path: Path, format: Format, verbatim: Verbatim, most: int | None) 
             cells[unsure] = parse(dtype="str", usecols=unsure)  # `Sheet.parse` sees the points
     if separator == ";" and decimal is None:
         _refuse_grouped_counter(path, rows[first:], width)
-    cells.index += first + 1
+    cells.index += format.skip + first + 1
     sheet = tidy(str(path), cells, names, format, decimal)
     _refuse_short_rows(sheet, path, separator, width)
     return sheet
@@ -113,6 +114,21 @@ def _open_text(path: Path, format: Format) -> IO[str]:
 def _parse(path: Path, **options: Any) -> pd.DataFrame:
     with _unpacked(path) as file:
         return pd.read_csv(file, **options)
+
+
+def _refuse_preamble(path: Path, rows: layout.Rows, first: int, width: int, skip: int) -> None:
+    """An instrument's settings may hold a line that looks like a header, and is none."""
+    titles = [
+        skip + k + 1
+        for k, row in enumerate(rows[: layout.SAMPLE_LINES // 2])
+        if k >= first and 2 * len(row) < width and any(row) and not any(map(layout.is_number, row))
+    ]
+    if titles:
+        raise AmbiguousData(
+            f"{path}, row {titles[-1]}: this is no row of the table around it. It may be a slip "
+            "to remove.",
+            {"if the table begins below it": {"skip": titles[-1]}},
+        )
 
 
 def _check_size(path: Path, width: int) -> None:

@@ -3,15 +3,15 @@
 import re
 import zipfile
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pandas as pd
 
-from ...errors import DataError
-from ..options import Format
+from ..options import AmbiguousData, Format
 from . import layout
-from .names import match
+from .names import fold
 from .sheet import Sheet, check_cells, check_unpacked, tidy
 
 EXCEL = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
@@ -20,31 +20,47 @@ _ERROR = re.compile(rb'\br="([A-Z]+\d+)"[^>]*\bt="e"')
 
 
 def read_workbook(path: Path, format: Format, most: int | None) -> Sheet:
+    """The sheets that a pattern names continue each other, as when one was full."""
     with pd.ExcelFile(path, engine="calamine") as book:
         names = [str(name) for name in book.sheet_names]
-        wanted = names if format.sheet is None else filter(None, [match(format.sheet, names)])
-        found: dict[str, tuple[pd.DataFrame, tuple[str, ...]]] = {}
+        pattern = fold(format.sheet or "*")
+        wanted = [n for n in names if fold(n) == pattern] or [
+            n for n in names if fnmatchcase(fold(n), pattern)
+        ]
+        notes, grids = list[str](), {}
         for name in wanted:
-            notes = _survey(path, name) if path.suffix.lower() in (".xlsx", ".xlsm") else ()
+            notes += _survey(path, name) if path.suffix.lower() in (".xlsx", ".xlsm") else ()
             grid = pd.read_excel(book, name, header=None, dtype=object, na_filter=False, nrows=most)
-            found |= {name: (grid, notes)} if grid.size else {}
-            if len(found) > 1:
+            if len(grid) > format.skip:
+                grids[name] = grid.iloc[format.skip :]
+            if len(grids) > 1 and not format.sheet:
                 break
-    if len(found) != 1:
-        likely = max(found, key=lambda name: found[name][0].size, default=names[0])
-        raise DataError(
-            f"{path} has the sheets {names}: name one that has rows, as in '{path}#{likely}'. For "
-            "the readings, `--sheet` does so too."
+    if not grids or (len(grids) > 1 and not format.sheet):
+        likely = max(grids, key=lambda name: grids[name].size, default=names[0])
+        raise AmbiguousData(
+            f"{path} has the sheets {names}, and one with rows is needed. A list on a sheet is "
+            f"'{path}#{likely}'.",
+            {"if that holds the readings": {"sheet": _numbered(likely, names)}},
         )
-    [(grid, notes)] = found.values()
-    head = grid.head(layout.SAMPLE_LINES).to_numpy()
-    rows = [[str(cell).strip() for cell in row] for row in head]
-    header, first = layout.find_header(rows, format.missing)
+    first, *others = (_table(path, grid, format) for grid in grids.values())
+    cells = pd.concat([first.cells, *(other.cells for other in others)])
+    return replace(first, cells=cells, notes=tuple(notes))
+
+
+def _numbered(name: str, names: list[str]) -> str:
+    """Channel_* for Channel_1-003, whose number may differ in the next workbook."""
+    pattern = re.sub(r"\d.*", "*", name)
+    return pattern if sum(fnmatchcase(other, pattern) for other in names) == 1 else name
+
+
+def _table(path: Path, grid: pd.DataFrame, format: Format) -> Sheet:
+    rows = [
+        [str(cell).strip() for cell in row] for row in grid.head(layout.SAMPLE_LINES).to_numpy()
+    ]
+    header, first = layout.find_header(rows, format.missing_words)
     titles = layout.column_names(path, None if header is None else rows[header], grid.shape[1], [])
-    grid.index += 1
-    cells = grid.iloc[first:]
-    cells = cells.mask(cells == "").infer_objects()
-    return replace(tidy(str(path), cells, titles, format, format.decimal), notes=notes)
+    cells = grid.set_axis(grid.index + 1).iloc[first:]
+    return tidy(str(path), cells.mask(cells == "").infer_objects(), titles, format, format.decimal)
 
 
 def _survey(path: Path, name: str) -> tuple[str, ...]:

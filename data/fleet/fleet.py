@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -78,6 +78,8 @@ class Origin:
     limit: str | None = None  # such as "crack>=25"
     every: str | None = None  # the period that a row stands for
     lag: float = 0.0  # how much later than its time a row's readings may have been taken
+    parts: tuple[str, ...] = ()  # all that the lists and the flags name
+    options: dict[str, Any] = field(default_factory=dict)  # those that later tables need too
     lists: tuple[str, ...] = ()  # "failures", "replacements": those that were given
     attributes: tuple[str, ...] = ()  # the columns that came from the table of units
     gauge: IndicatorExtractor | None = (
@@ -182,6 +184,9 @@ class Fleet:
     def features(self) -> tuple[str, ...]:
         """The columns that training would take."""
         return tuple(name for name in self.columns if name not in self.origin.excluded)
+
+    def with_note(self, note: str) -> Self:
+        return replace(self, origin=replace(self.origin, notes=(*self.origin.notes, note)))
 
     def select(self, columns: tuple[str, ...]) -> Self:
         for name in columns:

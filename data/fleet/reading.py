@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from ...errors import DataError, SettingError
-from ..files.columns import find_settings, has_role, is_index, lookup, resolve
+from ..files.columns import has_role, is_index
 from ..files.names import listing, match, plain
 from ..files.sheet import Sheet
 from ..files.sources import Source, read_sheet, side_files
@@ -15,21 +16,19 @@ from ..kinds import kind_of
 from ..named import cmapss
 from ..options import FleetOptions, Format, Options, RecordingOptions, given_options
 from ..vibration.indicators import indicator_sheet
-from ..vibration.reading.recordings import Manifest, find_manifest
+from ..vibration.reading.recordings import Manifest, find_manifest, template_manifest
 from .assembly import assemble
-from .checks.leaks import find_leaks
-from .fleet import IGNORED, ROW_COUNTER, ExcludedColumn, Fleet, Origin
-from .order.clocks import read_moment
+from .checks.questions import ask_about_columns, ask_about_files, settle
+from .fleet import Fleet
+from .order.clocks import DATES, read_moment
 from .order.units import find_units
-from .outcomes.limits import Limit, end_at_limit
-from .roles.plan import make_plan, present
 from .schema import Schema
 
 
 def read_fleet(
     data: Source | Fleet, split: str = "train", schema: Schema | None = None, **options: object
 ) -> Fleet:
-    """Read a name such as FD001 (its `split`), a file, a folder, a frame or an array.
+    """Read a name such as FD001 (its `split`), a file, a folder, a template or a frame.
 
     `options` are those of `data/options.py`. With a model's `schema`, the table is read as
     that model's was, and the fleet has the model's columns in its order.
@@ -37,12 +36,13 @@ def read_fleet(
     kind = kind_of(data, options, "fleet")
     if kind.name != "fleet":
         raise DataError(f"{kind.explain(data)}. A fleet's table is needed here.")
-    format = Format.of(options, FleetOptions, RecordingOptions)
+    format = _format(options, schema)
     given = FleetOptions.among(options)
     given = schema.recall(given) if schema else given
     measuring = {name: options[name] for name in RecordingOptions.names() & options.keys()}
-    format = replace(format, missing=format.missing + (schema.missing if schema else ()))
-    if kind.measured and (manifest := find_manifest(data, format)):
+    if kind.measured and (
+        manifest := find_manifest(data, format) or template_manifest(data, format)
+    ):
         fleet = _measure(manifest, given, schema, measuring)
     elif isinstance(data, Fleet):
         if others := given_options(options).keys() - {"as_of"}:
@@ -54,7 +54,7 @@ def read_fleet(
     elif cmapss.is_name(data):
         fleet = _read_named(str(data).upper(), split, given)
     else:
-        fleet = _read(data, format, given, schema)
+        fleet = _from_sheet(_cells(data, format, given, schema), given, schema)
         if cmapss.is_copy(data):
             fleet = replace(fleet, origin=replace(fleet.origin, cap=cmapss.CAP))
     return schema.match(fleet) if schema else fleet
@@ -63,26 +63,44 @@ def read_fleet(
 def _until(fleet: Fleet, options: FleetOptions) -> Fleet:
     if options.as_of is None:
         return fleet
-    return fleet.until(read_moment(options.as_of, fleet.origin.clock, fleet.origin.source))
+    origin = fleet.origin
+    cut = fleet.until(read_moment(options.as_of, origin.clock, origin.source))
+    return cut if origin.clock == DATES else replace(cut, origin=origin)
 
 
 def _read_named(name: str, split: str, options: FleetOptions) -> Fleet:
     with cmapss.ARCHIVE.files(f"{split}_{name}.txt", f"RUL_{name}.txt") as (table, truth):
+        sheet = read_sheet(table, Format(), ())
         if split == "train":
-            fleet = _read(table, Format(), replace(options, all_failed=True), None)
+            fleet = assemble(sheet, replace(options, all_failed=True), None)
         else:
-            fleet = _read(table, Format(), replace(options, all_failed=False, as_of=None), None)
+            fleet = assemble(sheet, replace(options, all_failed=False, as_of=None), None)
             notes = fleet.origin.notes
             fleet = _until(with_truth(fleet, truth, Format()), options)
             fleet = replace(fleet, origin=replace(fleet.origin, notes=notes))
     return replace(fleet, origin=replace(fleet.origin, source=name, cap=cmapss.CAP))
 
 
-def _read(data: Source, format: Format, options: FleetOptions, schema: Schema | None) -> Fleet:
-    hints = schema.roles if schema and schema.named else {}
-    verbatim = [name for name in (options.unit, hints.get("unit")) if name]
-    sheet = read_sheet(data, format, verbatim, skipped=side_files(vars(options)))
-    return from_sheet(sheet, options, schema)
+def read_table(data: Source, schema: Schema | None = None, **options: object) -> Source:
+    """The cells of a file or a folder, which `read_fleet` can then read in several ways."""
+    if not isinstance(data, str | Path) or cmapss.is_name(data):
+        return data
+    kind = kind_of(data, options, "fleet")
+    return (
+        data
+        if kind.measured or kind.name != "fleet"
+        else _cells(data, _format(options, schema), FleetOptions.among(options), schema)
+    )
+
+
+def _format(options: Options, schema: Schema | None) -> Format:
+    format = Format.of(options, FleetOptions, RecordingOptions)
+    return replace(format, missing=format.missing + (schema.missing if schema else ()))
+
+
+def _cells(data: Source, format: Format, options: FleetOptions, schema: Schema | None) -> Sheet:
+    units = [options.unit, schema.roles.get("unit") if schema and schema.named else None]
+    return read_sheet(data, format, [*filter(None, units)], skipped=side_files(vars(options)))
 
 
 def _measure(
@@ -94,66 +112,20 @@ def _measure(
         name for name in sheet.cells if plain(name) == "rpm" and not match(name, options.ignore)
     ]
     speeds = [name for name in speeds if not np.isnan(sheet.values(name)).all()]
-    fleet = from_sheet(
+    fleet = _from_sheet(
         sheet, replace(options, keep=(*options.keep, *gauge.columns, *speeds)), schema
     )
     settings = fleet.origin.settings + (tuple(speeds) if options.settings is None else ())
     return replace(fleet, origin=replace(fleet.origin, gauge=gauge, settings=settings))
 
 
-def from_sheet(sheet: Sheet, options: FleetOptions, schema: Schema | None) -> Fleet:
-    """The stages of reading."""
-    plan = make_plan(sheet, options, schema)
-    fleet = assemble(plan, options, schema)
-    kept = set(plan.kept)
-    if options.fails_at:
-        limit = Limit.of(options.fails_at)
-        if schema is None or lookup(limit.column, fleet.columns):
-            column = resolve(sheet.source, fleet.columns, limit.column, "fails-at")
-            fleet, _ = end_at_limit(fleet, replace(limit, column=column), schema is None)
-    # A model that knows its columns by name has read no others.
-    leaks = {} if schema and schema.named and sheet.named else find_leaks(fleet)
-    leaks |= {name: ROW_COUNTER for name in plan.readings if _numbers_rows(plan.sheet, name, fleet)}
-    leaks = {name: why for name, why in leaks.items() if not match(name, kept)}
-    origin = _sort_columns(fleet, [*plan.sheet.cells, *fleet.columns], leaks, options, schema)
-    if options.as_of is not None and origin.as_of is not None:
-        # Later rows and events are gone by now, but not the failures that a RUL column foretells.
-        fleet = replace(fleet, origin=replace(origin, lag=0.0)).until(origin.as_of)
-    return replace(fleet, origin=origin)
-
-
-def _numbers_rows(sheet: Sheet, name: str, fleet: Fleet) -> bool:
-    """An index rises through the whole file, from one unit to the next, whatever rows are gone."""
-    cells = sheet.cells[name]
-    rises = cells.dtype.kind == "i" and cells.is_monotonic_increasing and cells.is_unique
-    return is_index(sheet, name) or (rises and 1 < len(fleet.current) < len(cells))
-
-
-def _sort_columns(
-    fleet: Fleet,
-    names: list[str],
-    leaks: dict[str, ExcludedColumn],
-    options: FleetOptions,
-    schema: Schema | None,
-) -> Origin:
-    """The origin with the columns that are set aside, and the settings."""
-    origin = fleet.origin
-    ignored, _, settings = (
-        [resolve(origin.source, names, name, option) for name in getattr(options, option) or ()]
-        for option in ("ignore", "keep", "settings")
-    )
-    ignored += present(schema.ignored if schema else (), names)
-    excluded = leaks | origin.excluded | dict.fromkeys(sorted(ignored), IGNORED)
-    usable = [name for name in fleet.columns if name not in excluded]
-    if unusable := [name for name in settings if name not in usable]:
-        raise DataError(
-            f"{origin.source}: the setting {unusable[0]!r} must be a column of numbers or of a few "
-            "words, with no other role."
-        )
-    if options.settings is None:
-        own = [name for name in usable if name not in (*fleet.categories, *origin.attributes)]
-        settings = find_settings(own, origin.named)
-    return replace(origin, excluded=excluded, settings=tuple(settings))
+def _from_sheet(sheet: Sheet, options: FleetOptions, schema: Schema | None) -> Fleet:
+    fleet = settle(lambda tried: assemble(sheet, tried, schema), options)
+    if sheet.files is not None and "unit" not in fleet.origin.roles:
+        ask_about_files(Path(sheet.source), sheet, fleet)
+    if schema is None:
+        ask_about_columns(fleet)
+    return fleet
 
 
 def with_truth(fleet: Fleet, truth: Source, format: Format) -> Fleet:

@@ -1,7 +1,9 @@
 """One unit's rows as they arrive, one at a time, read as its whole table would be."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from numbers import Real
 from typing import Any
 
@@ -14,10 +16,15 @@ from ..files.columns import FLEET_ROLES, has_role
 from ..files.names import match
 from ..options import Options
 from .fleet import Fleet, Origin
+from .order.clocks import DATES
+from .outcomes.limits import Limit
 from .reading import read_fleet
 from .schema import Schema
 
 UNIT, TIME = "the row's unit", "the row's time"  # what those cells are called here
+
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.]+Z?)?")
+LEVELS = 50  # readings that are kept, to tell a repair from noise when a limit is crossed
 
 Cells = dict[str, Any]
 type Row = Mapping[Any, object] | pd.Series | Sequence[object] | np.ndarray
@@ -49,6 +56,7 @@ class ParsedRow:
     starts_life: bool = False
     ended: bool = False  # by a failure or a replacement
     failed: bool = False
+    levels: tuple[float, ...] = ()  # the life's first and latest readings of a limit's column
 
 
 Kept = Float[np.ndarray, "_ values"]  # of one life: the time, the age and the readings
@@ -70,6 +78,8 @@ class RowReader:
 
     def __init__(self, schema: Schema, options: Options):
         self.schema, self.options = schema, dict(options)
+        limit = schema.limit or self.options.pop("fails_at", None)
+        self._limit = limit and Limit.of(limit)
         self._layouts: dict[tuple[str, ...], dict[str, str]] = {}
 
     def read(self, row: Row, time: object, last: ParsedRow | None) -> ParsedRow:
@@ -81,15 +91,26 @@ class RowReader:
             after = np.array([self.schema.step + (last.time if last else 0)])
             cells[TIME] = self.schema.clock.show(after)[0]
         cells.setdefault(UNIT, last.cells[UNIT] if last else "1")
-        if last and self._only_numbers_differ(cells, last):
-            values = [cells[name] for name in self.schema.columns]
-            values = [
-                v if isinstance(v, Real) else u for v, u in zip(values, last.values, strict=True)
-            ]
-            return ParsedRow(
-                cells, float(cells[TIME]), last.age + cells[TIME] - last.time, tuple(values)
-            )
-        return self._as_table(cells, last)
+        new = (last and self._continued(cells, last)) or self._as_table(cells, last)
+        return self._at_limit(self._limit, new, last) if self._limit else new
+
+    def _at_limit(self, limit: Limit, new: ParsedRow, last: ParsedRow | None) -> ParsedRow:
+        """Whether a crossing is a failure depends on more rows than the last one."""
+        values = new.cells | dict(zip(self.schema.columns, new.values, strict=True))
+        value = float(pd.to_numeric(values.get(match(limit.column, values) or ""), errors="coerce"))
+        levels = last.levels if last and not new.starts_life else ()
+        was_past = len(levels) > 1 and limit.crossed(np.array(levels[-2:])).all()
+        if not (np.isnan(value) or (was_past and limit.crossed(np.array([value]))[0])):
+            levels = (*levels[:3], *levels[3:][-LEVELS:], value)
+        _, after = (
+            limit.failures(np.array(levels)) if limit.crossed(np.array(levels)).any() else ((), ())
+        )
+        if len(after) and after[-1] == len(levels):
+            return replace(new, ended=True, failed=True, levels=levels)
+        if last and len(after) and after[-1] == len(levels) - 1 and not np.isnan(value):
+            age = 0.0 if self.schema.clock == DATES else new.time - last.time
+            return replace(new, age=age, starts_life=True, levels=(value,))
+        return replace(new, levels=levels)
 
     def _as_table(self, cells: Cells, last: ParsedRow | None) -> ParsedRow:
         """The table's reader decides on units, dates, gaps and the end of a life."""
@@ -97,7 +118,12 @@ class RowReader:
         time = self.schema.roles.get("time") if self.schema.named else None
         table = table.rename(columns={TIME: time or TIME})  # its name tells its unit
         options = self.options | {"unit": UNIT, "time": time or TIME, "restarts": True}
-        fleet = read_fleet(table, "test", replace(self.schema, named=True, every=None), **options)
+        fleet = read_fleet(
+            table,
+            "test",
+            replace(self.schema, named=True, every=None, limit=None, lists=()),
+            **options,
+        )
         if len(fleet.current) > 1:
             raise DataError(
                 f"The row is of the unit {cells[UNIT]!r}, and this tracker follows "
@@ -116,25 +142,40 @@ class RowReader:
             cells, float(fleet.time[-1]), float(age), values, starts_life, ended, failed
         )
 
-    def _only_numbers_differ(self, cells: Cells, last: ParsedRow) -> bool:
-        """Such a row goes on with the same life, and needs no parsing: the usual case, and fast."""
-        schema = self.schema
-        plain = not (schema.clock.kind == "dates" or schema.missing or schema.limit or self.options)
-        if not plain or last.ended or cells.keys() != last.cells.keys():
-            return False
+    def _continued(self, cells: Cells, last: ParsedRow) -> ParsedRow | None:
+        """The usual row, in which only the time and numbers differ from the last: it needs no
+        parsing, which would take a hundred times as long. None for any other."""
+        schema, time = self.schema, cells[TIME]
+        if schema.missing or self.options or last.ended or cells.keys() != last.cells.keys():
+            return None
+        if schema.clock == DATES:
+            is_plain = isinstance(time, date | np.datetime64) or _ISO_DATE.fullmatch(str(time))
+            if not is_plain or schema.roles.keys() & {"year", "hour"}:
+                return None
+            try:
+                time = pd.Timestamp(time).value / 86_400e9
+            except ValueError:
+                return None
+        if not (isinstance(time, Real) and last.time < float(time) < np.inf):
+            return None
+        values = dict(zip(schema.columns, last.values, strict=True))
         for name, value in cells.items():
             before = last.cells[name]
-            if not (isinstance(value, Real) and isinstance(before, Real)) or name == UNIT:
-                same = name != TIME and isinstance(value, str | Real) and value == before
-            elif name in schema.columns:
-                same = abs(value) != np.inf and name not in schema.categories
-            elif name == TIME:
-                same = last.time < float(value) < np.inf
-            else:  # a flag is raised from 0, and remaining life ends at 0
-                same = value == before == 0 or (float(value) > 0 and float(before) > 0)
-            if not same:
-                return False
-        return True
+            is_number = isinstance(value, Real) and isinstance(before, Real) and name != UNIT
+            if (
+                name in values
+                and is_number
+                and abs(value) != np.inf
+                and name not in schema.categories
+            ):
+                values[name] = value
+            elif is_number and name not in values and value > 0 and before > 0:
+                # Remaining life ends only at 0, but a counter may start again anywhere.
+                if value < before and name == schema.roles.get("starts"):
+                    return None
+            elif name != TIME and not (isinstance(value, str | Real) and value == before):
+                return None
+        return ParsedRow(cells, float(time), last.age + time - last.time, tuple(values.values()))
 
     def _cells(self, row: Row) -> Cells:
         """The cells under the model's names for its columns, and under UNIT and TIME."""

@@ -1,7 +1,7 @@
 """What a model remembers of its training table, and how another table is matched to it."""
 
 from dataclasses import dataclass, field, fields, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Float
@@ -36,6 +36,7 @@ class Schema:
     part: str | None = None
     limit: str | None = None
     every: str | None = None
+    options: dict[str, Any] = field(default_factory=dict)  # such as `restarts` and `min_life`
     lists: tuple[str, ...] = ()  # "failures", "replacements": those that training was given
     attributes: tuple[str, ...] = ()  # the columns that came from the table of units
     gauge: IndicatorExtractor | None = None
@@ -60,7 +61,16 @@ class Schema:
         )
 
     def recall(self, options: FleetOptions) -> FleetOptions:
-        """The options, with the part, the limit and the period of training."""
+        """The options, with those of training that say what a life is."""
+        unset = FleetOptions()
+        options = replace(
+            options,
+            **{
+                name: value
+                for name, value in self.options.items()
+                if hasattr(unset, name) and getattr(options, name) is getattr(unset, name)
+            },
+        )
         limit = options.fails_at and str(Limit.of(options.fails_at))
         for option, ours, given in (
             ("part", self.part, options.part),
@@ -85,14 +95,13 @@ class Schema:
             return fleet
         by_name = self.named and fleet.origin.named
         fleet = self._by_name(fleet) if by_name else self._by_position(fleet)
-        notes = fleet.origin.notes + tuple(
-            f"The model was trained with `--{name}`. Without that list, no life starts after one."
-            for name in self.lists
-            if name not in fleet.origin.lists
-        )
-        origin = replace(
-            fleet.origin, settings=self.settings, excluded={}, faults={}, notes=notes, matched=True
-        )
+        if lacking := [name for name in self.lists if name not in fleet.origin.lists]:
+            raise DataError(
+                f"The model was trained with a list of {lacking[0]}, and each event in it starts "
+                f"a new life. Pass the current list to `--{lacking[0]}`, or `--{lacking[0]} none` "
+                "if there has been no event."
+            )
+        origin = replace(fleet.origin, settings=self.settings, excluded={}, faults={}, matched=True)
         return replace(fleet, columns=self.columns, categories=self.categories, origin=origin)
 
     def _recoded(self, fleet: Fleet, columns: tuple[str, ...]) -> Fleet:

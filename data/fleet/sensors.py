@@ -16,7 +16,7 @@ from ..files.layout import MISSING
 from ..files.names import category_key, clean, listing, match, natural
 from ..files.sheet import Sheet
 from .fleet import EMPTY, ONE_VALUE, ExcludedColumn
-from .order.clocks import period_means
+from .order.clocks import summarise_periods
 from .order.timeline import Timeline
 from .order.units import find_units, tag_codes
 from .schema import Codes, Schema
@@ -35,6 +35,7 @@ class Readings(NamedTuple):
     categories: tuple[str, ...] | None = None
     excluded: ExcludedColumn | None = None
     fault: str | None = None  # an error to raise if it is used
+    latest: Float[np.ndarray, " rows"] | None = None  # with --every: each period's last value
 
 
 def read_values(sheet: Sheet, name: str, kept: Collection[str], schema: Schema | None) -> Readings:
@@ -46,7 +47,7 @@ def read_values(sheet: Sheet, name: str, kept: Collection[str], schema: Schema |
     is_text = own is None and sheet.is_text(name)
     try:
         if not is_text:
-            values = sheet.numbers(name, _IGNORE)
+            values = sheet.numbers(name, _IGNORE, sheet.format.missing_numbers)
             if not (own or name in kept) and digits_format(values):
                 return Readings(values, excluded=HOLDS_DATES)  # such as 20240501
             return Readings(values, excluded=EMPTY if np.isnan(values).all() else None)
@@ -68,25 +69,27 @@ def _read_text(sheet: Sheet, name: str, kept: bool) -> Readings:
         if len(np.unique(numbers[~np.isnan(numbers)])) <= MAX_VALUES:
             excluded = HOLDS_DATES if dated else MANY_VALUES
             return Readings(np.full(len(numbers), np.nan), excluded=excluded, fault=fault)
-    return Readings(sheet.numbers(name, _IGNORE))  # a sensor, often down
+    return Readings(
+        sheet.numbers(name, _IGNORE, sheet.format.missing_numbers)
+    )  # a sensor, often down
 
 
 def table_readings(
     line: Timeline,
     group: Int[np.ndarray, " rows"],
     names: list[str],
-    roles: dict[str, str],
     kept: Collection[str],
     schema: Schema | None,
 ) -> Iterator[tuple[str, Readings]]:
     """Each column, and then each tag, with one value for each `group` of the timeline's rows."""
-    sheet, count = line.sheet, group[-1] + 1
+    sheet, roles, count = line.sheet, line.roles, group[-1] + 1
 
     def grouped(column: Readings, rows: np.ndarray | slice, group: np.ndarray) -> Readings:
         values = column.values[rows]
-        if line.period:
-            values = period_means(values, group, count, column.categories is not None)
-        return column._replace(values=values)
+        if not line.period:
+            return column._replace(values=values)
+        latest, means = summarise_periods(values, group, count)
+        return column._replace(values=latest if column.categories else means, latest=latest)
 
     tag, tag_names = tag_codes(sheet, roles) if "tag" in roles else (None, [])
     for name in names:

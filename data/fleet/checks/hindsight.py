@@ -6,6 +6,7 @@ a column is left out if it repeats the outcome, and is a question if it only sor
 """
 
 import math
+import re
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,9 @@ def _tells_status(fleet: Fleet, own: PerLife, words: tuple[str, ...]) -> Exclude
     if failed.all() or not failed.any() or len(levels) == 1:
         return None
     # With --as-of, some units that bear the word "failed" have yet to fail.
-    if all(loose(words[int(k)]) in FAILED if words and k >= 0 else False for k in set(own[failed])):
+    if all(
+        words and k >= 0 and re.fullmatch(FAILED, loose(words[int(k)])) for k in set(own[failed])
+    ):
         return FINAL_STATUS
     if len(levels) > len(own) / 4:  # such as the cost of a repair: only having one is the status
         level = np.isnan(own) | (own == pd.Series(own).mode()[0])

@@ -11,17 +11,20 @@ from jaxtyping import Float, Int
 
 from ....errors import DataError, SettingError
 from ...files import dates
-from ...files.names import plain
+from ...files.columns import TIME_PREFIX
+from ...files.names import has_word
 from ...files.sheet import Sheet
 from ..fleet import Clock
 
 DATES = Clock("dates", "days")
-UNITS = {
-    "cycle": "cycles", "flight(?!h)": "cycles", "hour|hrs|^timeh$": "hours", "day": "days",
-    "week": "weeks", "min": "minutes", "sec|^times$": "seconds", "km": "km", "mile": "miles",
+UNITS = {  # by a whole word of the column's name
+    "cycles?": "cycles", "hours?|hrs|h": "hours", "flights?": "cycles", "days?": "days",
+    "weeks?": "weeks", "min(ute)?s?": "minutes", "s|sec(ond)?s?": "seconds", "km": "km",
+    "miles?|mileage": "miles",
 }  # fmt: skip
 UNNAMED = "time units"
-DATE_NAME = re.compile(r".*(date|timestamp|epoch|unix).*|ts|.*edat")  # as in measured_at
+DATE_WORDS = "(reading|log|sample)?(date(time)?|timestamp)(utc)?|epoch|unix(time)?|ts|at"
+RECENT_DAYS = (36_526, 54_789)  # 2000 to 2049 as Excel counts; under any name for a time
 LARGEST_TIME = 1e15  # beyond it, a float cannot count in ones
 
 Times = Float[np.ndarray, " rows"]
@@ -64,9 +67,9 @@ def read_clock(sheet: Sheet, column: str, expected: Clock | None) -> tuple[Times
         return (cells / pd.Timedelta(hours=1)).to_numpy(float), Clock("counter", "hours")
     if given or cells.dtype.kind == "M" or sheet.is_text(column):
         return dates.read_dates(sheet, column, given), DATES
-    time, name = sheet.numbers(column), plain(column)
-    unit = next((unit for pattern, unit in UNITS.items() if re.search(pattern, name)), None)
-    dated = DATE_NAME.fullmatch(name) is not None or expected == DATES
+    time = sheet.numbers(column)
+    fits = (u for word, u in UNITS.items() if has_word(column, f"{TIME_PREFIX}({word})(no|count)?"))
+    unit, dated = next(fits, None), has_word(column, DATE_WORDS) or expected == DATES
     if (dated or not unit) and expected in (None, DATES) and not np.isnan(time).all():
         days = _dates_from_numbers(sheet, column, time, dated)
         if days is not None:
@@ -78,22 +81,23 @@ def _dates_from_numbers(sheet: Sheet, column: str, time: Times, dated: bool) -> 
     """Digits such as 20230101, epoch time, or Excel's count of days. None for a counter."""
     if format := dates.digits_format(time):
         return dates.read_dates(sheet, column, format)
-    usual, name = np.nanmedian(time), plain(column)
+    usual, is_time = np.nanmedian(time), has_word(column, "time")
     # A counter that has run up to a billion began near 0, and epoch time does not.
     epoch = dates.from_epoch(time) if dated or np.nanmin(time) > usual / 2 else None
     short_years = dates.digits_format(time, {6: "%y%m%d", 10: "%y%m%d%H%M", 12: "%y%m%d%H%M%S"})
-    if epoch is not None and not short_years and (dated or "time" in name):
+    if epoch is not None and not short_years and (dated or is_time):
         return epoch
     # A timestamp may also count seconds, which would not keep within ten years' worth of days.
-    as_days = "stamp" not in name or (
+    as_days = not has_word(column, "(time)?stamp") or (
         (time % 1 > 0).any() and np.nanmax(time) - np.nanmin(time) < 3650
     )
-    if dated and as_days and dates.EXCEL_RANGE[0] < usual < dates.EXCEL_RANGE[1]:
+    is_recent = is_time and RECENT_DAYS[0] < np.nanmin(time) and np.nanmax(time) < RECENT_DAYS[1]
+    if (dated or is_recent) and as_days and dates.EXCEL_RANGE[0] < usual < dates.EXCEL_RANGE[1]:
         return time - dates.EXCEL_RANGE[0]
     if (
         (dated and short_years)
-        or (DATE_NAME.fullmatch(name) and usual > 1e8)
-        or ("date" in name and usual > dates.EXCEL_RANGE[1])
+        or (has_word(column, DATE_WORDS) and usual > 1e8)
+        or (has_word(column, "date") and usual > dates.EXCEL_RANGE[1])
     ):
         raise DataError(
             f"{sheet.place(0, column)}: cannot tell what date {time[0]:.0f} is. Give its spelling "
@@ -121,6 +125,7 @@ def read_moment(given: object, clock: Clock, source: str, option: str = "`--as-o
 
 SECONDS = {"W": 604_800, "D": 86_400, "h": 3600, "min": 60, "s": 1}
 _SPELLINGS = {"W": "w|weeks?", "D": "d|days?|", "h": "h|hours?", "min": "min(ute)?s?", "s": "s|sec"}
+ROUND_PERIODS = "1s 10s 1min 5min 10min 15min 30min 1h 2h 4h 6h 8h 12h 1D 7D"
 _PERIOD = re.compile(r"(\d+\.?\d*(?:e-?\d+)?|\.\d+)? ?([a-z]*)")
 
 
@@ -163,20 +168,18 @@ def suggest_period(step: float, clock: Clock) -> str:
     """A round period near the usual `step` between readings."""
     if clock.kind != "dates":
         return period_text(float(f"{step:.2g}"), clock)
-    minutes = np.array([1 / 60, 1 / 6, 1, 5, 10, 15, 30, 60, 120, 240, 360, 480, 720, 1440, 10_080])
-    return period_text(minutes[np.abs(np.log(minutes / 1440 / step)).argmin()] / 1440, clock)
+    periods = pd.to_timedelta(ROUND_PERIODS.split()) / pd.Timedelta(days=1)
+    return period_text(min(periods, key=lambda days: abs(np.log(days / step))), clock)
 
 
-def period_means(
-    values: Float[np.ndarray, " rows"], group: Int[np.ndarray, " rows"], count: int, is_text: bool
-) -> Float[np.ndarray, " count"]:
-    """One value for each of `count` groups, or NaN. The rows are in order of group and time."""
+def summarise_periods(
+    values: Float[np.ndarray, " rows"], group: Int[np.ndarray, " rows"], count: int
+) -> tuple[Float[np.ndarray, " count"], Float[np.ndarray, " count"]]:
+    """The last value and the mean of each group, or NaN. The rows are in order of both."""
     present = ~np.isnan(values)
     values, group = values[present], group[present]
     latest, last = np.full(count, np.nan), np.diff(group, append=count) > 0
     latest[group[last]] = values[last]
-    if is_text:
-        return latest
     # Measured from one of its values, the mean of a constant is that constant to the last bit.
     offsets = np.bincount(group, values - latest[group], count)
-    return latest + offsets / np.maximum(np.bincount(group, minlength=count), 1)
+    return latest, latest + offsets / np.maximum(np.bincount(group, minlength=count), 1)

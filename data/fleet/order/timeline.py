@@ -18,6 +18,7 @@ class Timeline:
     """A run is a stretch of a unit's rows in which the time does not start again."""
 
     sheet: Sheet
+    roles: dict[str, str]  # role to column
     names: np.ndarray  # of the units
     clock: Clock
     period: Period | None
@@ -91,7 +92,3 @@ def count_restarts(
     count = np.empty(len(time), int)
     count[order] = pd.Series(falls).groupby(series[order]).cumsum()
     return count, order[np.flatnonzero(falls) - 1]
-
-
-def has_repeats(*keys: np.ndarray) -> bool:
-    return bool(pd.DataFrame(dict(enumerate(keys))).duplicated().any())

@@ -12,9 +12,9 @@ from ....errors import DataError
 from ...files.folders import stem_and_suffix
 from ...files.names import clean, fold, loose, natural
 from ...files.sheet import Sheet
+from ...files.templates import PATH_DATE, TIME_OF_FILE, iso_date
 
 Units = tuple[Int[np.ndarray, " rows"], np.ndarray]  # each row's index, and the names
-_DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?(0[1-9]|[12]\d|3[01])(?!\d)")
 _FLOAT = re.compile(r"^(\d+)[.,]0{1,2}$|^(\d)\.0+(?:e\+00)?$")
 
 
@@ -50,7 +50,7 @@ def units_of_files(sheet: Sheet, dated: bool) -> Units:
     paths = [Path(file) for file in sheet.files.categories]
     stems = [stem_and_suffix(path)[0] for path in paths]
     if dated:
-        stems = [_DATE.sub("", stem).strip(" -_.") for stem in stems]
+        stems = [PATH_DATE.sub("", stem).strip(" -_.") for stem in stems]
     folders = [[p for p in path.parent.parts if not _is_period(p)] for path in paths]
     if len({tuple(folder) for folder in folders}) > 1:
         alike = len(set(stems)) == 1 or all(re.match(r"part[-.]|data_?\d|$", s) for s in stems)
@@ -66,18 +66,19 @@ def units_of_files(sheet: Sheet, dated: bool) -> Units:
 
 
 def _is_period(folder: str) -> bool:
-    return bool(_DATE.search(folder) or re.match(r"(year|month|day|date)=|(19|20)\d\d$", folder))
+    return bool(
+        PATH_DATE.search(folder) or re.match(r"(year|month|day|date)=|(19|20)\d\d$", folder)
+    )
 
 
-def with_dates_of_files(sheet: Sheet, column: str) -> Sheet | None:
+def with_times_of_files(sheet: Sheet) -> Sheet:
     """With a column of the dates in the files' names, if each has one and they differ."""
-    if sheet.files is None:
-        return None
-    found = [_DATE.search(file) for file in sheet.files.categories]
-    days = ["-".join(each.groups()) for each in found if each]
-    if len(days) < len(found) or len(set(days)) < 2:
-        return None
-    return sheet.assign({column: np.array(days, object)[sheet.files.codes]})
+    if sheet.files is None or TIME_OF_FILE in sheet.cells:
+        return sheet
+    days = [iso_date(file) for file in sheet.files.categories]
+    if None in days or len(set(days)) < 2:
+        return sheet
+    return sheet.assign({TIME_OF_FILE: np.array(days, object)[sheet.files.codes]})
 
 
 def find_units(written: Sequence[str], names: np.ndarray) -> Int[np.ndarray, " written"]:

@@ -11,18 +11,22 @@ from jaxtyping import Float, Int
 from ....errors import DataError
 from ...files.columns import data_columns, has_role, named
 from ...files.dates import holds_dates, holds_time_of_day, read_time_of_day
-from ...files.names import clean, listing, loose, match, plain
+from ...files.names import fold, has_word, listing, loose, match, plain
 from ...files.sheet import NoRows, Sheet
 from ...files.sources import Source, read_sheet
-from ...options import Format
-from ..checks.times import DECADES
+from ...options import ANY_PART, AmbiguousData, FleetOptions, Format
 from ..fleet import SAME_TIME
 from ..order.clocks import DATES, add_days, read_clock
 from ..order.timeline import Timeline
 from ..order.units import find_units
-from .marks import NO, YES, read_flags
+from .marks import BLANK, FAILED, NO, RUNNING, YES, names_part, parts_in, read_flags
 
-_PART = re.compile(r"part|comp|mode|fail|fault|cause|type|item|system|replaced")
+_PART = (
+    "parts?|comp(onent)?s?|modes?|fail(ed|ures?)?|faults?|causes?|type|item|(sub)?system|replaced"
+)
+_EVENT = "fail(ed|ure)?(date|time)?|replace(d|ment)|event"
+PLACEHOLDER_DAYS = 14_600  # 40 years from all readings, a date stands for "never"
+NO_EVENTS = "none"  # in place of a list
 
 
 # An event that ends a life. `after` is the timeline's first row after it, and `on_row` says
@@ -46,7 +50,7 @@ def read_side_table(
     source: Source, option: str, format: Format, unit: str | None
 ) -> tuple[Sheet, str]:
     """A table beside the readings, and its unit column: named as theirs, as a unit, or first."""
-    sheet = read_sheet(source, replace(format, sheet=None), [unit] if unit else [])
+    sheet = read_sheet(source, replace(format, sheet=None, skip=0), [unit] if unit else [])
     if sheet.source == "the table":
         sheet = replace(sheet, source=f"the table of {option}")
     columns = data_columns(sheet) or list(sheet.cells)
@@ -56,106 +60,151 @@ def read_side_table(
 
 
 def read_events(
-    source: Source,
-    option: str,
-    line: Timeline,
-    roles: dict[str, str],
-    part: str | None,
-    as_of: float,
-    strict: bool,
+    option: str, whole: Timeline, line: Timeline, options: FleetOptions, as_of: float, strict: bool
 ) -> Events:
-    """The list's events on the timeline. Unless `strict`, it may be of other units alone."""
-    failed = option == "failures"
+    """The events of the list that an option names, on the `line` that is known `as_of` a time.
+
+    The `whole` line goes on after that. Unless `strict`, the list may be of other units alone.
+    """
+    source, part = getattr(options, option), options.part
     try:
-        sheet, unit_column = read_side_table(source, option, line.sheet.format, roles.get("unit"))
+        if isinstance(source, str) and source == NO_EVENTS:
+            return Events(np.zeros(0, END), (), [])
+        sheet, unit_column = read_side_table(
+            source, option, line.sheet.format, line.roles.get("unit")
+        )
     except NoRows as error:
         return Events(np.zeros(0, END), (), [error.message])
-    alone = "unit" not in roles and len(line.names) == 1  # then the list need not name it either
+    alone = "unit" not in line.roles and len(line.names) == 1  # then the list need not name it
     if alone and not has_role(unit_column, "unit"):
         sheet = sheet.assign({(unit_column := "unit"): line.names[0]})
     others = [name for name in data_columns(sheet) if name != unit_column]
-    time, used = _read_times(sheet, others, line, roles.get("time"))
+    time, used = _read_times(sheet, others, line, options.event_time)
     counted, parts = _choose(sheet, [name for name in others if name not in used], part)
     notes = []
     if (blank := counted & np.isnan(time)).any():
         notes.append(f"{sheet.where(blank.argmax())}: rows without a time, as here, are no event.")
-    if part and not parts:
-        notes.append(f"{sheet.source} names no parts, so all of it counts for {part!r}.")
-    elif strict and parts and (not counted.any() if part else len(parts) > 1):
-        counts = f"None is of {part!r}" if part else "All count; `--part` picks one"
-        notes.append(f"{sheet.source} has events of {listing(parts, 8)}. {counts}.")
+    if part not in (None, ANY_PART):
+        if left_out := [name for name in parts if loose(name) != loose(part)]:
+            notes.append(
+                f"{sheet.source}: {counted.sum():,} events are of {part!r}. Those of "
+                f"{listing(left_out, 8)} do not count."
+            )
+        elif not parts:
+            notes.append(f"{sheet.source} names no parts, so all of it counts for {part!r}.")
+    elif strict and len(parts) > 1 and not part:
+        notes.append(
+            f"{sheet.source} has events of {listing(parts, 8)}. All count; `--part` picks one."
+        )
 
     codes, written = sheet.distinct(unit_column)
     unit = find_units(list(written), line.names)[codes]
-    if (unit < 0).all() and strict:
+    # A model may be asked about a few new units, which the plant's list names in the same way.
+    spellings = (
+        {re.sub(r"\d+", "0", fold(name)) for name in names} for names in (written, line.names)
+    )
+    if (unit < 0).all() and (
+        strict or len(written) <= 2 * len(line.names) or set.isdisjoint(*spellings)
+    ):
         raise DataError(
             f"{sheet.source}, column {unit_column!r}: none of its units ({listing(written, 3)}) is "
             f"among those of {line.sheet.source} ({listing(line.names, 3)}). Spell them alike, in "
-            "a column of the same name."
+            f"a column of the same name; or pass `--{option} none` if these units have had none."
         )
     counted &= time <= as_of + SAME_TIME
-    if (strangers := counted & (unit < 0)).any() and strict:
+    if (strangers := counted & (unit < 0)).any():
         notes.append(
             f"{sheet.source}: {strangers.sum():,} of its events are of units without readings, "
             f"such as {written[codes[strangers.argmax()]]!r}."
         )
     rows = np.flatnonzero(counted & np.isin(unit, line.unit[line.first]))
-    run, time = _runs(sheet, line, rows, unit[rows], time[rows]), time[rows]
-    if line.clock == DATES and rows.size and not (time % 1).any() and (line.written % 1).any():
-        last = rows_after(line, run, time + 1 - 2 * SAME_TIME) - 1
-        that_day = (last >= line.first[run]) & (line.written[last] >= time)
-        time = np.where(that_day, line.written[last], time)
+    unit, time = unit[rows], time[rows]
+    start, stop = line.written.min(), line.written.max()
+    if (
+        strict
+        and option == "failures"
+        and rows.size
+        and ((time < start) | (time > 2 * stop - start + line.step)).all()
+    ):
+        raise DataError(
+            f"{sheet.source}, column {used[0]!r}: no failure, such as that at "
+            f"{line.clock.text(time[0])}, is near the readings, which run from "
+            f"{line.clock.text(start)} to {line.clock.text(stop)}. Give both on one clock."
+        )
+    if line.clock == DATES and rows.size and not (time % 1).any() and (whole.written % 1).any():
+        run = _runs(sheet, whole, rows, unit, time)
+        last = rows_after(whole, run, time + 1 - 2 * SAME_TIME) - 1
+        that_day = (last >= whole.first[run]) & (whole.written[last] >= time)
+        time = np.where(that_day, whole.written[last], time)
+        rows, unit, time = (values[time <= as_of + SAME_TIME] for values in (rows, unit, time))
         notes.append(
             f"{sheet.source} has no time of day, so each event counts at the unit's last reading "
             "of its day."
         )
-    return Events(ends_at_times(line, run, time, failed), parts, notes)
+    run = _runs(sheet, line, rows, unit, time)
+    return Events(ends_at_times(line, run, time, option == "failures"), parts, notes)
 
 
 def _read_times(
-    sheet: Sheet, columns: list[str], line: Timeline, like: str | None
+    sheet: Sheet, columns: list[str], line: Timeline, given: str | None
 ) -> tuple[np.ndarray, list[str]]:
     """On the clock of the readings, and the columns that gave them."""
-    dated = line.clock == DATES
+    dated, like = line.clock == DATES, line.roles.get("time", "time")
     dates = [name for name in columns if holds_dates(sheet, name)]
-    numbers = [name for name in columns if name not in dates and not sheet.is_text(name)]
+    numbers = [
+        n
+        for n in columns
+        if n not in dates
+        and not (sheet.is_text(n) or (_is_flag(sheet, n) and has_role(n, "failed")))
+    ]
     fitting = (dates or numbers) if dated else numbers
-    same = [name for name in [like and sheet.named and match(like, fitting)] if name]
-    of_event = [name for name in fitting if re.search("fail|replac|event", plain(name))]
-    of_event = [name for name in of_event if not _is_flag(sheet, name)]
-    alike = [name for name in fitting if like and plain(like) in plain(name)]
-    choices = same or of_event or alike or named(sheet, "time", fitting) or fitting
-    if len(choices) == 1:
-        time, clock = read_clock(sheet, choices[0], line.clock)
-        if (clock == DATES) == dated:
-            hours = [name for name in columns if holds_time_of_day(sheet, name)]
-            hours = [name for name in hours if has_role(name, "hour") and not (time % 1 > 0).any()]
-            if dated and hours:
-                time = add_days(time, read_time_of_day(sheet, hours[0]))
-            _refuse_placeholders(sheet, choices[0], time, line)
-            return time, [choices[0], *hours]
-    wanted = "dates" if dated else line.clock.unit
-    raise DataError(
-        f"{sheet.source} needs one column of {wanted}, as {line.sheet.source} has; its columns are "
-        f"{listing(sheet.cells)}. Name that column {like or 'time'!r}, or pass `--time` with a "
-        "column of the readings that is like the list's."
+    # Named like the readings' time, or after the event. "failure_count" is neither.
+    likely = [n for n in fitting if match(like, [n]) and sheet.named]
+    likely += [
+        n
+        for n in fitting
+        if has_word(n, _EVENT) and (dated or not likely or has_word(n, re.escape(plain(like))))
+    ]
+    alike = [name for name in fitting if has_word(name, re.escape(plain(like)))]
+    choices = (
+        [n for n in columns if match(given, [n])]
+        or likely
+        or alike
+        or named(sheet, "time", fitting)
+        or fitting
     )
-
-
-def _refuse_placeholders(sheet: Sheet, column: str, time: np.ndarray, line: Timeline) -> None:
-    distance = np.maximum(line.written.min() - time, time - line.written.max())
-    if line.clock == DATES:
+    if len(set(choices)) > 1:
+        raise AmbiguousData(
+            f"{sheet.source} has several columns of time.",
+            {f"if {name!r} says when it happened": {"event_time": name} for name in choices},
+            is_guess=True,
+        )
+    time, clock = read_clock(sheet, choices[0], line.clock) if choices else (None, None)
+    if time is None or (clock == DATES) != dated:
+        raise DataError(
+            f"{sheet.source} needs one column of {'dates' if dated else line.clock.unit}, as "
+            f"{line.sheet.source} has; its columns are {listing(sheet.cells)}. Pass `--time` with "
+            "a column of the readings that is like the list's."
+        )
+    hours = [name for name in columns if holds_time_of_day(sheet, name) and has_role(name, "hour")]
+    if dated and hours and not (time % 1 > 0).any():
+        time = add_days(time, read_time_of_day(sheet, hours[0]))
+    if dated:
+        distance = np.maximum(line.written.min() - time, time - line.written.max())
         sheet.refuse(
-            distance > 2 * DECADES,
-            column,
+            distance > PLACEHOLDER_DAYS,
+            choices[0],
             "{} is far from all readings. Correct it, or leave the cell empty if there was no "
             "event.",
         )
+    return time, [choices[0], *hours]
 
 
 def _is_flag(sheet: Sheet, column: str) -> bool:
+    """Of a list's column: does it say whether each unit failed, and not which part did?"""
     words = sheet.distinct(column)[1].map(loose)
-    return bool(words.isin(YES + NO).all() and words.isin(YES).any())
+    known = words.str.fullmatch(f"{YES}|{NO}|{FAILED}|{RUNNING}|[scr]|{BLANK}")
+    return bool(known.all() and words.str.fullmatch(f"{YES}|{FAILED}|f").any())
 
 
 def _choose(
@@ -167,14 +216,17 @@ def _choose(
         if (has_role(name, "failed") or plain(name) == "status") and _is_flag(sheet, name):
             counted &= read_flags(sheet, name, np.arange(len(counted)), None).any
     columns = [name for name in columns if not _is_flag(sheet, name)]
-    words = {name: sheet.text(name).map(loose) for name in columns}
-    by_name = [name for name in columns if _PART.search(plain(name))]
-    choices = [n for n in by_name + columns if part and (words[n] == loose(part)).any()] or by_name
-    if not choices:
+    texts = {name: sheet.distinct(name) for name in columns}
+    by_name = [name for name in columns if has_word(name, _PART) and not holds_dates(sheet, name)]
+    holding = [
+        n
+        for n in by_name + columns
+        if part not in (None, ANY_PART) and names_part(texts[n][1], part).any()
+    ]
+    if not (choices := holding or by_name):
         return counted, ()
-    if part:
-        counted &= (words[choices[0]] == loose(part)).to_numpy()
-    return counted, tuple(sorted(filter(None, map(clean, sheet.distinct(choices[0])[1]))))
+    codes, written = texts[choices[0]]
+    return counted & names_part(written, part)[codes], parts_in(written)
 
 
 def _runs(

@@ -1,4 +1,4 @@
-"""--fails-at: a life ends where a reading crosses a limit."""
+"""--fails-at: a life ends where a reading crosses a limit, unless later readings undo that."""
 
 import re
 from dataclasses import dataclass, replace
@@ -8,11 +8,13 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from ....errors import DataError, SettingError
-from ...windows import ranges
+from ...files.names import listing
+from ...options import NUMBER
 from ..fleet import Fleet
 
 COMPARISONS = {">=": np.greater_equal, "<=": np.less_equal, ">": np.greater, "<": np.less}
-_LIMIT = re.compile(r"(.*\S)\s*([<>]=?)\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)")
+_LIMIT = re.compile(rf"(.*\S)\s*([<>]=?)\s*({NUMBER})")
+NEAR = 0.25  # of the way between a new unit's reading and the limit
 
 
 @dataclass(frozen=True)
@@ -36,70 +38,101 @@ class Limit:
     def crossed(self, values: Float[np.ndarray, " rows"]) -> np.ndarray:
         return COMPARISONS[self.comparison](values, self.value)
 
+    def failures(self, values: Float[np.ndarray, " rows"]) -> tuple[np.ndarray, np.ndarray]:
+        """Of one unit's readings, without gaps: the row of each failure, and of the next life.
+
+        Readings past the limit are a failure if they are the last, or if those that follow are
+        as new again, which shows a repair. If those go on where they left off, they are none.
+        Readings past the limit from the first row on are given too, as failures at row 0.
+        """
+        past, rows = self.crossed(values), len(values)
+        is_flag = np.isin(values, (0, 1)).all()
+        if not is_flag:  # one good reading among bad ones undoes nothing
+            past[1:-1] |= past[:-2] & past[2:]
+        edges = np.flatnonzero(np.diff(past, prepend=False, append=False))
+        begin, end = edges[::2], edges[1::2]
+        if is_flag or past.all():
+            return begin, end
+        margin = np.abs(values - self.value) * ~past
+        new = margin[~past][:3].max()
+        # Noise shows in the steps away from the limit, which wear does not take.
+        noise = 2 * np.quantile(
+            np.append(np.diff(margin)[~past[1:] & ~past[:-1]], 0).clip(0), 0.9, method="lower"
+        )
+        # The repair may come some rows later, while the reading hovers about the limit.
+        clear = np.append(np.flatnonzero(margin > NEAR * new), rows)
+        after = clear[np.searchsorted(clear, end)]
+        before, (again, stays) = margin[begin - 1], margin.take([after, after + 1], mode="clip")
+        renewed = (again > np.maximum(before + noise, (1 - NEAR) * new)) & (
+            after < np.append(begin[1:], rows)
+        )
+        renewed &= (stays > NEAR * new) | (noise == 0)
+        counts = renewed | (end == rows) | (begin == 0)
+        return begin[counts], np.where(renewed & (begin > 0), after, end)[counts]
+
 
 def end_at_limit(
     fleet: Fleet, limit: Limit, strict: bool
 ) -> tuple[Fleet, Int[np.ndarray, " rows"]]:
-    """The fleet with each life ended at its first crossing, and the rows that are kept.
+    """The fleet with each life ended where it crosses the limit, and the rows that are kept.
 
-    Rows beyond the limit are no part of a life. A noisy reading may dip back, so a new life starts
-    only when it is again nearer to where the last one began than to the limit.
+    Rows between a failure and the repair are no part of a life. In training (`strict`), a unit
+    that is past the limit throughout is no failure, since nothing shows when it got there.
     """
     values = fleet.select((limit.column,)).readings[:, 0]
-    crossed = limit.crossed(values)
-    if strict and crossed[fleet.first].mean() > 0.5:
+    crossed, time = limit.crossed(values), fleet.time
+    if strict and crossed[fleet.first].mean() > max(0.5, crossed[fleet.last].mean() - NEAR):
         other = replace(limit, comparison="<=" if ">" in limit.comparison else ">=")
         raise DataError(
             f"{fleet.origin.source}: most lives are past the limit {limit} at their first row. "
             f"If the reading moves the other way, pass `--fails-at '{other}'`."
         )
-    dated = fleet.origin.clock.kind == "dates"
-    age = fleet.age.copy()
-    pieces = []  # of each life: its old number, first row, last row, end and when that was seen
+    # Each row that begins a life, that is in one, or that is the last of one which fails.
+    starts, kept = fleet.position == 0, np.ones(len(time), bool)
+    born, end, seen = time - fleet.age, *np.full((2, len(time)), np.nan)
+    counts, early = kept.copy(), []
     for life in np.unique(fleet.life[crossed]):
-        start, stop = fleet.first[life], fleet.last[life] + 1
-        while (beyond := np.flatnonzero(crossed[start:stop])).size:
-            row = start + beyond[0]
-            before = start + np.flatnonzero(~np.isnan(values[start:row]))
-            end = fleet.time[row]
-            if before.size:
-                end = _crossing(fleet.time, values, before[-1], row, limit)
-            last = start + np.searchsorted(fleet.time[start : row + 1], end, "right") - 1
-            pieces.append((life, start, last, end, fleet.time[row] + fleet.origin.lag))
-            halfway = (limit.value + values[before[0]]) / 2 if before.size else limit.value
-            later = values[row + 1 : stop]
-            back = np.flatnonzero(~np.isnan(later) & ~replace(limit, value=halfway).crossed(later))
-            start = row + 1 + back[0] if back.size else stop
+        first, stop = fleet.first[life], fleet.last[life] + 1
+        rows = np.append(first + np.flatnonzero(~np.isnan(values[first:stop])), stop)
+        for begin, after in zip(*limit.failures(values[rows[:-1]]), strict=True):
+            row, start = rows[begin], rows[after]
+            if begin:
+                before = rows[begin - 1]  # the crossing is linear between the two readings
+                share = (values[row] - limit.value) / (values[row] - values[before])
+                when = max(time[before], time[row] - share * (time[row] - time[before]))
+                last = before + np.searchsorted(time[before : row + 1], when, "right") - 1
+            else:
+                early.append(life)
+                counts[row] = not strict
+                when, last = time[row], row if start == stop else first - 1
+            kept[last + 1 : start] = False
+            if last >= first:
+                end[last], seen[last] = when, time[row] + fleet.origin.lag
             if start < stop:
-                age[start:stop] = fleet.time[start:stop] - fleet.time[start - (not dated)]
-        if start < stop:
-            pieces.append((life, start, stop - 1, np.nan, np.nan))
-    whole = np.setdiff1d(np.arange(len(fleet.lengths)), fleet.life[crossed])
-    pieces += [(life, fleet.first[life], fleet.last[life], np.nan, np.nan) for life in whole]
-    origin = replace(fleet.origin, limit=str(limit), has_outcomes=True)
-    return _rebuilt(
-        replace(fleet, age=age, origin=origin), np.array(sorted(pieces, key=lambda piece: piece[1]))
-    )
-
-
-def _crossing(time: np.ndarray, values: np.ndarray, before: int, row: int, limit: Limit) -> float:
-    """Linear between the last reading short of the limit and the first one beyond it."""
-    share = (values[row] - limit.value) / (values[row] - values[before])
-    return max(time[before], time[row] - share * (time[row] - time[before]))
-
-
-def _rebuilt(fleet: Fleet, pieces: np.ndarray) -> tuple[Fleet, np.ndarray]:
-    (life, first, last), (end, seen) = pieces[:, :3].T.astype(int), pieces[:, 3:].T
-    failed, lengths = ~np.isnan(end), last - first + 1
-    rows = ranges(first, lengths)
+                starts[start] = True
+                born[start] = (
+                    time[start - (fleet.origin.clock.kind != "dates")] if begin else born[first]
+                )
+    rows = np.flatnonzero(kept)
+    first = rows[starts[rows]]
+    lengths = np.bincount(np.cumsum(starts[rows]) - 1)
+    last, life = rows[np.cumsum(lengths) - 1], fleet.life[first]
+    failed = ~np.isnan(end[last])
+    notes = fleet.origin.notes
+    if early:
+        notes += (
+            f"The first reading is past the limit {limit} in {listing(fleet.units[early], 20)}. "
+            "That is no failure at age 0.",
+        )
     return replace(
         fleet,
         units=fleet.units[life],
         lengths=lengths,
-        left=np.where(failed, end - fleet.time[last], fleet.left[life]),
-        known=failed | fleet.known[life],
-        reported=np.where(failed, seen, fleet.reported_at[life]),
-        time=fleet.time[rows],
-        age=fleet.age[rows],
-        readings=fleet.readings if len(rows) == len(fleet.time) else fleet.readings[rows],
+        left=np.where(failed, end[last] - time[last], fleet.left[life]),
+        known=np.where(failed, counts[last], fleet.known[life]),
+        reported=np.where(failed, seen[last], fleet.reported_at[life]),
+        time=time[rows],
+        age=time[rows] - np.repeat(born[first], lengths),
+        readings=fleet.readings if kept.all() else fleet.readings[rows],
+        origin=replace(fleet.origin, limit=str(limit), has_outcomes=True, notes=notes),
     ), rows

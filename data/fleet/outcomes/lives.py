@@ -3,16 +3,18 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Bool, Float
 
 from ....errors import DataError
-from ...files.names import listing, loose
-from ...options import FleetOptions
-from ..fleet import known_by
+from ...files.names import listing
+from ...options import ANY_PART, AmbiguousData, FleetOptions
+from ..fleet import SAME_TIME, known_by
+from ..order.clocks import DATES
 from ..order.ordering import without_repeats
 from ..order.timeline import Timeline
 from .events import Ends, ends_on_rows, read_events
-from .marks import Marks, after_failure, left_from_rul
+from .marks import Marks, after_failure, left_from_rul, names_part, parts_in, read_flags
 
 
 class Lives(NamedTuple):
@@ -36,48 +38,65 @@ class RowOutcomes(NamedTuple):
 class SettledLives(NamedTuple):
     line: Timeline  # without repeated rows, rows after a failure, and rows after `as_of`
     lives: Lives
-    latest: float  # the time of the last row or event
+    ends: Ends
+    parts: tuple[str, ...]
     notes: list[str]
 
 
 def find_outcomes(
-    line: Timeline,
-    roles: dict[str, str],
-    options: FleetOptions,
-    as_of: float,
-    compared: list[str],
-    strict: bool,
+    whole: Timeline, options: FleetOptions, as_of: float, compared: list[str], strict: bool
 ) -> SettledLives:
     """`compared` are the columns in which a repeated row must agree. `strict` is for training."""
-    marks = Marks.read(line.sheet, roles, line.in_sheet(line.unit), options.part)
-    line, rows = _mark_rows(line, marks, options, as_of, compared)
-    ends = [ends_on_rows(line, rows.failed, True), ends_on_rows(line, rows.replaced, False)]
-    parts = [name for f in (marks.failed, marks.replaced) if f for name in f.parts]
+    roles, part = whole.roles, options.part
+    marks = Marks.read(whole.sheet, roles, whole.in_sheet(whole.unit), part)
+    line, rows = _mark_rows(whole, marks, options, as_of, compared)
+    ends = [
+        ends_on_rows(line, rows.failed, True),
+        ends_on_rows(line, rows.replaced, False),
+        ends_on_rows(line, _before_restarts(line, options), options.restarts_failed),
+    ]
+    parts = [name for flags in (marks.failed, marks.replaced) if flags for name in flags.parts]
     notes = []
-    if marks.failed and marks.failed.parts and not options.part:
+    if marks.failed and marks.failed.parts and not part:
         notes.append(
             f"The failures are of {listing(marks.failed.parts, 8)}. All count; `--part` picks one."
         )
-    for option in ("failures", "replacements"):
-        if (source := getattr(options, option)) is not None:
-            events = read_events(source, option, line, roles, options.part, as_of, strict)
+    for option in LISTS:
+        if getattr(options, option) is not None:
+            events = read_events(option, whole, line, options, as_of, strict)
             ends, parts, notes = [*ends, events.ends], [*parts, *events.parts], notes + events.notes
-    if strict and options.part and loose(options.part) not in map(loose, parts):
+    if strict and not all(
+        names_part(pd.Series([*parts, ""]), p).any() for p in ((part and parts_in([part])) or ())
+    ):
         raise DataError(
-            f"{line.sheet.source}: no failure or replacement is of the part {options.part!r}. "
-            + (f"Give `--part` one of: {listing(sorted(set(parts)))}." if parts else _NO_PARTS)
+            f"{line.sheet.source}: no failure or replacement is of the part {part!r}. "
+            + (f"Give `--part` one of: {listing(parts_in(parts))}." if parts else _NO_PARTS)
         )
-    if "failed" in roles:
-        _refuse_succession(line, rows.flagged, roles["failed"])
-    all_ends = np.concatenate(ends)
-    lives = cut_into_lives(line, all_ends)
+    if "failed" in roles and options.min_life is None:
+        _check_flags(line, rows.flagged, strict)
+    events = _distinct_events(line, np.concatenate(ends), options.min_life or 0)
+    lives = cut_into_lives(line, events)
     if "rul" in roles:
         lives = _with_rul(line, lives, rows, roles["rul"], marks, options)
-    return SettledLives(
-        line, lives, float(all_ends["reported"].max(initial=line.written.max())), notes
-    )
+    return SettledLives(line, lives, events, parts_in(parts), notes)
 
 
+def _before_restarts(line: Timeline, options: FleetOptions) -> Bool[np.ndarray, " rows"]:
+    """The rows before a column starts a new life; or before the time does, after a failure."""
+    starts = line.new_run & options.restarts_failed
+    if column := line.roles.get("starts"):
+        values = line.sheet.values(column)
+        if line.sheet.is_text(column) or not (values > 1).any():
+            starts = (
+                starts
+                | read_flags(line.sheet, column, line.in_sheet(line.unit), None).any[line.order]
+            )
+        else:
+            starts = starts | (pd.Series(values[line.order]).ffill().diff() < 0).to_numpy()
+    return np.append(starts[1:] & (np.diff(line.unit) == 0), False)
+
+
+LISTS = ("failures", "replacements")
 _NO_PARTS = "None names a part at all: leave out `--part`."
 _NOT_ALL_FAILED = "{} shows units that had not failed at their last row: leave out `--all-failed`."
 
@@ -89,7 +108,9 @@ def _mark_rows(
     none = np.zeros(len(line.order), bool)
     # A plain flag does not say which part failed; the list does.
     unasked = (
-        options.part and options.failures is not None and not (marks.failed and marks.failed.parts)
+        options.part not in (None, ANY_PART)
+        and options.failures is not None
+        and not (marks.failed and marks.failed.parts)
     )
     flagged = marks.failed.chosen[line.order] if marks.failed and not unasked else none
     replaced = marks.replaced.chosen[line.order] if marks.replaced else none
@@ -122,7 +143,7 @@ def _mark_rows(
             )
         line, rows = line.keep(seen), RowOutcomes(*(values[seen] for values in rows))
     if line.period is None and not line.new_time.all():
-        once = without_repeats(line, compared)
+        once = without_repeats(line, options, compared)
         line, rows = line.keep(once), RowOutcomes(*(values[once] for values in rows))
     return line, rows
 
@@ -132,16 +153,40 @@ def _of_run(line: Timeline, true: Bool[np.ndarray, " rows"]) -> Bool[np.ndarray,
     return np.logical_or.reduceat(true, line.first)[line.run]
 
 
-def _refuse_succession(line: Timeline, flagged: np.ndarray, column: str) -> None:
-    ends = np.unique(line.last_of_time[flagged])
-    earlier, last_of_run = ends[:-1], line.last[line.run]
-    follows = earlier[earlier < last_of_run[earlier]]
-    twice = follows[np.isin(line.last_of_time[follows + 1], ends)]
-    if twice.size:
-        raise DataError(
-            f"{line.sheet.place(line.order[twice[0] + 1], column)}: failures on two rows in "
-            "succession. Flag only the row of failure, or pass the column to `--ignore`. If it "
-            f"stays at 1 while a unit is down, also pass `--fails-at '{column}>=1'`."
+def _check_flags(line: Timeline, flagged: Bool[np.ndarray, " rows"], strict: bool) -> None:
+    """A flag that would give lives of one row means something else."""
+    sheet, column = line.sheet, line.roles["failed"]
+    on = np.zeros(len(flagged), bool)
+    on[line.last_of_time[flagged]] = True
+    on, first = on[np.append(line.new_time[1:], True)], line.new_run[line.new_time]  # by period
+    rows = line.order[line.new_time]
+    if (twice := on & np.roll(on, 1) & ~first).any():
+        others = sheet.distinct(column)[1]
+        raise AmbiguousData(
+            f"{sheet.place(rows[twice.argmax()], column)}: failures on two rows in succession.",
+            {
+                f"if only {word!r} marks a failure": {"part": word}
+                for word in others[:3]
+                if word and 2 * on.sum() > len(on)
+            }
+            | {
+                "if it stays at 1 while a unit is down": {
+                    "ignore": column,
+                    "fails_at": f"{column}>=1",
+                },
+                "if each is a failure": {"min_life": 0},
+                "if the column is no flag": {"ignore": column},
+            },
+        )
+    if strict and 2 * (on & first).sum() > first.sum():
+        raise AmbiguousData(
+            f"{sheet.place(rows[(on & first).argmax()], column)}: most units would fail on their "
+            "first row, so the column may mark the start of a life.",
+            {
+                "if each start follows a failure": {"starts": column, "restarts_failed": True},
+                "if it follows a planned replacement": {"starts": column},
+                "if it does mark failures": {"min_life": 0},
+            },
         )
 
 
@@ -171,7 +216,6 @@ def _with_rul(
 
 def cut_into_lives(line: Timeline, ends: Ends) -> Lives:
     """Of several events between two readings, the first ends a life and the last starts one."""
-    ends = _without_matched_replacements(line, ends[np.lexsort((ends["time"], ends["run"]))])
     opening = ends[ends["after"] <= line.last[ends["run"]]]
     closing = ends[ends["after"] > line.first[ends["run"]]]
     opening = opening[np.diff(opening["after"], append=-1) != 0]
@@ -194,13 +238,23 @@ def cut_into_lives(line: Timeline, ends: Ends) -> Lives:
     return Lives(starts, born, left, known, reported)
 
 
-def _without_matched_replacements(line: Timeline, ends: Ends) -> Ends:
-    """One within less than a step of a failure, and less than a day, is that failure's repair."""
-    if ends["failed"].all() or not ends["failed"].any():
-        return ends
-    near = 0.999 * (min(line.step, 1) if line.clock.kind == "dates" else line.step)
+def _distinct_events(line: Timeline, ends: Ends, min_life: float) -> Ends:
+    """In order of time, without those that follow one of their kind within `min_life`.
+
+    A replacement within less than a step of a failure, and less than a day, is its repair.
+    """
+    ends = ends[np.lexsort((ends["time"], ends["run"]))]
+    ends = ends[~(time_since_same_kind(ends) <= min_life + SAME_TIME)]
+    near = max(
+        0.999 * (min(line.step, 1) if line.clock == DATES else line.step), min_life + SAME_TIME
+    )
     moments = ends["run"] + 1j * ends["time"]
     early, late = (
         np.searchsorted(moments[ends["failed"]], moments + 1j * d) for d in (-near, near)
     )
     return ends[ends["failed"] | (early == late)]
+
+
+def time_since_same_kind(ends: Ends) -> Float[np.ndarray, " events"]:
+    """Since the run's last failure for a failure, or its last replacement for one; else NaN."""
+    return pd.Series(ends["time"]).groupby(2 * ends["run"] + ends["failed"]).diff().to_numpy()

@@ -1,6 +1,7 @@
 """What the table's own columns say of the end of a life: flags, failure modes, remaining life."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -9,16 +10,21 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 from ....errors import DataError
-from ...files.names import clean, loose, natural, plain
+from ...files.names import clean, has_word, listing, loose, natural
 from ...files.sheet import Sheet
+from ...options import ANY_PART, AmbiguousData
 from ..order.timeline import Timeline
 
-FAILED = ("failed", "fail", "failure", "broken", "dead")
-YES = ("1", "true", "t", "yes", "y", "x", "failed", "fail", "failure", "broken", "dead", "replaced")
-NO = (
-    *("0", "false", "f", "no", "n", "", "na", "n/a", "nan", "null", "none", "-", "no failure"),
-    *("ok", "running", "normal", "healthy", "good", "active", "alive", "working", "operating"),
-    *("operational", "in service", "censored", "suspended"),
+# The words of a flag. Yes and no answer the column's name, and the others speak for themselves.
+YES = "1|true|t|yes|y|x"
+NO = "0|false|f|no|n"
+FAILED = "fail(ed|ure)?|broken|dead|replaced"
+BLANK = "|na|n/a|nan|null|none|-"
+_BETWEEN_PARTS = re.compile(r"[;,+&|]| (?:and|/) ", re.IGNORECASE)
+RUNNING = (
+    "ok|running|normal|healthy|good|active|alive|working|operating"
+    "|operational|in service|censored|suspended|suspension|survived"
+    f"|(not?|non|un)[ _-]?({FAILED})"
 )
 
 
@@ -31,39 +37,71 @@ class Flags(NamedTuple):
 def read_flags(
     sheet: Sheet, column: str, unit: Int[np.ndarray, " rows"], part: str | None
 ) -> Flags:
-    """In the sheet's order."""
+    """In the sheet's order. A word that is not known is a question, unless a `part` is given."""
     codes, texts = sheet.distinct(column)
     words = texts.map(loose)
-    no = words.isin([*NO, *map(loose, sheet.format.missing)]).to_numpy()
-    other = ~no & ~words.isin(YES).to_numpy()
-    # Among the words of a column such as `event` or `status` may be "inspection" or "idle".
-    of_parts = re.search("fail|fault|replac|part|comp|mode|cause", plain(column)) and no.any()
-    numbered = words[other].str.fullmatch(r"[-+\d.,e]+").any()
-    if other.any() and part is None and (numbered or not of_parts):
-        row = int(np.flatnonzero(other[codes])[0])
-        raise DataError(
-            f"{sheet.place(row, column)}: {texts[codes[row]][:40]!r} is no failure flag. Write 1 "
-            "or 0, true or false, yes or no; name the one value that counts with `--part`; or pass "
-            "the column to `--ignore` or `--keep`."
+    rows = np.bincount(codes)
+    # F is "false" beside T, and "failed" beside S for suspended, or among empty cells.
+    if not words.str.fullmatch(YES).any() and (
+        set(words) - {"f", ""} or rows[words == ""].sum() > rows[words == "f"].sum()
+    ):
+        words = words.replace(
+            {"f": "failed"} | (dict.fromkeys("scr", "running") if "f" in set(words) else {})
         )
-    flags = ~no[codes]
-    if plain(column).endswith("censored"):
-        flags = ~pd.Series(flags).groupby(unit).transform("any").to_numpy()
-    if not other.any():
-        return Flags(flags, flags, ())
-    parts = tuple(sorted({loose(t): clean(t) for t in texts[~no]}.values(), key=natural))
-    return Flags(flags, flags & ((words == loose(part)).to_numpy()[codes] if part else True), parts)
+    yes, no, failed, running = (
+        words.str.fullmatch(kind).to_numpy(bool) for kind in (YES, NO, FAILED, f"{RUNNING}|{BLANK}")
+    )
+    running = running | (
+        words.isin([*map(loose, sheet.format.missing)]).to_numpy() & ~yes & ~failed
+    )
+    other = ~(yes | no | failed | running)
+    if other.any() and not part:
+        names = texts[other].iloc[np.argsort(rows[other])][:3]
+        raise AmbiguousData(
+            f"{sheet.place(other[codes].argmax(), column)}: {listing(map(repr, texts[other]), 8)} "
+            "may or may not mean a failure, as 1, yes and failed do.",
+            {f"if only {name!r} does": {"part": name} for name in names}
+            | {
+                "if all of them do": {"part": ANY_PART},
+                "if the column is no flag": {"ignore": column},
+            },
+        )
+    # The part may also be a plain value, such as 2 where 1 stands for "still running".
+    if part and part != ANY_PART and (other.any() or re.fullmatch(rf"\d+|{YES}|{NO}", loose(part))):
+        chosen = names_part(texts, part)
+        named = chosen | (~no & ~running & (2 * rows < len(codes)))
+        return Flags(named[codes], chosen[codes], parts_in(texts[named]))
+    flags = (yes | failed | other)[codes]
+    if has_word(column, RUNNING) and not failed.any():
+        # "alive" is 0 on the row of failure, and "censored" is 1 somewhere in a unit that has none.
+        share = pd.Series(flags).groupby(unit).transform("mean").to_numpy()
+        flags = ~flags & ((share == 0) | (2 * flags[share > 0].sum() > (share > 0).sum()))
+    return Flags(flags, flags, parts_in(texts[other]))
+
+
+def parts_in(texts: Iterable[str]) -> tuple[str, ...]:
+    """The parts that cells name. One cell may name several, as "seal and bearing" does."""
+    pieces = (clean(piece) for text in texts for piece in _BETWEEN_PARTS.split(text))
+    return tuple(sorted({loose(p): p for p in pieces if p}.values(), key=natural))
+
+
+def names_part(texts: pd.Series, part: str | None) -> Bool[np.ndarray, " texts"]:
+    """Which of the texts name the part? All do, if no part is asked for."""
+    if part in (None, ANY_PART):
+        return np.ones(len(texts), bool)
+    return np.array([loose(part) in map(loose, (text, *parts_in([text]))) for text in texts], bool)
 
 
 def narrow(flags: Flags | None, sheet: Sheet, column: str, part: str | None) -> Flags:
     """By a column of failure modes, beside a flag or in its place."""
     codes, texts = sheet.distinct(column)
-    words = texts.map(loose)
-    named = ~words.isin(NO).to_numpy()
-    failed = named[codes] if flags is None else flags.any
-    chosen = failed & ((words == loose(part)).to_numpy()[codes] if part else True)
-    seen = np.unique(codes[failed & named[codes]])
-    return Flags(failed, chosen, tuple(sorted({clean(t) for t in texts[seen]}, key=natural)))
+    named = ~texts.map(loose).str.fullmatch(f"{RUNNING}|{NO}|{BLANK}").to_numpy(bool)[codes]
+    failed = named if flags is None else flags.any
+    return Flags(
+        failed,
+        failed & names_part(texts, part)[codes],
+        parts_in(texts[np.unique(codes[failed & named])]),
+    )
 
 
 def after_failure(line: Timeline, rul: Float[np.ndarray, " rows"]) -> Bool[np.ndarray, " rows"]:
@@ -122,7 +160,11 @@ class Marks:
         )
         if "mode" in roles:
             failed = narrow(failed, sheet, roles["mode"], part)
-        rul = sheet.numbers(roles["rul"]) if "rul" in roles else np.full(len(unit), np.nan)
+        rul = (
+            sheet.numbers(roles["rul"], gaps=[*filter(None, sheet.format.missing_numbers)])
+            if "rul" in roles
+            else np.full(len(unit), np.nan)
+        )
         return cls(failed, replaced, rul)
 
     @property

@@ -4,12 +4,14 @@ import numpy as np
 import pandas as pd
 
 from ....errors import DataError
-from ...files.columns import data_columns, has_role, is_index, lookup, named, only, resolve
+from ...files.columns import data_columns, has_role, is_index, lookup, named, resolve
 from ...files.dates import from_epoch, holds_dates, holds_time_of_day
-from ...files.names import listing, match, plain
+from ...files.names import has_word, listing, match, plain
 from ...files.sheet import Sheet
-from ...options import FleetOptions
-from ..order.clocks import DATE_NAME
+from ...files.templates import UNIT_OF_FILE
+from ...options import AmbiguousData, FleetOptions
+from ..order.clocks import DATE_WORDS
+from ..order.ordering import FEW_ROWS
 from ..schema import Schema
 from .tags import find_tags
 
@@ -37,7 +39,18 @@ class RoleDetector:
         return [] if role in self.roles else named(self.sheet, role, self.free)
 
     def by_name(self, role: str) -> None:
-        self.assign(role, only(self.sheet, role, self.named(role)))
+        self.choose(role, self.named(role))
+
+    def choose(self, role: str, names: list[str]) -> None:
+        """The only one of the columns, or the only one that passes the checks."""
+        if len(names) > 1:
+            raise AmbiguousData(
+                f"{self.sheet.source}: {listing(map(repr, names))} could each be the {role} "
+                "column.",
+                {f"if that is {name!r}": {role: name} for name in names},
+                is_guess=True,
+            )
+        self.assign(role, names[0] if names else None)
 
     def repeats(self, *columns: str | None) -> pd.Series:
         """Which rows are like an earlier one of their unit in these columns?"""
@@ -59,12 +72,13 @@ def find_roles(
     detector = RoleDetector(sheet, taken)
     detector.roles |= settled or {}
     _from_options(detector, options)
+    detector.assign("unit", match(UNIT_OF_FILE, sheet.cells))
     hints = schema.roles if schema and schema.named and sheet.named else {}
     other_time = options.time and not match(options.time, hints.values())
     for role, name in hints.items():
         if not (other_time and role in TIME_PARTS):
             detector.assign(role, match(name, detector.free))
-    detector.by_name("unit")
+    _find_unit(detector)
     by_rows = schema is not None and schema.clock.kind == "rows" and schema.named
     if "time" not in detector.roles and not by_rows:
         _find_time(detector)
@@ -99,7 +113,11 @@ def _has_columns(sheet: Sheet, schema: Schema) -> bool:
 
 def _from_options(detector: RoleDetector, options: FleetOptions) -> None:
     sheet = detector.sheet
-    told = {role: getattr(options, role) for role in ("unit", "time", "replaced", *OUTCOMES)}
+    told = {
+        role: getattr(options, role) for role in ("unit", "time", "replaced", "starts", *OUTCOMES)
+    }
+    if options.starts and options.failed and match(options.starts, [options.failed]):
+        del told["failed"]  # the answer to a question about that column
     if options.time and not lookup(options.time, sheet.cells) and "," in options.time:
         parts = options.time.split(",")
         order = ["time", "hour", "minute"]
@@ -111,6 +129,38 @@ def _from_options(detector: RoleDetector, options: FleetOptions) -> None:
         detector.assign(role, name and resolve(sheet.source, sheet.cells, name, option))
     if len(set(detector.roles.values())) < len(detector.roles):
         raise DataError(f"{sheet.source}: one column is given two roles in {detector.roles}.")
+
+
+def _find_unit(detector: RoleDetector) -> None:
+    """By name. But a sensor may be called "bearing" or "motor", so the cells must bear it out."""
+    sheet, free = detector.sheet, detector.free
+    names = [name for name in free if has_role(name, "unit") and "unit" not in detector.roles]
+
+    def in_blocks(name: str) -> bool:
+        return 0 < 2 * np.count_nonzero(np.diff(sheet.codes(name))) < len(sheet.cells)
+
+    def is_reading(name: str) -> bool:
+        if sheet.is_text(name) or in_blocks(name) or len(sheet.cells) < FEW_ROWS:
+            return False
+        times = detector.named("time") or [n for n in free if holds_dates(sheet, n)]
+        time = (times or [n for n in free if n not in names] or [name])[
+            0
+        ]  # else a counter, perhaps
+
+        def misfit(unit: str) -> float:
+            """The share of rows that would repeat a unit's time, or begin a unit."""
+            return sheet.cells.duplicated([unit, time]).mean() + sheet.codes(unit).max() / len(
+                sheet.cells
+            )
+
+        own, rivals = misfit(name), {*names, free[0]} - {name}
+        if sheet.cells.duplicated([name, time]).any() and not detector.repeats(time).any():
+            return True  # the files tell the rows apart, and it does not
+        if own > 0.25 and (np.nansum(sheet.values(name) % 1) or any(map(in_blocks, rivals))):
+            return True
+        return any(0 < (2 - in_blocks(rival)) * misfit(rival) < own for rival in rivals)
+
+    detector.choose("unit", named(sheet, "unit", [n for n in names if not is_reading(n)]))
 
 
 def _find_time(detector: RoleDetector) -> None:
@@ -127,7 +177,7 @@ def _find_time(detector: RoleDetector) -> None:
     ]
     names = [name for name in named(sheet, "time", whole) if [name] not in parts or not all(parts)]
     if names and not (all(parts) and has_role(names[0], "minute")):
-        detector.assign("time", only(sheet, "time", names))
+        detector.choose("time", names)
     elif starts and stops and detector.repeats(stops[0]).mean() < 0.5:
         detector.roles |= {"time": stops[0], "start": starts[0]}
     elif counter := _counter_after_unit(detector):
@@ -136,7 +186,7 @@ def _find_time(detector: RoleDetector) -> None:
         counts = {name: (~detector.repeats(name)).sum() for name in dated}
         units = (~detector.repeats()).sum() if "unit" in detector.roles else 1
         moving = [name for name in dated if counts[name] > max(units, max(counts.values()) / 2)]
-        detector.assign("time", only(sheet, "time", moving))
+        detector.choose("time", moving)
     elif all(parts):
         detector.roles |= {"year": parts[0][0], "month": parts[1][0], "time": parts[2][0]}
 
@@ -146,7 +196,7 @@ def _is_dated(sheet: Sheet, name: str) -> bool:
         return True
     cells = sheet.cells[name].dropna()[:1000]
     numbers = len(cells) > 0 and cells.dtype.kind in "iuf"
-    return bool(numbers and DATE_NAME.fullmatch(plain(name))) and (
+    return bool(numbers and has_word(name, DATE_WORDS)) and (
         from_epoch(cells.to_numpy(float)) is not None
     )
 
@@ -155,7 +205,7 @@ def _is_hour(sheet: Sheet, name: str) -> bool:
     if not has_role(name, "hour") or sheet.is_text(name):
         return False
     values = sheet.values(name)
-    return "time" not in name.lower() and bool(((values >= 0) & (values <= 24)).all())
+    return not has_word(name, "time") and bool(((values >= 0) & (values <= 24)).all())
 
 
 def _find_time_of_day(detector: RoleDetector, schema: Schema | None) -> None:
@@ -237,11 +287,16 @@ def _check_no_unit(detector: RoleDetector, options: FleetOptions, schema: Schema
     samples = not time or (plain(time) in ("time", "times", "seconds") and not sheet.is_text(time))
     outcomes = detector.roles.keys() & OUTCOMES
     clear = sheet.files is not None or (time and (told or outcomes or not samples))
-    if rivals or not clear:
-        guess = f", or `--keep {rivals[0]!r}` if that column is a reading" if rivals else ""
+    if rivals:
+        raise AmbiguousData(
+            f"{sheet.source} has no column that is named like a unit.",
+            {f"if {name!r} names the units": {"unit": name} for name in rivals}
+            | {"if all rows are of one unit": {"keep": ",".join(rivals)}},
+        )
+    if not clear:
         raise DataError(
             f"{sheet.source}: cannot tell which columns name the unit and the time. Pass `--unit` "
-            f"and `--time`{guess}; or, if it is a recording, `--channels`. The columns are: "
+            f"and `--time`; or, if it is a recording, `--channels`. The columns are: "
             f"{listing(sheet.cells)}."
         )
 

@@ -4,18 +4,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from ....errors import DataError
-from ...files.columns import data_columns, lookup
+from ...files.columns import data_columns, lookup, named
 from ...files.names import match
 from ...files.sheet import Sheet
+from ...files.templates import TIME_OF_FILE, UNIT_OF_FILE
 from ...options import FleetOptions
-from ..order.units import with_dates_of_files
+from ..order.units import with_times_of_files
 from ..outcomes.events import read_side_table
 from ..outcomes.limits import Limit
 from ..schema import Schema
 from .detection import find_roles, guess_outcomes
 from .tags import with_outcome_tags
-
-FILE_DATE = "date of file"
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,8 @@ def make_plan(sheet: Sheet, options: FleetOptions, schema: Schema | None) -> Pla
         ignored |= present(schema.ignored, sheet.cells)
         wanted += schema.columns if by_name else ()
     kept = present(wanted, sheet.cells)
-    taken = ignored | kept
+    sheet = with_times_of_files(sheet)
+    taken = ignored | kept | {TIME_OF_FILE}
 
     # An outcome that is no column may yet be one of a historian's tags.
     failed, rul, replaced = (
@@ -47,18 +47,26 @@ def make_plan(sheet: Sheet, options: FleetOptions, schema: Schema | None) -> Pla
     )
     in_columns = replace(options, failed=failed, rul=rul, replaced=replaced)
     roles = find_roles(sheet, in_columns, schema, taken)
-    if "time" not in roles and (dated := with_dates_of_files(sheet, FILE_DATE)):
-        sheet, roles = dated, roles | {"time": FILE_DATE}
+    if "time" not in roles and TIME_OF_FILE in sheet.cells:  # the table may add a time of day
+        roles = find_roles(sheet, in_columns, schema, taken, roles | {"time": TIME_OF_FILE})
     told = [name for name in (options.failed, options.rul, options.replaced) if name]
     if "tag" in roles:
         told += schema.roles.values() if schema else ()
         sheet = with_outcome_tags(sheet, roles, told, spared=[*wanted, *options.ignore])
-    if "tag" in roles or len(present(told, roles.values())) < len(told):
+    if "tag" in roles or len(present(told, roles.values())) < len(set(told)):
         roles = find_roles(sheet, options, schema, taken, roles)
 
     guessed = guess_outcomes(sheet, roles, taken) if schema else {}
     unread = {*roles.values(), *guessed.values(), *(ignored - present(limited, sheet.cells))}
-    if sheet.files is not None:  # partitions by date only repeat the time column
+    if sheet.files is not None:  # what only repeats the time or the unit
+        unread.add(TIME_OF_FILE)
+        if roles.get("unit") == UNIT_OF_FILE:
+            files = sheet.files.codes
+            unread |= {
+                n
+                for n in named(sheet, "unit", sheet.cells)
+                if sheet.cells[n].groupby(files).nunique().max() == 1
+            } - kept
         unread |= {part for part in ("year", "month", "day") if f"{part}=" in sheet.files[0]} - kept
     readings = [
         name for name in sheet.cells if name not in unread and (name in kept or not by_name)

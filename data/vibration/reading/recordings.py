@@ -14,7 +14,8 @@ from ...files.dates import holds_dates
 from ...files.folders import files_in, stem_and_suffix
 from ...files.names import plain
 from ...files.sheet import Sheet
-from ...files.sources import LOOK, read_sheet
+from ...files.sources import LOOK, from_frame, read_sheet
+from ...files.templates import Template
 from ...named import spectraquest
 from ...options import Format
 from .signals import ONLY_RECORDINGS, SUFFIXES, Signal, open_signal
@@ -73,7 +74,7 @@ def find_recordings(
     format = format or Format()
     if spectraquest.is_name(data):
         found = _spectraquest(part)
-    elif manifest := find_manifest(data, format):
+    elif manifest := find_manifest(data, format) or template_manifest(data, format):
         found = manifest.recordings()
     elif isinstance(data, str | Path) and Path(data).is_dir():
         found = _folder(Path(data), format)
@@ -230,6 +231,16 @@ def find_manifest(data: object, format: Format) -> Manifest | None:
     verbatim = [name for name in names if _role(str(name)) in ("path", "label", "group")]
     manifest = Manifest(read_sheet(data, format, verbatim), folder)
     return None if manifest.only_names_sources else manifest
+
+
+def template_manifest(data: object, format: Format) -> Manifest | None:
+    """The manifest that a template stands for, once its files are known to be recordings."""
+    if not (template := Template.of(data)):
+        return None
+    fields = template.files().rename_axis("path").reset_index()
+    if "time" in fields and "unit" not in fields:
+        fields["unit"] = template.folder.resolve().name
+    return Manifest(from_frame(str(template), fields, format), template.folder)
 
 
 def is_recording(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""One recording: its samples, channels and sample rate, from WAV, text, MAT or NumPy."""
+"""One recording: its samples, channels and sample rate, from WAV, text, MAT, TDMS, UFF or NumPy."""
 
 import io
 import mmap
@@ -15,23 +15,23 @@ from jaxtyping import Float
 from ....errors import DataError
 from ...files.dates import EPOCH_RANGE
 from ...files.folders import TABLES
-from ...files.names import fold, listing, plain
+from ...files.names import fold, has_word, listing, plain
 from ...files.sheet import Sheet
 from ...files.sources import Source, read_sheet
 from ...options import Format
 from . import variables
 from .variables import Rate
 
-SOUND, ARRAYS = (".wav", ".flac"), (".mat", ".npy", ".npz")
+SOUND, ARRAYS = (".wav", ".flac"), (".mat", ".npy", ".npz", ".tdms", ".uff", ".unv")
 ONLY_RECORDINGS = (*SOUND, *ARRAYS, ".lvm")
 SUFFIXES = (*ONLY_RECORDINGS, *TABLES)
 MAX_CHANNELS = 64
 MAX_SAMPLES = 10**10
-SECONDS = {  # in a time column's unit, by the end of its name
-    r"(ms|msecs?|millis|millisec(ond)?s?)$": 1e-3,
-    r"([uμ]s|[uμ]secs?|micros|microsec(ond)?s?)$": 1e-6,
-    r"(ns|nsecs?|nanos|nanosec(ond)?s?)$": 1e-9,
-    r"((t|time|in|stamp)s|secs?|seconds?|xvalue)$": 1.0,
+SECONDS = {  # in a time column's unit, by a word of its name
+    "(time)?(ms|msecs?|millis|millisec(ond)?s?)": 1e-3,
+    "(time)?([uμ]s|[uμ]secs?|micros|microsec(ond)?s?)": 1e-6,
+    "(time)?(ns|nsecs?|nanos|nanosec(ond)?s?)": 1e-9,
+    "(t|time|timestamp)?(s|secs?|seconds?)|xvalue": 1.0,
 }
 LEAST_RATE = 100  # Hz; a time without a unit that gives less is more likely in milliseconds
 _TIME = re.compile(
@@ -193,49 +193,75 @@ def _from_sheet(sheet: Sheet) -> Signal:
 
 
 def _from_columns(source: str, columns: list[Channel], stated: Rate) -> Signal:
-    rate, channels = stated.hertz, []
+    rate, channels, rows = stated.hertz, [], None
     for column in columns:
-        if _rises(column.values) and (len(columns) > 1 or _TIME.fullmatch(plain(column.name))):
-            rate = rate or _rate_of(source, column.name, column.values)
-        else:
+        if not (
+            _rises(column.values) and (len(columns) > 1 or _TIME.fullmatch(plain(column.name)))
+        ):
             channels.append(column)
+        elif not rate:
+            rate, rows = _rate_of(source, column.name, column.values)
     if not channels:
         raise DataError(f"{source} holds no column or variable of samples.")
+    names, numbers, values = zip(*channels, strict=True)
+    notes: tuple[str, ...] = ()
+    if rate and rows is not None:
+        notes = (f"{len(values[0]) - len(rows):,} rows lie between the samples, and are left out",)
+        values = tuple(channel[rows] for channel in values)
 
     def read(start: int, stop: int) -> Samples:
-        return np.column_stack([column.values[start:stop] for column in channels])
+        return np.column_stack([channel[start:stop] for channel in values])
 
-    names, numbers, values = zip(*channels, strict=True)
-    return Signal(source, read, len(values[0]), names, rate, stated.is_stated, numbers)
+    return Signal(source, read, len(values[0]), names, rate, stated.is_stated, numbers, notes)
 
 
 def _rises(values: np.ndarray) -> bool:
     """Is it a clock? One of microseconds falls back once a second."""
     head = values[:1000].astype(float)
     steps = np.diff(head)
-    wraps = np.count_nonzero(steps < 0) == 1 and steps.min() <= -0.9 * np.ptp(head)
+    wraps = (steps[steps < 0] <= -0.9 * np.ptp(head)).all()
     rises = (steps >= 0).all() or (wraps and (steps > 0).mean() > 0.9 and len(head) > 100)
     return bool(len(head) > 16 and rises and len(np.unique(head)) > len(head) / 20)
 
 
-def _rate_of(source: str, name: str, time: np.ndarray) -> float | None:
-    """From a time column. One that counts the samples, or whose unit is unknown, gives none."""
-    steps = np.diff(time.astype(float))
-    given = next((unit for end, unit in SECONDS.items() if re.search(end, plain(name))), None)
+def _rate_of(source: str, name: str, time: np.ndarray) -> tuple[float | None, np.ndarray | None]:
+    """From a time column. One that counts the samples, or whose unit is unknown, gives none.
+
+    Also gives the rows that are samples, unless all are: an export of several channels has a row
+    for each time of any of them.
+    """
+    given = next((unit for word, unit in SECONDS.items() if has_word(name, word)), None)
     epoch = [u for u in (1e-3, 1e-6, 1e-9) if EPOCH_RANGE[0] < time[0] * u < EPOCH_RANGE[1]]
     unit = epoch[0] if epoch else given or 1.0
+    time = (time - time[0]).astype(float)
+    if given and given < 1:  # it may count within each second
+        time = np.unwrap(time, period=1 / given)
+    steps, rows = np.diff(time), None
     mean = steps[steps >= 0].mean()
     counts = unit == 1 and mean >= 1
     if counts and not _TIME.fullmatch(plain(name)):
-        return None
+        return None, None
     # Times that are printed with few digits move in steps of their last digit.
-    allowed = 1.6 * max(mean, steps[steps > 0].min())
-    if (jumps := np.flatnonzero((steps < 0) | (steps > allowed))).size:
+    least = steps[steps > 0].min()
+    if (
+        jumps := np.flatnonzero((steps < 0) | (steps > 1.6 * max(mean, np.median(steps), least)))
+    ).size:
         raise DataError(
             f"{source}: the time jumps after sample {jumps[0] + 1}. Cut the recording there."
         )
+    if (steps > 0).all() and least < 0.6 * steps.max():
+        longest = np.median(steps[steps > 0.9 * steps.max()])
+        ticks = (time - time[:2, None]) / longest  # the first row may be another channel's
+        on_grid = max(map(np.flatnonzero, np.abs(ticks - ticks.round()) < 0.01), key=len)
+        if len(on_grid) >= int(time[-1] / longest):
+            mean, rows = longest, on_grid
+        elif np.ptp(steps) > 1.6 * least and steps.std() > mean / 4:
+            raise DataError(
+                f"{source}: the steps of its time are uneven, from {least:g} to {steps.max():g}, "
+                "which would make false lines in the spectrum. Export one channel at its own rate."
+            )
     rate = float(f"{1 / (mean * unit):.6g}")
-    return None if counts or (rate < LEAST_RATE and not (given or epoch)) else rate
+    return None if counts or (rate < LEAST_RATE and not (given or epoch)) else rate, rows
 
 
 def _open_sound(path: Path) -> Signal:

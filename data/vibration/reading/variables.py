@@ -1,4 +1,4 @@
-"""The variables of a MAT or NPZ file: which are channels, and which is the sample rate."""
+"""The variables of a MAT, NPZ, TDMS or UFF file: the channels, and the sample rate."""
 
 import re
 from collections import Counter
@@ -26,22 +26,59 @@ class Rate(NamedTuple):
 
 def load(path: Path) -> dict[Names, np.ndarray]:
     """Every array of numbers, however deep in structs."""
-    if path.suffix.lower() == ".npz":
-        with np.load(path) as archive:
-            return dict(_flatten(dict(archive), ()))
+    kind = path.suffix.lower()[1:].replace("unv", "uff")
+    try:
+        return dict(
+            _flatten({"npz": _npz, "mat": _mat, "tdms": _tdms, "uff": _uff}[kind](path), ())
+        )
+    except ImportError as error:
+        raise DataError(f'Reading {path} needs an extra: pip install ".[{kind}]".') from error
+
+
+def _npz(path: Path) -> dict:
+    with np.load(path) as archive:
+        return dict(archive)
+
+
+def _mat(path: Path) -> dict:
     from scipy.io import loadmat
 
     try:
-        return dict(_flatten(loadmat(path, simplify_cells=True), ()))
+        return loadmat(path, simplify_cells=True)
     except NotImplementedError:  # version 7.3, which is HDF5
-        pass
-    try:
         from pymatreader import read_mat
-    except ImportError as error:
-        raise DataError(
-            f'{path} is a MAT file of version 7.3, which needs an extra: pip install ".[mat]".'
-        ) from error
-    return dict(_flatten(read_mat(path), ()))
+
+        return read_mat(path)
+
+
+def _tdms(path: Path) -> dict:
+    """LabVIEW's groups of channels. A waveform states the time between its samples."""
+    from nptdms import TdmsFile
+
+    return {
+        group.name: {
+            c.name: _channel(c.name, c[:], c.properties.get("wf_increment"))
+            for c in group.channels()
+        }
+        for group in TdmsFile.read(path).groups()
+    }
+
+
+def _uff(path: Path) -> dict:
+    """The data sets of type 58 that are time responses with even steps; not spectra."""
+    from pyuff import UFF
+
+    sets = UFF(str(path)).read_datasets()
+    return {
+        f"set {k}": _channel(s["id1"].strip(), s["data"], s["abscissa_inc"])
+        for k, s in enumerate(sets if isinstance(sets, list) else [sets], 1)
+        if s["type"] == 58 and s["func_type"] in (0, 1) and s["abscissa_spacing"] == 1
+    }
+
+
+def _channel(name: str, samples: np.ndarray, step: float | None) -> dict:
+    """As a logger's struct. LabVIEW writes a step of 1 where it knows none."""
+    return {"name": name, "data": samples, "fs": round(1 / step, 2) if step and step != 1 else None}
 
 
 def _flatten(value: object, names: Names) -> Iterator[tuple[Names, np.ndarray]]:
