@@ -26,7 +26,6 @@ from jax._src import xla_bridge  # the public `get_topology_desc` refuses withou
 
 from wearcast.bench.workloads import WORKLOADS
 from wearcast.commands import printing
-from wearcast.rnn import layouts
 from wearcast.training import devices, mesh, step
 
 KEPT = Path(__file__).with_suffix(".json")
@@ -66,12 +65,7 @@ def absent_gpu(gpu):
 
 def compile_step(workload, gpu, precision):
     """The text of what `train` would run, and XLA's list of what the host then launches."""
-    products, activations = devices.PRECISIONS[precision]
-    with (
-        jax.default_matmul_precision(products),
-        layouts.activations(activations),
-        tempfile.TemporaryDirectory() as folder,
-    ):
+    with devices.in_precision(precision, absent_gpu(gpu)), tempfile.TemporaryDirectory() as folder:
         trainer = workload.trainer(1)
         arguments = trainer.state, *next(trainer.calls(0))
         shapes = jax.tree.map(lambda a: jax.ShapeDtypeStruct(a.shape, a.dtype), arguments)

@@ -17,8 +17,8 @@ from ..features.scaling import Scaler
 from ..models.method import Figures
 from ..pca import PCA, scatter_matrix
 from ..rnn import State, Weights, trace
-from ..rnn.layouts import activations
 from ..rul import metrics
+from ..training.devices import in_precision
 from . import pca_blstm as paper
 from . import references, verify_scans, verify_training
 from .checks import FLOAT32, FLOAT64, PRINTED, Check, Tolerance
@@ -33,7 +33,7 @@ CELL = {name: f"rnn.cell.{'advance' if name in 'ch' else 'gates_of'}: {name}" fo
 
 def run(group: Group, tolerance: Tolerance) -> list[Check]:
     """In float32, whatever the precision in force."""
-    with jax.default_matmul_precision("highest"), activations(None):
+    with in_precision("float32", jax.devices()[0]):
         return list(group(np.random.default_rng(0), tolerance))
 
 

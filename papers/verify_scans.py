@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PyTree
 
-from ..rnn import State, Weights, layouts, plain_scan, tuned_scan
+from ..rnn import State, Weights, plain_scan, tuned_scan
 from ..rnn.layouts import LAYOUTS, Layout
 from ..rnn.tuned import tuned_both_ways
-from ..training.devices import PRECISIONS, precisions_of
+from ..training.devices import in_precision, precisions_of
 from . import references
 from .checks import Check, Tolerance
 
@@ -120,8 +120,7 @@ def each_precision(rng: np.random.Generator, tolerance: Tolerance) -> Iterator[C
     weight = rng.standard_normal((len(case[2]), *case[3].shape), np.float32)
     wanted = jax.device_get(_with_gradients(partial(outputs, plain_scan), case, weight))
     for name in precisions_of(jax.devices()[0]):
-        products, activations = PRECISIONS[name]
-        with jax.default_matmul_precision(products), layouts.activations(activations):
+        with in_precision(name, jax.devices()[0]):
             got = jax.device_get(_with_gradients(partial(outputs, tuned_scan), case, weight))
         pairs = [((a - b) / np.abs(b).max(), 0) for a, b in zip(got, wanted, strict=True)]
         allowed = ROUNDING.get(name, tolerance.gradient)

@@ -6,7 +6,8 @@ import logging
 import os
 import warnings
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import jax
@@ -16,13 +17,7 @@ import platformdirs
 from ..errors import SettingError
 from ..rnn import layouts
 
-# JAX's name for the precision of 32-bit products, and the type of the activations if it has 16.
-PRECISIONS = {
-    "float32": ("highest", None),
-    "tensorfloat32": ("high", None),
-    "bfloat16": ("highest", "bfloat16"),
-    "float16": ("highest", "float16"),
-}
+PRECISIONS = ("float32", "tensorfloat32", "bfloat16", "float16")
 AMPERE = 8.0  # the first compute capability of NVIDIA's with tensorfloat32 and bfloat16
 # The CPU stays available beside an accelerator, since PCA is quickest there.
 PLATFORMS = {"cpu": "cpu", "gpu": "cuda,cpu", "tpu": "tpu,cpu"}
@@ -62,7 +57,7 @@ def use_devices(device: str = "auto", precision: str = "float32", cache: bool = 
             f"The device {first.device_kind} has no `--precision` {precision!r}: choose "
             f"{', '.join(precisions_of(first))}."
         )
-    products, activations = PRECISIONS[precision]
+    products, activations = settings_for(precision, first)
     jax.config.update("jax_default_matmul_precision", products)
     layouts.activations.set_global(activations)
     if cache and not jax.config.values["jax_compilation_cache_dir"]:
@@ -81,6 +76,24 @@ def precisions_of(device: jax.Device) -> list[str]:
     if float(device.compute_capability) < AMPERE:
         return ["float32", "float16"]
     return list(PRECISIONS)
+
+
+def settings_for(precision: str, device: jax.Device) -> tuple[str | None, str | None]:
+    """JAX's name for the precision of 32-bit products, and the activations' type if it has 16."""
+    products = "high" if precision == "tensorfloat32" else "highest"
+    # A CPU's products are float32 anyway, and "highest" makes those of one row ten times slower.
+    return (
+        None if device.platform == "cpu" else products,
+        precision if precision.endswith("16") else None,
+    )
+
+
+@contextmanager
+def in_precision(precision: str, device: jax.Device) -> Iterator[None]:
+    """The precision that `use_devices` would set, for one `with` block."""
+    products, activations = settings_for(precision, device)
+    with jax.default_matmul_precision(products), layouts.activations(activations):
+        yield
 
 
 def claim_cores() -> None:
