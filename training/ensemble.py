@@ -16,7 +16,7 @@ from ..errors import SettingError
 from ..rnn import Architecture, Network, State
 from .devices import claim_cores, local_devices
 from .halves import halved, own_half
-from .mesh import is_halved, is_wide, jit_sharded, make_mesh, over_members, suits_halves
+from .mesh import CPU_ROWS, is_halved, is_wide, jit_sharded, make_mesh, over_members, suits_halves
 
 ROWS_PER_DEVICE = 2**13  # steps × sequences that suit a core's cache
 CPU_SHARE = (16, 32)  # the fewest and most sequences that a core reads at once
@@ -126,7 +126,9 @@ class Ensemble:
         rows = self.members * batch / len(devices or local_devices())
         halves = suits_halves(self.architecture, rows, None)
         mesh = make_mesh(self.members, batch, devices or local_devices(), halves, bool(devices))
-        return _reader(self.architecture, mesh, forward), self._placed(mesh), mesh
+        # For a few rows, reading the weights is the work, as it is in a wide layer.
+        wide = is_wide(self.architecture) or batch < CPU_ROWS
+        return _reader(self.architecture, mesh, forward, wide), self._placed(mesh), mesh
 
     def trace(self, x: Float[np.ndarray, "time *batch inputs"], member: int = 0) -> Trace:
         """One member's gates and states along one sequence, or along each of a batch."""
@@ -150,13 +152,18 @@ class Ensemble:
         x: Float[np.ndarray, "#members time batch inputs"],
         valid: Bool[np.ndarray, "time batch"],
         states: list[State],
+        wait: bool = True,
     ) -> tuple[Float[np.ndarray, "members time batch outputs"], list[State]]:
-        """Continue forward-only members from their states, with an output at each step."""
+        """Continue forward-only members from their states, with an output at each step.
+
+        Without `wait` it returns at once, with arrays that the devices are still filling.
+        """
         # To wake a second core takes longer than to read a few rows.
         mesh = _local_mesh(self.members if valid.size > ROWS_FOR_ONE_CORE else 1)
-        if len(x) < self.members:
-            x = np.broadcast_to(x, (self.members, *x.shape[1:]))
-        outputs, states = _streamer(self.architecture, mesh)(self._placed(mesh), states, x, valid)
+        run = _streamer(self.architecture, mesh, len(x) < self.members)
+        outputs, states = run(self._placed(mesh), states, x, valid)
+        if not wait:
+            return outputs, states
         # As NumPy arrays, like the first states, so that JAX traces the program only once.
         return np.asarray(outputs), [State(np.asarray(h), np.asarray(c)) for h, c in states]  # type: ignore[arg-type]
 
@@ -182,7 +189,7 @@ def _initialiser(architecture: Architecture) -> Callable:
 
 
 @cache
-def _reader(architecture: Architecture, mesh: Mesh, forward: Forward) -> Wrapped:
+def _reader(architecture: Architecture, mesh: Mesh, forward: Forward, wide: bool) -> Wrapped:
     def read(params: PyTree, x: jax.Array) -> PyTree:
         def member(weights: PyTree) -> PyTree:
             network = _merge(architecture, weights, is_halved(mesh))
@@ -191,15 +198,20 @@ def _reader(architecture: Architecture, mesh: Mesh, forward: Forward) -> Wrapped
         return over_members(member, mesh, params)
 
     specs = (P("member"), P(None, None, "batch")), P("member", None, "batch")
-    return jit_sharded(read, mesh, *specs, is_wide(architecture))
+    return jit_sharded(read, mesh, *specs, wide)
 
 
 @cache
-def _streamer(architecture: Architecture, mesh: Mesh) -> Callable:
+def _streamer(architecture: Architecture, mesh: Mesh, shared: bool) -> Callable:
+    """With `shared`, all members read one x, which is then not copied for each."""
+
     def stream(params: PyTree, states: PyTree, x: jax.Array, valid: jax.Array) -> PyTree:
-        def member(weights: PyTree, states: PyTree, x: jax.Array) -> PyTree:
-            return _merge(architecture, weights).every_step(x, valid, None, states)
+        def member(weights: PyTree, states: PyTree, own: PyTree) -> PyTree:
+            return _merge(architecture, weights).every_step(
+                x[0] if shared else own, valid, None, states
+            )
 
-        return over_members(member, mesh, params, states, x)
+        return over_members(member, mesh, params, states, None if shared else x)
 
-    return jit_sharded(stream, mesh, (P("member"), P("member"), P("member"), P()), P("member"))
+    inputs = P("member"), P("member"), P() if shared else P("member"), P()
+    return jit_sharded(stream, mesh, inputs, P("member"))

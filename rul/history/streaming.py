@@ -13,7 +13,7 @@ from jaxtyping import Bool, Float, Int
 from msgspec import Meta
 
 from ...data.fleet.fleet import Fleet
-from ...data.windows import end_to_end
+from ...data.windows import end_to_end, round_up
 from ...features.graph import Value
 from ...features.past import Past
 from ...features.regimes import Scaled
@@ -29,7 +29,7 @@ from ..method import LifeMethod, LifeRecipe
 from .features import Features, share_seen
 
 SHORT_HISTORY = 0.05  # caps of history, in which no trend can show yet
-READ_SHAPE = (256, 16)  # (time, batch): one shape for every fleet, so that it compiles once
+READ_SHAPE = (128, 16)  # (time, batch): one shape for every fleet, so that it compiles once
 FEW_ROWS, FEW_SHAPE = 512, (128, 1)  # are read as one sequence: a batch would be mostly padding
 
 
@@ -170,13 +170,18 @@ def read_histories(
     first = np.cumsum(lengths) - lengths
     column = first * batch // x.shape[1]
     sequences = [end_to_end(first[column == k], lengths[column == k]) for k in range(batch)]
-    outputs = np.empty((ensemble.members, x.shape[1], ensemble.architecture.outputs), np.float32)
-    states = ensemble.zero_states(batch)
-    for start in range(0, max(map(len, sequences)), time):
-        rows = np.full((time, batch), -1)
-        for k, sequence in enumerate(sequences):
-            part = sequence[start : start + time]
-            rows[: len(part), k] = part
-        result, states = ensemble.stream(x.take(rows, axis=1), rows >= 0, states)
-        outputs[:, rows[rows >= 0]] = result[:, rows >= 0]
-    return outputs
+    rows = np.full((round_up(max(map(len, sequences)), time), batch), -1)
+    for k, sequence in enumerate(sequences):
+        rows[: len(sequence), k] = sequence
+    states, results = ensemble.zero_states(batch), list[np.ndarray]()
+    for part in rows.reshape(-1, time, batch):
+        jax.block_until_ready(results[-3:-2])  # gather two parts ahead of the devices, and no more
+        result, states = ensemble.stream(x.take(part, axis=1), part >= 0, states, wait=False)
+        results.append(result)
+    outputs = np.concatenate(jax.device_get(results), axis=1).reshape(
+        ensemble.members, rows.size, -1
+    )
+    # Where each row of x went. The extra place takes the padding, which is -1.
+    place = np.empty(x.shape[1] + 1, int)
+    place[rows.ravel()] = np.arange(rows.size)
+    return outputs.take(place[:-1], axis=1)
