@@ -7,7 +7,7 @@ PINS ?= -c constraints.txt
 CUDA ?= cuda
 NEWEST ?= 3.15
 
-.PHONY: demo test examples lint installs newest mutation benchmark launches gpu
+.PHONY: demo test examples lessons lint installs newest mutation benchmark launches gpu
 
 demo: $(VENV)/.base
 	$(BIN)/wearcast demo
@@ -17,6 +17,11 @@ test: $(VENV)/.dev
 
 examples: $(VENV)/.dev
 	$(BIN)/pytest -m examples
+
+# Draws the lessons' pictures for the docs, and writes their notebooks.
+lessons: $(VENV)/.dev
+	cd docs/lessons && for lesson in ../../lessons/[0-9]_*.py; do $(BIN)/python $$lesson || exit; done
+	$(BIN)/python lessons/notebooks.py
 
 # mypy needs the package's name on the way to its files.
 lint: $(VENV)/.dev

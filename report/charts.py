@@ -63,7 +63,8 @@ def curve(
         parts = y[starts[0] :].reshape(-1, width)
         highest = np.fmax(parts, -np.inf).argmax(axis=1)  # fmax and fmin pass over NaN
         lowest = np.fmin(parts, np.inf).argmin(axis=1)
-        kept = np.unique(np.r_[: starts[0], starts + highest, starts + lowest, 0, len(y) - 1])
+        kept = np.arange(len(y)) <= starts[0]  # the few points that fill no part
+        kept[starts + highest] = kept[starts + lowest] = kept[-1] = True
         x, y = x[kept], y[kept]
     return Line(name, x, y, style)
 

@@ -38,8 +38,8 @@ def columns(rows: list[Record]) -> dict[str, list[str]]:
 
 
 def is_numeric(cells: list[str]) -> bool:
-    """Numbers are aligned to the right. The first cells are enough to tell."""
-    return all(map(NUMBER.fullmatch, cells[:100]))
+    """Numbers are aligned to the right."""
+    return all(map(NUMBER.fullmatch, cells))
 
 
 def chance(p: float) -> str:

@@ -1,4 +1,4 @@
-"""The lessons, and every `sh` and `python` block of the docs, run as written."""
+"""Every `sh` and `python` block of the docs runs as written."""
 
 import os
 import re
@@ -53,11 +53,3 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"]\(.*?\)|[^\w -]", "", t).lower().replace(" ", "-") for t in titles
             ]
-
-
-@pytest.mark.parametrize(
-    "lesson", sorted(ROOT.glob("lessons/*.py")), ids=lambda lesson: lesson.stem
-)
-def test_a_lesson_runs_and_draws(lesson, tmp_path):
-    run([sys.executable, lesson], tmp_path)
-    assert len(list(tmp_path.glob("lesson-*.png"))) == 1
