@@ -74,6 +74,8 @@ function drawChart(figure) {
     const { y, top, style } = line, x = places(line);
     const known = x.map((_, k) => k).filter((k) => y[k] !== null);
     if (style.includes("marks")) return x.map((at) => `M${X(at)} 6V${floor}`);
+    if (style.includes("span")) return [`M${X(x[0])} 6V${floor}H${X(x[1])}V6z`];
+    if (style.includes("level")) return [`M${margin} ${Y(y[0])}H${width - 8}`];
     if (style.includes("dots")) return known.map((k) => `M${X(x[k])} ${Y(y[k])}h0`);
     if (style.includes("bars")) {
       const size = 0.8 / bars.length, start = size * bars.indexOf(line) - 0.4;
@@ -123,9 +125,9 @@ function makeFigure([title, xLabel, yLabel, packed, yIncludes, log]) {
       const coloured = PALETTE.some((colour) => style.includes(colour));
       return { name, x, y, top, style: coloured ? style : `${style} ${free[taken++ % free.length]}` };
     })
-    .filter(({ x, y, style }) => (style.includes("marks") ? x.length : y.some(Number.isFinite)));
+    .filter(({ x, y, style }) => (/marks|span/.test(style) ? x.some(Number.isFinite) : y.some(Number.isFinite)));
   const keys = lines.map(({ name, style }) => {
-    const d = /band|bars/.test(style) ? "M0 0H18V10H0z" : style.includes("dots") ? "M9 5h0" : "M0 5H18";
+    const d = /band|bars|span/.test(style) ? "M0 0H18V10H0z" : style.includes("dots") ? "M9 5h0" : "M0 5H18";
     return html("span", "", svg("svg", {}, svg("path", { d, class: style })), name);
   });
   const figure = html("figure", "", html("figcaption", "", title), html("div", "legend", ...keys), svg("svg", {}));

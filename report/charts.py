@@ -25,8 +25,9 @@ class Line(NamedTuple):
     """One entry of a legend. A point without a value breaks the line.
 
     `style` holds a shape and a colour, such as "dots red". The shapes are a plain line, `dashed`,
-    `dots`, `bars`, `band` (from `y` to `top`) and `marks` (an upright line at each `x`). The
-    colours are blue, red, green, grey and amber; without one, each line gets its own.
+    `dots`, `bars`, `band` (from `y` to `top`), `marks` (an upright line at each `x`), `span` (all
+    between two `x`) and `level` (a line across, at one `y`). The colours are blue, red, green,
+    grey and amber; without one, each line gets its own.
     """
 
     name: str

@@ -88,9 +88,8 @@ def pairs(facts: Record, *skipped: str) -> list[Record]:
 
 def model_tables(facts: Record, *skipped: str) -> list[Section]:
     """From a model's `describe`: what it holds, and how it did on held-out data."""
-    held_out = dict(facts["held_out"])
-    protocol = held_out.pop("protocol")
+    protocol, rows = facts["held_out"]["protocol"], facts.get("parts", [facts["held_out"]])
     return [
-        ("Model", pairs(facts, "held_out", "notes", *skipped)),
-        (protocol, [held_out] if any(held_out.values()) else []),
+        ("Model", pairs(facts, "held_out", "notes", "parts", *skipped)),
+        (protocol, [row | {"protocol": None} for row in rows if len(row) > 1]),
     ]

@@ -7,11 +7,21 @@ from ...rul.backtest import Backtest
 from ..charts import Chart, Line, curve
 from ..page import Page
 from ..text import cell, count, pick
-from .evaluation import against_age
+from .evaluation import against_age, join_pages
 
 
 def backtest_page(result: Backtest) -> Page:
-    f, unit = result.figures, result.figures["time_unit"]
+    f = result.figures
+    if "parts" not in f:
+        return _page(f, result.reviews)
+    reviews = result.reviews.groupby("part")
+    pages = {each["part"]: _page(each, reviews.get_group(each["part"])) for each in f["parts"]}
+    keys = "part expected happened brier age_brier failures caught false_pulls saving"
+    return join_pages(_headline(f), [pick(each, keys)[0] for each in f["parts"]], pages)
+
+
+def _page(f: Figures, reviews: pd.DataFrame) -> Page:
+    unit = f["time_unit"]
     scores = pick(f, "cases expected happened age_expected brier age_brier")[0]
     tables = [
         (
@@ -21,19 +31,24 @@ def backtest_page(result: Backtest) -> Page:
         ("The model's rule", pick(f, "failures caught lead_time false_pulls")),
         (f"Cost in planned replacements, over the running time in {unit}", f["policies"]),
     ]
-    return Page("Backtest", _verdict(f), tables, _charts(result), terms={"unit": unit})
+    return Page("Backtest", _verdict(f), tables, _charts(f, reviews), terms={"unit": unit})
+
+
+def _headline(f: Figures) -> str:
+    headline = f"{against_age(f)}, on {count(f['happened'], 'failure')}."
+    if f["saving"] is None:
+        return headline
+    best = "each part's best fixed age in hindsight"
+    if f.get("best_age") is not None:
+        best = f"the best fixed age in hindsight, {cell(f['best_age'])} {f['time_unit']}"
+    elif "parts" not in f:
+        best = "running to failure, which no fixed age beats"
+    cheaper = "cheaper" if f["saving"] >= 0 else "dearer"
+    return f"{headline} Its rule is {abs(f['saving']):.0%} {cheaper} than {best}."
 
 
 def _verdict(f: Figures) -> list[str]:
     unit, failures, caught = f["time_unit"], f["failures"], f["caught"]
-    headline = f"{against_age(f)}, on {count(f['happened'], 'failure')}."
-    if f["saving"] is not None:
-        best = "running to failure, which no fixed age beats"
-        if f["best_age"] is not None:
-            best = f"the best fixed age in hindsight, {cell(f['best_age'])} {unit}"
-        cheaper = "cheaper" if f["saving"] >= 0 else "dearer"
-        headline += f" Its rule is {abs(f['saving']):.0%} {cheaper} than {best}."
-
     scored = f"The model expected {f['expected']:.1f} failures, and {f['happened']:,} happened."
     if unscored := failures - f["happened"]:
         scored += (
@@ -43,7 +58,7 @@ def _verdict(f: Figures) -> list[str]:
     notice = f", typically {cell(f['lead_time'])} {unit} ahead" if caught else ""
     planned = f["policies"][0]["planned"]
     return [
-        headline,
+        _headline(f),
         f"{f['protocol']}.",
         scored,
         f"If a failure costs {f['cost_ratio']:g} planned replacements, the rule would have caught "
@@ -54,9 +69,8 @@ def _verdict(f: Figures) -> list[str]:
     ]
 
 
-def _charts(result: Backtest) -> list[Chart]:
+def _charts(f: Figures, reviews: pd.DataFrame) -> list[Chart]:
     """Failures expected and happened, added up over the reviews; and the cost of each policy."""
-    f, reviews = result.figures, result.reviews
     time, label = reviews["time"], f["time_unit"]
     if f["replay"] == "dates":
         time, label = (time - pd.Timestamp(0)) / pd.Timedelta(days=1), "date"

@@ -1,5 +1,7 @@
 """The scores of a model of remaining life, beside those of age alone."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -9,7 +11,7 @@ from ...rul.evaluation import answered, bands
 from ...rul.method import LifeMethod
 from ..charts import Chart, Line, training_chart
 from ..page import Page
-from ..text import count, pick
+from ..text import Record, count, pick
 
 AS_GOOD = 0.02  # of the error from age alone: a smaller difference is no difference
 FEW_FAILURES = 10  # with fewer, luck may decide which error is the lower
@@ -36,13 +38,37 @@ def against_age(f: Figures) -> str:
     return f"{verdict} age alone: {' and '.join(errors)}"
 
 
-def scores(model: LifeMethod, result: Evaluation) -> Page:
-    f, unit = result.figures, model.schema.clock.unit
+def parts_of(whole: Any) -> dict[str, Any]:
+    """A model's or a work list's parts by name. One without parts is one part, named ""."""
+    return getattr(whole, "parts", {"": whole})
+
+
+def join_pages(headline: str, summary: list[Record], pages: dict[str, Page]) -> Page:
+    """One page for several parts: a table of them all, and then all of each part's own page."""
+    verdict, tables, charts = [headline], [("Each part", summary)], []
+    for part, page in pages.items():
+        verdict.append(f"{part}: {' '.join(page.verdict)}")
+        tables += [(f"{part}: {title}", rows) for title, rows in page.tables]
+        charts += [chart._replace(title=f"{part}: {chart.title}") for chart in page.charts]
+    return page._replace(verdict=verdict, tables=tables, charts=charts)
+
+
+def scores(model: Any, result: Evaluation) -> Page:
+    if "parts" not in result.figures:
+        return _scores(model, result.figures, result.rows)
+    parts, rows = result.figures["parts"], result.rows.groupby("part")
+    pages = {
+        f["part"]: _scores(model.parts[f["part"]], f, rows.get_group(f["part"])) for f in parts
+    }
+    wins = sum(against_age(f).startswith("Beats") for f in parts)
+    summary = [pick(f, "part rmse age_rmse brier age_brier expected happened")[0] for f in parts]
+    return join_pages(f"Beats age alone for {wins} of {count(len(parts), 'part')}.", summary, pages)
+
+
+def _scores(model: LifeMethod, f: Figures, rows: pd.DataFrame) -> Page:
+    unit = model.schema.clock.unit
     failures, within = f["units"] - f["running_units"], f"{f['within']:g} {unit}"
-    verdict = [
-        f"{against_age(f)}, on {count(failures, 'failure')}.",
-        "Age alone is the baseline: what the training fleet's lifetimes say, without any reading.",
-    ]
+    verdict = [f"{against_age(f)}, on {count(failures, 'failure')}."]
     if failures < FEW_FAILURES:
         verdict[0] += " That is too few to be sure."
     if f["happened"] is not None:
@@ -59,7 +85,7 @@ def scores(model: LifeMethod, result: Evaluation) -> Page:
     )
     reliability = reliability.rename(columns={"p_fail": "chance", "predicted": "mean_chance"})
     tables = [
-        (f"Protocol: {f['protocol']}", [main]),
+        (f"Protocol: {f['protocol']}. Age alone uses no reading", [main]),
         (
             f"The {100 * f['level']:g}% range, the failures within {within}, and the order",
             pick(f, "coverage width brier age_brier expected happened concordance"),
@@ -77,7 +103,7 @@ def scores(model: LifeMethod, result: Evaluation) -> Page:
             f["pull_rules"],
         ),
     ]
-    charts = _accuracy_charts(answered(result.rows), f, unit)
+    charts = _accuracy_charts(answered(rows), f, unit)
     if len(reliability):
         given, observed = reliability["mean_chance"], reliability["observed"]
         lines = [
@@ -96,7 +122,7 @@ def scores(model: LifeMethod, result: Evaluation) -> Page:
             Line(f"the last of {kept} kept", [kept], style="marks grey"),
         ]
         charts.append(Chart("PCA scree plot", "component", "share of variance", lines, (0,)))
-    return Page("Evaluation", verdict, tables, charts)
+    return Page("Evaluation", verdict, tables, charts, terms={"unit": unit})
 
 
 def _accuracy_charts(rows: pd.DataFrame, f: Figures, unit: str) -> list[Chart]:

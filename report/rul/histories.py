@@ -17,8 +17,8 @@ DETAILED_UNITS, MANY_POINTS, FEW_POINTS = 200, 100, 12
 ADJUSTED = 0.1  # of a sensor's spread: from there on, its plot says that settings were taken out
 
 
-def histories(model: LifeMethod, work: WorkList) -> Callable[[int], Plots]:
-    """Works out all units' histories together. The function that it returns draws one life's."""
+def histories(model: LifeMethod, work: WorkList) -> Callable[[str], Plots]:
+    """Works out all units' histories together. The function that it returns draws one unit's."""
     fleet, question = work.forecast.fleet, work.forecast.question
     label, life = time_label(fleet.origin.clock), fleet.life
 
@@ -41,7 +41,13 @@ def histories(model: LifeMethod, work: WorkList) -> Callable[[int], Plots]:
     moved = deviations.mul(half, axis=0).groupby(life).sum().abs()
     sensors = columns[np.lexsort((-moved, -work.forecast.drivers[:, columns].clip(0)))]
 
-    def plots(k: int) -> Plots:
+    lives, wear = (
+        dict(zip(work.table["unit"], work.lives, strict=True)),
+        model.describe().get("wear"),
+    )
+
+    def plots(unit: str) -> Plots:
+        k = lives[unit]
         span = fleet.first[k], fleet.last[k] + 1
         shown, whole = slice(*np.searchsorted(rows, span)), slice(*span)
         time, level = fleet.time[rows[shown]], f"{100 * question.level:g}% range"
@@ -50,7 +56,24 @@ def histories(model: LifeMethod, work: WorkList) -> Callable[[int], Plots]:
             Line(level, time, estimates["lower"][shown], "band blue", estimates["upper"][shown]),
         ]
         charts = [Chart("Life left", label, model.schema.clock.unit, lines, (0, model.cap))]
-        for column in sensors[k, :DRIVERS]:
+        others = sensors[k]
+        if wear:  # the reading that has a limit comes first, and as it was read
+            column = fleet.columns.index(wear["column"])
+            reading = curve(
+                "reading", fleet.time[whole], fleet.readings[whole, column], "red", points[k]
+            )
+            left = np.array([estimates[name][shown][-1] for name in ("lower", "rul", "upper")])
+            lines = [reading, Line("limit", [], [wear["limit"]], "level grey")]
+            if left[0] < model.cap:
+                lower, estimate, upper = time[-1] + left
+                name = (
+                    f"crossing, {level}" if left[2] < model.cap else f"crossing, {level}, or later"
+                )
+                lines.append(Line(name, [lower, upper], style="span amber"))
+                lines.append(Line("estimate", [estimate], style="marks amber"))
+            charts.append(Chart(wear["column"], label, "", lines))
+            others = others[others != column]
+        for column in others[: DRIVERS + 1 - len(charts)]:
             name = "reading, at the usual settings" if is_adjusted[column] else "reading"
             line = curve(name, fleet.time[whole], readings[whole, column], "red", points[k])
             charts.append(Chart(fleet.columns[column], label, "", [line]))
