@@ -24,27 +24,29 @@ GARBAGE_THRESHOLD = 500_000  # new objects between two collections; Python's own
 
 app = App(
     "wearcast",
-    "Predict how long an engine has left, and diagnose a gearbox from its vibration.",
+    "Predict how long a machine has left, and diagnose its faults from vibration.\n\n"
+    "Start with: wearcast demo",
     help_format="plaintext",
     help_flags="--help",
     version_flags=(),
     default_parameter=Parameter(negative=(), allow_repeating=True),
 )
-COMMANDS: list[Callable[..., None]] = [
-    demo.demo,
-    train.train,
-    eval.eval,
-    predict.predict,
-    eval.backtest,
-    inspect.inspect,
-    inspect.trace,
-    reproduce.reproduce,
-    verify.verify,
-    bench.bench,
-    train.export,
-]
-for place, command in enumerate(COMMANDS):
-    app.command(command, sort_key=place)
+app["--help"].show = False
+COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "For your machines": [
+        demo.demo,
+        inspect.inspect,
+        train.train,
+        predict.predict,
+        eval.eval,
+        eval.backtest,
+        train.export,
+    ],
+    "To learn and to check": [inspect.trace, verify.verify, reproduce.reproduce, bench.bench],
+}
+for title, commands in COMMANDS.items():
+    for place, command in enumerate(commands):
+        app.command(command, group=title, sort_key=place)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -66,7 +66,8 @@ def bench(
 ) -> None:
     """Time training and inference on this device.
 
-    Example: `wearcast bench --batch 8,64,512 --scan tuned --plot sweep.png`
+    For example:
+      wearcast bench --batch 8,64,512 --scan tuned --plot sweep.png
 
     Args:
         results: Files of --json from other runs. It then times nothing, and sets them side by side.

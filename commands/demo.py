@@ -14,6 +14,9 @@ def demo(
 ) -> None:
     """Diagnose and watch simulated gearboxes, and draw up a work list for a simulated fleet.
 
+    For example:
+      wearcast demo --out my-demo
+
     Args:
         out: The folder for its files.
     """

@@ -10,6 +10,7 @@ from .options import (
     Data,
     Devices,
     Epochs,
+    ForFleet,
     Json,
     Level,
     Model,
@@ -28,8 +29,8 @@ def eval(
     data: Data,
     /,
     *,
-    truth: Path | None = None,
-    cap: float | None = None,
+    truth: ForFleet[Path | None] = None,
+    cap: ForFleet[float | None] = None,
     within: Within = None,
     level: Level = None,
     report: Report = None,
@@ -38,6 +39,10 @@ def eval(
     devices: Devices = Devices(),
 ) -> None:
     """Score a model on data whose outcome is known.
+
+    For example:
+      wearcast eval pumps.safetensors other-pumps.csv --report scores.html
+      wearcast eval gears.safetensors other-recordings/
 
     Args:
         truth: Each unit's life left after its last row.
@@ -64,19 +69,22 @@ def backtest(
     *,
     start: Annotated[str | None, Parameter("--from")] = None,
     within: Within = None,
-    cost_ratio: str | None = None,
+    cost_ratio: ForFleet[str | None] = None,
     models: int | None = None,
     report: Report = None,
     recipe: str | None = None,
     seed: Seed = 0,
     epochs: Epochs = None,
-    cap: float | None = None,
+    cap: ForFleet[float | None] = None,
     set_: Set = None,
     as_json: Json = False,
     reading: Reading = Reading(),
     devices: Devices = Devices(),
 ) -> None:
     """Replay a fleet, to see whether the model would have worked.
+
+    For example:
+      wearcast backtest readings.csv --failures failures.csv --from 2024-05-01
 
     Args:
         start: The first date of the replay. Default: when half of the failures were known.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..errors import SettingError
 from . import printing
-from .options import Data, Devices, Json, Model, Reading, Report, given
+from .options import Data, Devices, ForRecordings, Json, Model, Reading, Report, given
 
 
 def inspect(
@@ -17,6 +17,11 @@ def inspect(
     reading: Reading = Reading(),
 ) -> None:
     """Show how a file is understood, or what a model holds.
+
+    For example:
+      wearcast inspect readings.csv --failures failures.csv
+      wearcast inspect motor.wav --rpm 1797 --orders outer=3.585 --report motor.html
+      wearcast inspect pumps.safetensors
 
     Args:
         target: Anything that train reads or writes.
@@ -56,12 +61,15 @@ def trace(
     *,
     report: Path,
     name: str | None = None,
-    window: int | None = None,
+    window: ForRecordings[int | None] = None,
     member: int = 0,
     reading: Reading = Reading(),
     devices: Devices = Devices(),
 ) -> None:
     """Write a page that steps through the LSTM's equations along one life or recording.
+
+    For example:
+      wearcast trace pumps.safetensors readings.csv --name P-07 --report cell.html
 
     Args:
         report: The HTML file to write.

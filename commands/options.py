@@ -19,24 +19,44 @@ from ..errors import SettingError
 from ..outputs import check_outputs
 from . import printing
 
+# The groups of `--help`, in their order. Options for every job come first, without a group.
+FLEET, TABLE, OUTCOMES, RECORDINGS, FORMAT, DEVICES, CLUSTER = map(
+    Group.create_ordered,
+    [
+        "For a fleet: remaining life",
+        "For a fleet: its table",
+        "For a fleet: failures and replacements",
+        "For recordings of vibration",
+        "For a file that is read wrongly",
+        "For another device",
+        "For several computers",
+    ],
+)
+type ForFleet[T] = Annotated[T, Parameter(group=FLEET)]
+type ForRecordings[T] = Annotated[T, Parameter(group=RECORDINGS)]
+
 Data = Annotated[
     str, Parameter(help="FD001–FD004, spectraquest, a table, a recording, a folder or a manifest.")
 ]
 Model = Annotated[Path, Parameter(help="A model file from train.")]
 Json = Annotated[bool, Parameter("--json", help="Print the result as one JSON object.")]
 Report = Annotated[Path | None, Parameter(help="Also write a self-contained HTML page.")]
-Within = Annotated[float | None, Parameter(help="p_fail's horizon. Default: a quarter of the cap.")]
-Level = Annotated[float | None, Parameter(help="The interval's level. Default: 0.9.")]
+Within = Annotated[
+    ForFleet[float | None],
+    Parameter(help="The horizon of p_fail, the chance of failure. Default: the model's."),
+]
+Level = Annotated[
+    ForFleet[float | None], Parameter(help="The share that the interval holds. Default: 0.9.")
+]
 Seed = Annotated[int, Parameter(help="The same seed gives the same model.")]
-Epochs = Annotated[int | None, Parameter(help="Instead of the recipe's.")]
+Epochs = Annotated[int | None, Parameter(help="Passes over the data. Default: the recipe's.")]
 Set = Annotated[
     list[str] | None,
     Parameter("--set", help="KEY=VALUE overrides a recipe's setting; may be repeated."),
 ]
 
 
-def _flags(title: str) -> Parameter:
-    group = Group.create_ordered(title)
+def _flags(group: Group) -> Parameter:
     return Parameter(name="*", group=group, allow_leading_hyphen=True, show_default=False)
 
 
@@ -45,10 +65,10 @@ def _flags(title: str) -> Parameter:
 class Reading:
     """How to read the data. Each option is declared in data/options.py."""
 
-    table: Annotated[TableOptions, _flags("Tables")] = TableOptions()
-    outcomes: Annotated[OutcomeOptions, _flags("Failures and replacements")] = OutcomeOptions()
-    recordings: Annotated[RecordingOptions, _flags("Recordings")] = RecordingOptions()
-    format: Annotated[Format, _flags("File format")] = Format()
+    table: Annotated[TableOptions, _flags(TABLE)] = TableOptions()
+    outcomes: Annotated[OutcomeOptions, _flags(OUTCOMES)] = OutcomeOptions()
+    recordings: Annotated[RecordingOptions, _flags(RECORDINGS)] = RecordingOptions()
+    format: Annotated[Format, _flags(FORMAT)] = Format()
 
     def given(self) -> Options:
         """As keywords. A flag that takes a list may be repeated, and each may hold commas."""
@@ -67,7 +87,7 @@ class Reading:
             check_outputs(outputs, [*inputs, *input_files(data, self.given())])
 
 
-@Parameter(name="*", group="Devices")
+@Parameter(name="*", group=DEVICES)
 @dataclass(frozen=True, kw_only=True)
 class Devices:
     device: str = "auto"
@@ -83,7 +103,7 @@ class Devices:
         return found
 
 
-@Parameter(name="*", group="Several machines")
+@Parameter(name="*", group=CLUSTER)
 @dataclass(frozen=True, kw_only=True)
 class Cluster:
     coordinator: str | None = None

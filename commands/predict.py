@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from . import printing
-from .options import Data, Devices, Json, Level, Model, Reading, Report, Within, given
+from .options import Data, Devices, ForFleet, Json, Level, Model, Reading, Report, Within, given
 
 SHOWN_BESIDE_A_FILE = 15
 
@@ -17,13 +17,17 @@ def predict(
     report: Report = None,
     within: Within = None,
     level: Level = None,
-    cost_ratio: str | None = None,
+    cost_ratio: ForFleet[str | None] = None,
     every_cycle: bool = False,
     as_json: Json = False,
     reading: Reading = Reading(),
     devices: Devices = Devices(),
 ) -> None:
     """Rank a fleet by risk, or diagnose recordings.
+
+    For example:
+      wearcast predict pumps.safetensors now.csv --cost-ratio 10 --report list.html
+      wearcast predict gears.safetensors new-recordings/ --out verdicts.csv
 
     Args:
         out: Also write the result as CSV.

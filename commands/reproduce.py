@@ -31,6 +31,9 @@ def reproduce(
 ) -> None:
     """Compute a paper's tables. Finished rows are kept, so it can be run again to resume.
 
+    For example:
+      wearcast reproduce rul --seeds 1 --epochs 5
+
     Args:
         paper: Which paper.
         out: The folder for finished rows and plots.

@@ -9,6 +9,8 @@ from .options import (
     Data,
     Devices,
     Epochs,
+    ForFleet,
+    ForRecordings,
     Json,
     Model,
     Reading,
@@ -27,9 +29,9 @@ def train(
     recipe: str | None = None,
     seed: Seed = 0,
     epochs: Epochs = None,
-    cap: float | None = None,
+    cap: ForFleet[float | None] = None,
     set_: Set = None,
-    healthy: str | None = None,
+    healthy: ForRecordings[str | None] = None,
     resume: bool = False,
     as_json: Json = False,
     reading: Reading = Reading(),
@@ -37,6 +39,11 @@ def train(
     cluster: Cluster = Cluster(),
 ) -> None:
     """Train a model on a fleet's table or on labelled recordings.
+
+    For example:
+      wearcast train readings.csv --failures failures.csv --out pumps.safetensors
+      wearcast train recordings/ --healthy good --out gears.safetensors
+      wearcast train readings.csv --recipe health --out normal.safetensors
 
     Args:
         out: The model file to write.
@@ -76,6 +83,9 @@ def train(
 
 def export(model: Model, /, *, out: Path, level: float = 0.9) -> None:
     """Write a model of a fleet as ONNX, from raw readings to its answer.
+
+    For example:
+      wearcast export pumps.safetensors --out pumps.onnx
 
     Args:
         out: The ONNX file to write.

@@ -7,6 +7,9 @@ from .options import Devices, Json
 def verify(*, device: str = "auto", as_json: Json = False) -> None:
     """Check both papers' equations, and all that trains, on this device. Exits with 1 on a fault.
 
+    For example:
+      wearcast verify --device gpu
+
     Args:
         device: auto, cpu, gpu or tpu.
     """

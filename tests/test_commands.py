@@ -1,9 +1,11 @@
+import re
 import shutil
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+from wearcast import cli
 from wearcast.commands import printing
 from wearcast.papers import gearbox as paper
 
@@ -68,6 +70,25 @@ def test_train_inspect_eval_and_predict(wearcast, failed, running):
     )
     assert (figures["units"], figures["cap"]) == (60, 40)
     assert figures["score_sum"] == pytest.approx(60 * figures["score_mean"])
+
+
+@pytest.mark.parametrize("command", [each for group in cli.COMMANDS.values() for each in group])
+def test_the_help_has_examples_that_the_command_takes(wearcast, monkeypatch, command):
+    monkeypatch.setenv("COLUMNS", "200")
+    shown = wearcast(command.__name__, "--help").out
+    examples = re.findall(r"(?:^ +|`)wearcast ([^`\n]*)", shown, re.MULTILINE)
+    assert examples
+    for example in examples:
+        assert cli.app.parse_args(example, exit_on_error=False)[0] is command
+
+
+def test_the_help_keeps_a_fleets_options_apart(wearcast):
+    where = {}
+    for group in wearcast("train", "--help").out.split("╭─ ")[1:]:
+        where |= dict.fromkeys(re.findall(r"│[ *]{1,4}(--\S+)", group), group.split(" ─")[0])
+    assert all(where[flag].startswith("For a fleet") for flag in ("--cap", "--unit", "--failures"))
+    assert where["--healthy"] == where["--rpm"] == "For recordings of vibration"
+    assert where["--coordinator"] == "For several computers"
 
 
 def test_the_cap_reads_as_or_more(wearcast, files, history, running):

@@ -52,6 +52,8 @@ def test_three_units_with_hostile_names(show, history, failed):
     assert shown.locator("td.action").all_inner_texts() == ["replace"] * 3
     assert shown.title() != "run" and shown.locator("script").count() == 1
     assert shown.inner_text("#verdict").endswith("Replace 3 units.")
+    costs = list(map(float, shown.locator("td.cost_of_waiting").all_inner_texts()))
+    assert costs == pytest.approx(sorted(table["cost_of_waiting"], reverse=True), abs=0.006)
     assert re.search("^Beats age alone.* 40 units that it did not", shown.inner_text("#remarks"))
     assert not re.search(r"p_fail|\bcap\b|\brul\b", shown.inner_text("body"), re.IGNORECASE)
     width = "bar => parseFloat(getComputedStyle(bar, '::before').width) / bar.clientWidth"

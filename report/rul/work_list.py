@@ -51,7 +51,7 @@ def predictions(model: Any, result: Any, most: int | None = None) -> Page:
         "unit": clock.unit,
         "within": f"{within:g}",
         "level": f"{100 * level:g}%",
-        "due": "Due by" if clock.kind == "dates" else "Due when its counter reads",
+        "due": "Due by" if clock.kind == "dates" else "Due at counter",
     }
     histories_of = cache(lambda part: histories(models[part], lists[part]))
 
