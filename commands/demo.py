@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+from ..data.options import OutcomeOptions
 from . import printing
-from .options import Devices, Epochs
+from .options import Devices, Epochs, Reading
 from .predict import predict
 from .train import train
 
@@ -12,7 +13,7 @@ from .train import train
 def demo(
     *, out: Path = Path("wearcast-demo"), epochs: Epochs = None, devices: Devices = Devices()
 ) -> None:
-    """Diagnose and watch simulated gearboxes, and draw up a work list for a simulated fleet.
+    """Diagnose and watch simulated gearboxes, and plan for simulated fleets.
 
     For example:
       wearcast demo --out my-demo
@@ -28,10 +29,19 @@ def demo(
         make_folder((out / name).parent)
         write_atomically(out / name, content)
 
-    def train_and_predict(job: str, known: str, new: str, **question: Any) -> None:
+    def train_and_predict(
+        job: str, known: str, new: str, reading: Reading = Reading(), **question: Any
+    ) -> None:
         model, recipe = out / f"{job}.safetensors", "health" if job == "health" else None
         passes = None if recipe else epochs  # health has no network
-        train(f"{out}/simulated-{known}", out=model, recipe=recipe, epochs=passes, devices=devices)
+        train(
+            f"{out}/simulated-{known}",
+            out=model,
+            recipe=recipe,
+            epochs=passes,
+            reading=reading,
+            devices=devices,
+        )
         printing.say("")
         predict(model, f"{out}/simulated-{new}", devices=devices, **question)
         printing.say("")
@@ -45,4 +55,7 @@ def demo(
     train_and_predict(
         "fleet", "failed.csv", "running.csv", report=report, out=ranking, cost_ratio=10
     )
+    printing.note("4. No failure yet: when will each filter's pressure drop reach 500 Pa?")
+    reading = Reading(outcomes=OutcomeOptions(fails_at="drop>=500"))
+    train_and_predict("filters", "filters.csv", "filters.csv", reading, report=out / "filters.html")
     printing.note(f"All of this data is simulated. Open {report} in a browser.")

@@ -30,6 +30,7 @@ def train(
     seed: Seed = 0,
     epochs: Epochs = None,
     cap: ForFleet[float | None] = None,
+    within: ForFleet[float | None] = None,
     set_: Set = None,
     healthy: ForRecordings[str | None] = None,
     resume: bool = False,
@@ -51,6 +52,7 @@ def train(
             For recordings, spectrum (default), blstm-time, lstm-time, blstm-freq or lstm-freq.
             For either, without failures or faults to learn from, health.
         cap: The longest remaining life to tell apart.
+        within: The horizon that matters most. The model takes it as its default for p_fail.
         healthy: The class of a sound gearbox.
         resume: Go on from OUT.checkpoint.
     """
@@ -64,7 +66,8 @@ def train(
     with cluster.joined():
         devices.use()
         meet(make_mesh(1, 1))  # the other machines, before reading lets them drift apart
-        chosen = recipe_for(data, reading, recipe, parse_settings(set_, epochs=epochs, cap=cap))
+        settings = parse_settings(set_, epochs=epochs, cap=cap, within=within)
+        chosen = recipe_for(data, reading, recipe, settings)
         checkpoint = out.with_name(out.name + ".checkpoint")
         if is_writer():
             reading.check_outputs(data, [out, checkpoint])

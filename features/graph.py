@@ -5,6 +5,7 @@ from types import EllipsisType
 from typing import NamedTuple, TypeVar, Union
 
 import numpy as np
+from jaxtyping import Array
 
 FLOAT, DOUBLE, INT32, INTEGER = 1, 11, 6, 7  # ONNX's codes; INTEGER is int64
 END = 2**62  # of a slice that runs to the end
@@ -38,6 +39,9 @@ class Value:
     )
     __rsub__, __rtruediv__ = _operator("Sub", swapped=True), _operator("Div", swapped=True)
 
+    def __invert__(self) -> "Value":
+        return self.op("Not")
+
     def __array_ufunc__(self, function: np.ufunc, _: str, *inputs: Operand) -> "Value":
         if function is np.arcsinh:  # ONNX Runtime's Asinh and Softplus are float32 only
             return (self.op("Abs") + (self * self + 1.0).op("Sqrt")).op("Log") * self.op("Sign")
@@ -69,6 +73,9 @@ class Value:
 
     def sum(self, axis: int = -1, keepdims: bool = True) -> "Value":
         return self.op("ReduceSum", [axis], keepdims=int(keepdims))
+
+    def squeeze(self, axis: int) -> "Value":
+        return self.op("Squeeze", [axis])
 
     def to(self, kind: int) -> "Value":
         return self.op("Cast", to=kind)
@@ -103,6 +110,28 @@ def join[A: (np.ndarray, Value)](parts: Sequence[A]) -> A:
     return np.concatenate(parts, axis=-1)
 
 
+def total[A: (np.ndarray, Array, Value)](x: A) -> A:
+    """The sum over the last axis, which keeps a size of 1."""
+    return x.sum() if isinstance(x, Value) else x.sum(-1, keepdims=True)
+
+
+def flatten[A: (np.ndarray, Array, Value)](x: A) -> A:
+    """With the last two axes as one."""
+    return x.op("Reshape", [0, 0, -1]) if isinstance(x, Value) else x.reshape(len(x), -1)
+
+
+def expand[A: (np.ndarray, Value)](x: A, axis: int) -> A:
+    """With a new axis of size 1."""
+    return x.op("Unsqueeze", [axis]) if isinstance(x, Value) else np.expand_dims(x, axis)
+
+
+def stack[A: (np.ndarray, Value)](parts: Sequence[A], axis: int = -1) -> A:
+    """Along a new axis."""
+    if isinstance(parts[0], Value):
+        return parts[0].graph.op("Concat", *(expand(part, axis) for part in parts), axis=axis)
+    return np.stack(parts, axis)
+
+
 def interpolate(table: np.ndarray, position: Either) -> Either:  # noqa: UP047
     """A table between its entries, at positions from 0. Past its ends it is flat."""
     position = position.clip(0.0, len(table) - 1.0)
@@ -114,6 +143,8 @@ def interpolate(table: np.ndarray, position: Either) -> Either:  # noqa: UP047
         below = np.floor(position)
         index = below.astype(np.intp)
         start, rise = table.take(index, axis=0), slope.take(index, axis=0)
+    if table.ndim > 1:  # the table's columns take the place of the position's last axis
+        start, rise = start.squeeze(-2), rise.squeeze(-2)
     return start + rise * (position - below)
 
 

@@ -46,6 +46,19 @@ class Past[A: (np.ndarray, Value)]:
             shifted = np.concatenate([x[:1], x[:-1]])
         return where(self.position > 0.5, shifted, np.nan)
 
+    def first(self, x: A) -> A:
+        """For each row, asked about or not: its life's first."""
+        if isinstance(x, Value):
+            return x.cut(0, 0, 1)
+        return x[np.arange(len(x)) - self.position[:, 0]]
+
+    def running_sum(self, x: A) -> A:
+        """Over the whole life so far. Each life is summed apart, so the sizes may differ widely."""
+        if isinstance(x, Value):
+            return x.op("CumSum", 0)
+        lives = np.split(x, np.flatnonzero(self.position[1:] == 0) + 1)
+        return self.at(np.concatenate([life.cumsum(axis=0) for life in lives]))
+
     def first_sum(self, x: A, count: int) -> A:
         early = self.position < count - 0.5
         if isinstance(x, Value):

@@ -139,7 +139,9 @@ def weights_by_gate(ensemble: Ensemble) -> Tensors:
     tensors: Tensors = {}
     for path, array in jax.tree.leaves_with_path(ensemble.params):
         names = _names(path)
-        tensors |= zip(names, np.split(array, len(names), axis=-1), strict=True)
+        gates = np.split(array, len(names), axis=-1)
+        # safetensors writes the memory behind a view as it lies, whatever the strides.
+        tensors |= zip(names, map(np.ascontiguousarray, gates), strict=True)
     return tensors
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from ..training.sealed import Header, Tensors
 from . import format_1
 
-RETIRED = ("lognormal",)  # methods that are no longer trained; each is a module here
+RETIRED = ("lognormal", "blend")  # methods that are no longer trained; each is a module here
 CELLS = 2**14  # of the table that takes the place of a Kaplan–Meier curve
 EXTINCT = 1e-30  # stands for a share of 0, whose logarithm is not finite
 
@@ -28,14 +28,16 @@ def upgrade(header: Header, tensors: Tensors) -> Header:
 
 def _life_from_format_2(header: Header, tensors: Tensors) -> None:
     model = header["model"]
-    method = {"history": "lognormal", "blend": "history"}.get(header["method"], header["method"])
+    method = "lognormal" if header["method"] == "history" else header["method"]
     header["method"] = model["recipe"]["method"] = method
 
     # Each model held a Kaplan–Meier curve. The blend had a smooth curve by age too, and used that.
     ages, alive = (tensors.pop(model["by_age"][name]) for name in ("ages", "share"))
     oldest, step = float(ages[-1]), model["schema"]["step"]
-    if method == "history":
+    if method == "blend":
         model["by_age"] = model["blend"].pop("age")
+        if model["least_seen"] == 0.25:  # no reading was missing in training
+            model["always_read"] = list(range(len(model["schema"]["columns"])))
     else:
         model["by_age"] = _steps_as_table(ages, alive, tensors)
     model["by_age"]["oldest"] = oldest

@@ -23,7 +23,7 @@ from ..rul.curves import Curves
 from ..rul.forecast import Estimate, Question, Rows
 from ..rul.history.drivers import effects
 from ..rul.history.recipe import HistoryRecipe
-from ..rul.history.streaming import Streaming
+from ..rul.history.streaming import Screened, Streaming, any_check
 from ..rul.metrics import Times, Values
 from ..training.sealed import Tensors
 
@@ -90,6 +90,7 @@ class Errors:
 @dataclass(frozen=True, kw_only=True)
 class LogNormalHistory(Streaming[HistoryRecipe]):
     NAME = "lognormal"
+    AGE_STANDS_IN = False
 
     recipe: HistoryRecipe
     distribution: LogNormal
@@ -100,13 +101,19 @@ class LogNormalHistory(Streaming[HistoryRecipe]):
     def fit_features(cls, data: Fleet, fold: Folds, recipe: HistoryRecipe) -> Self:
         raise SettingError("This method is no longer trained: use the recipe history.")
 
+    def evidence[A: (np.ndarray, Value)](
+        self, seen: Screened[A], memory: Tensors | None
+    ) -> list[A]:
+        x = self.features.transform(seen.age, seen.z, seen.past)
+        return self.read_networks([x], seen.past, memory)
+
     def estimate(
         self, fleet: Fleet, rows: Rows, question: Question, memory: Tensors | None
     ) -> Estimate:
-        _, _, checks, oddities = self.screen(fleet, rows)
-        notes = [*oddities, Note(OVERRATES, np.full(len(fleet.units), self.overrates))]
-        outputs = self.read_networks(fleet, self.inputs(fleet)[None], rows, memory)
-        mu, sigma = self.distribution.parameters(list(outputs.astype(float)))
+        seen = self.screen(fleet.age[:, None], fleet.readings, Past.of(fleet, rows))
+        overrates = Note(OVERRATES, np.full(len(fleet.units), self.overrates))
+        checks, notes = seen.checks, [*self.oddities(fleet, seen), overrates]
+        mu, sigma = self.distribution.parameters(self.evidence(seen, memory))
         late = self.features.baseline.late(fleet)[fleet.life[rows], None]
         summary = self._summary(mu, sigma, late, question.level)
         curves = self.calibration and self.calibration.failed_by(
@@ -149,13 +156,12 @@ class LogNormalHistory(Streaming[HistoryRecipe]):
         )
 
     def onnx(self, rows: Value, level: float) -> tuple[dict[str, Value], Value, Value]:
-        age, readings, ensemble = rows[..., :1], rows[..., 1:], self.ensemble
-        z, past = self.features.scale(readings), Past.in_graph(age)
-        x = self.features.transform(age, z, past)
-        outputs = [export.network(x, ensemble, k, True).to(DOUBLE) for k in range(ensemble.members)]
-        late = age.cut(0, 0, 1) > self.features.baseline.late_age
-        summary = self._summary(*self.distribution.parameters(outputs), late, level)
-        return summary, *self.unusable(readings, z, past)
+        seen = self.screen(rows[..., :1], rows[..., 1:], Past.in_graph(rows))
+        late = seen.past.first(seen.age) > self.features.baseline.late_age
+        summary = self._summary(
+            *self.distribution.parameters(self.evidence(seen, None)), late, level
+        )
+        return summary, seen.unusable, any_check(seen.checks)
 
 
 def _ndtr(x: Either) -> Either:

@@ -61,9 +61,11 @@ class AgeAlone:
         counts = np.bincount(
             np.ceil(failures / cell).astype(int).clip(1, CELLS), minlength=CELLS + 1
         )
+        if not failures.size:  # half a failure, since none so far is no promise
+            counts = exposure / max(2 * exposure.sum(), cell)
         hazard = smoothed(counts) / np.maximum(smoothed(exposure), 1e-300)
         # Where the oldest units are still running, nothing says that older ones are any safer.
-        usual = len(failures) / max(exposure.sum(), cell)
+        usual = max(len(failures), 0.5) / max(exposure.sum(), cell)
         final = max(usual, hazard[-1] * fleet.known[ends.argmax()])
         cumulative = np.append(0, np.cumsum(hazard) * cell)
         at_rows = fleet.ends_in_failure.sum() / max(len(failures), 1)

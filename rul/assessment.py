@@ -9,7 +9,8 @@ from ..errors import DataError
 from ..training.sealed import digest
 
 
-def check_trainable(fleet: Fleet) -> None:
+def check_trainable(fleet: Fleet, any_fleet: bool = False) -> None:
+    """With `any_fleet`, the method needs no failure where there is a limit, or a part is named."""
     source = fleet.origin.source
     if fleet.lengths.max() == 1:
         raise DataError(
@@ -26,14 +27,16 @@ def check_trainable(fleet: Fleet) -> None:
             + "".join(f" If {name!r} is the remaining life, pass `--rul`." for name in countdowns)
             + " To watch units that have not failed, train with `--recipe` health."
         )
-    if not (fleet.known & (fleet.lengths > 1)).any():
+    needs_failure = not (any_fleet and (fleet.origin.limit or fleet.origin.part))
+    if not ((fleet.lengths > 1) & (fleet.known | (not needs_failure))).any():
         raise DataError(
             f"No unit of {source} has two rows and a failure, so there is nothing to learn from. "
-            "To watch units that have not failed, train with `--recipe` health."
+            "If a reading has a limit, pass `--fails-at`. To watch units that have not failed, "
+            "train with `--recipe` health."
         )
     if not fleet.features:
         raise DataError(f"{source} has no column of readings. " + " ".join(fleet.origin.left_out))
-    if fleet.lifetimes[fleet.known].min() < 0 or fleet.age.min() < 0:
+    if fleet.lifetimes.min() < 0 or fleet.age.min() < 0:
         raise DataError(
             f"{source} has negative times, which cannot be ages. Pass `--time` with a column "
             "that counts up from new."

@@ -17,6 +17,7 @@ from ..models.method import Figures
 from .metrics import Values, piecewise_linear
 
 LEAST_OBSERVED = 0.05  # so that no row stands in for more than twenty
+WELL_OBSERVED = 0.15  # of the rows, whose records must reach a time for it to be judged
 ROUNDING = 1e-9  # relative: a time left is a difference of two times
 PAIRED = 1500  # rows on each side of the pairs that concordance compares
 FAILING_SHARE = 0.7  # of a sample, that rows near a failure may fill
@@ -68,6 +69,11 @@ class Outcomes:
     def __getitem__(self, chosen: np.ndarray) -> Self:
         return type(self)(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
+    @property
+    def failures(self) -> int:
+        """The lives that ended in failure."""
+        return len(np.unique(self.life[self.known]))
+
     def happened(self, horizon: float) -> Bool[np.ndarray, " n"]:
         """Failure within the horizon, which includes its end."""
         return self.known & (self.left <= horizon * (1 + ROUNDING))
@@ -92,6 +98,12 @@ class Outcomes:
         """The Kaplan–Meier curve of the records' ends: P(observed up to each time)."""
         times, index = np.unique(self.left, return_inverse=True)
         return times, np.append(1, kaplan_meier(index, ~self.known, self.weight, len(times)))
+
+    @property
+    def watch(self) -> float:
+        """The time ahead beyond which too few records reach; infinite if enough always do."""
+        times, observed = self._observed
+        return float(times[observed[1:] < WELL_OBSERVED].min(initial=np.inf))
 
     def mean(self, values: np.ndarray, horizon: float) -> float | None:
         """Of something that the outcome by the horizon decides; None if no row tells it."""

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from typing import Annotated, Self
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 from msgspec import Meta
 
 from ..data.fleet.fleet import Fleet
 from ..errors import DataError
-from ..features.graph import Value, where
+from ..features.graph import Value, expand, total, where
 from ..features.past import Past
+from ..features.scaling import Row
 from ..models.notes import Note
 from .forecast import Rows
 
@@ -29,6 +30,10 @@ FINE, COARSE = 6.0, 20.0
 # then widened by a factor of two.
 STEP_ROOM, ODD_STEPS = 2.0, 0.02
 MIN_STUCK = 8  # equal readings in turn; fewer happen by chance to a coarse sensor
+STUCK_FACTOR = 2.5  # and so many times the longest run in training
+PLAUSIBLE_RANGES = 1.0  # by which a reading may lie outside training's range
+NEAR_ZERO = 3.0  # times smaller than any reading in training
+SETTING_ROOM = 0.2  # of a setting's range, by which it may differ from every value in training
 NEVER_STUCK = np.iinfo(np.int32).max
 
 
@@ -84,11 +89,60 @@ class TimeLimits:
         return (age > self.age) | (age < 0.0), (past.at(past.position) > 0.5) & none_fits
 
 
-def _runs(fleet: Fleet, column: int) -> Int[np.ndarray, " rows"]:
-    """At each row, for how many rows the reading has been the same."""
-    index = np.arange(len(fleet.time))
-    changed = (np.diff(fleet.readings[:, column], prepend=np.nan) != 0) | (fleet.position == 0)
-    return index - np.maximum.accumulate(np.where(changed, index, 0)) + 1
+@dataclass(frozen=True)
+class SensorLimits:
+    """What a working sensor can read, and for how many rows it can stand still."""
+
+    low: Float[np.ndarray, " columns"]
+    high: Float[np.ndarray, " columns"]
+    stuck_after: Int[np.ndarray, " columns"]  # equal readings; 0 for never
+
+    @classmethod
+    def of(
+        cls, low: Row, high: Row, longest: Int[np.ndarray, " columns"], judged: np.ndarray
+    ) -> Self:
+        """From training's range and `longest_runs`. Only the `judged` columns can be at fault."""
+        judged, room = judged & (longest < NEVER_STUCK), PLAUSIBLE_RANGES * (high - low)
+        # A dead sensor reads about 0, and so does one that changes to a much larger unit.
+        least = np.where(low > 0, np.maximum(low - room, low / NEAR_ZERO), low - room)
+        most = np.where(high < 0, np.minimum(high + room, high / NEAR_ZERO), high + room)
+        # Powers of two, so that a few passes over the rows serve all columns.
+        rows = 2 ** np.ceil(np.log2(np.maximum(STUCK_FACTOR * longest, MIN_STUCK))).astype(int)
+        return cls(np.where(judged, least, -np.inf), np.where(judged, most, np.inf), rows * judged)
+
+    def faults[A: (np.ndarray, Value)](self, readings: A, past: Past[A]) -> tuple[A, A]:
+        """Which readings are implausible, and which stuck; at every row, asked about or not."""
+        implausible = (readings < self.low) | (readings > self.high)
+        change = np.abs(readings - past.previous(readings))
+        same, stuck = where(change < np.finfo(float).tiny, 1.0, 0.0), readings > np.inf
+        for rows in np.unique(self.stuck_after[self.stuck_after > 0]).tolist():
+            run = Past(past.position).latest_sum(same, rows - 1)
+            stuck = stuck | (run > np.where(self.stuck_after == rows, rows - 1.5, np.inf))
+        return implausible, stuck
+
+
+@dataclass(frozen=True)
+class UnitSettings:
+    """The numbers that differed between training's units, but never within a life."""
+
+    columns: Int[np.ndarray, " settings"]
+    values: Float[np.ndarray, "settings values"]  # those seen, or an even choice of them
+
+    @classmethod
+    def fit(cls, fleet: Fleet) -> Self | None:
+        low, high = (f.reduceat(fleet.readings, fleet.first) for f in (np.fmin, np.fmax))
+        fixed = ~(high > low).any(axis=0) & (np.fmax.reduce(high) > np.fmin.reduce(low))
+        columns = np.flatnonzero(fixed & ~np.isin(fleet.columns, list(fleet.categories)))
+        shares = np.linspace(0, 1, RECENT)
+        values = [np.nanquantile(np.unique(low[:, j]), shares, method="nearest") for j in columns]
+        return cls(columns, np.array(values)) if values else None
+
+    def unseen[A: (np.ndarray, Value)](self, readings: A, past: Past[A]) -> A:
+        """Is a setting far from all those seen, or has it moved since the life began?"""
+        x, room = readings[..., self.columns], SETTING_ROOM * np.ptp(self.values, axis=1)
+        moved = past.at(np.abs(x - past.first(x))) > room
+        far = where(np.abs(expand(past.at(x), -1) - self.values) > room[:, None], 1.0, 0.0)
+        return moved | (total(far).squeeze(-1) > self.values.shape[1] - 0.5)
 
 
 def longest_runs(fleet: Fleet) -> Int[np.ndarray, " columns"]:
@@ -97,15 +151,10 @@ def longest_runs(fleet: Fleet) -> Int[np.ndarray, " columns"]:
     The tenth is left out, since its sensor may itself be stuck. A column that is often constant
     gets NEVER_STUCK.
     """
-    by_life = [np.maximum.reduceat(_runs(fleet, j), fleet.first) for j in range(len(fleet.columns))]
+    index, by_life = np.arange(len(fleet.time)), []
+    for column in fleet.readings.T:
+        changed = (np.diff(column, prepend=np.nan) != 0) | (fleet.position == 0)
+        runs = index - np.maximum.accumulate(np.where(changed, index, 0)) + 1
+        by_life.append(np.maximum.reduceat(runs, fleet.first))
     longest = np.quantile(by_life, 0.9, axis=1, method="higher")
     return np.where(longest >= np.median(fleet.lengths) / 2, NEVER_STUCK, longest)
-
-
-def stuck_sensors(fleet: Fleet, longest: Int[np.ndarray, " columns"]) -> Note:
-    """Those that have stood still for twice as long as training's `longest_runs`."""
-    stuck = fleet.readings[fleet.last] == fleet.readings[np.maximum(fleet.last - MIN_STUCK + 1, 0)]
-    stuck &= (longest < len(fleet.time)) & [c not in fleet.origin.settings for c in fleet.columns]
-    for j in np.flatnonzero(stuck.any(axis=0)).tolist():  # as a rule none, so this is quick
-        stuck[:, j] = _runs(fleet, j)[fleet.last] >= max(MIN_STUCK, 2 * int(longest[j]))
-    return Note("stuck sensor", stuck, fleet.columns)

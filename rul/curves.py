@@ -63,17 +63,22 @@ class Grid:
     resolution: Annotated[float, Meta(ge=0)] = 0.0
 
     @classmethod
-    def of(cls, cap: float, resolution: float = 0.0) -> Self:
+    def of(cls, cap: float, resolution: float = 0.0, within: float | None = None) -> Self:
         times = cap * (np.geomspace(OFFSET, 1 + OFFSET, STEPS + 1)[1:-1] - OFFSET)
+        times = np.append(times, within or 0)
         if resolution:
             times = resolution * np.round(times / resolution)
         return cls(np.unique([0, *times[times < cap], cap]).astype(float), resolution)
 
     @classmethod
-    def fit(cls, fleet: Fleet, cap: float) -> Self:
+    def fit(cls, fleet: Fleet, cap: float, within: float | None = None) -> Self:
+        """`within` is a horizon that must be one of the times."""
         steps = fleet.remaining[fleet.known[fleet.life]] / fleet.step
-        whole = np.isclose(steps, np.round(steps), rtol=0, atol=1e-3).mean() > WHOLE_SHARE
-        return cls.of(cap, fleet.step * bool(whole))
+        whole = (
+            steps.size
+            and np.isclose(steps, np.round(steps), rtol=0, atol=1e-3).mean() > WHOLE_SHARE
+        )
+        return cls.of(cap, fleet.step * bool(whole), within)
 
     @property
     def cap(self) -> float:

@@ -21,7 +21,7 @@ from ..data.splits import Folds, hold_out
 from ..errors import SettingError
 from ..features.graph import Graph, Value
 from ..features.past import Past
-from ..features.scaling import inverse_spread
+from ..features.scaling import Row, inverse_spread
 from ..models.export import declare_rows
 from ..models.method import Figures, Method
 from ..models.notes import any_applies
@@ -32,7 +32,7 @@ from . import censoring, evaluation
 from .age import AgeAlone, suggested_cap
 from .assessment import check_trainable, data_hash, fingerprints
 from .censoring import Outcomes
-from .checks import TimeLimits, longest_runs, stuck_sensors
+from .checks import SensorLimits, TimeLimits, longest_runs
 from .curves import Curve, Grid
 from .evaluation import Protocol
 from .forecast import LEVEL, Columns, Estimate, Forecast, Question, Rows, note_column
@@ -48,6 +48,8 @@ DEVIATIONS_IN_RANGE = 6  # of a normal variable, between the quantiles that a sc
 class LifeRecipe(NetworkRecipe):
     cap: Annotated[float, Meta(gt=0, le=1e15)] | None = None
     """The longest remaining life that is told apart. None takes it from the data."""
+    within: Annotated[float, Meta(gt=0, le=1e15)] | None = None
+    """The horizon that matters most, and the default for `p_fail`. None is a quarter of the cap."""
     components: Annotated[float, Meta(gt=0, le=2000)] | None = None
     """The components that PCA keeps: a count, or a share of the variance. None for no PCA."""
 
@@ -109,7 +111,7 @@ class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
     @classmethod
     def read_training(cls, source: Source | Fleet, recipe: R, **options: object) -> Fleet:
         fleet = read_fleet(source, "train", None, **options)
-        check_trainable(fleet)
+        check_trainable(fleet, cls.GIVES_CURVES)
         return fleet.select(fleet.features) if cls.READS_TEXT else fleet.numeric()
 
     @classmethod
@@ -121,9 +123,9 @@ class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
         return recipe.cap or fleet.origin.cap or suggested_cap(fleet)
 
     @classmethod
-    def of(cls, fleet: Fleet, recipe: R, **fields: Any) -> Self:
+    def of(cls, fleet: Fleet, recipe: R, cap: float | None = None, **fields: Any) -> Self:
         """For `fit_features`: a model with its method's own `fields`, and the shared ones."""
-        cap = cls.choose_cap(fleet, recipe)
+        cap = cap or cls.choose_cap(fleet, recipe)
         return cls(
             recipe=recipe,
             data_hash=data_hash(fleet),
@@ -143,10 +145,13 @@ class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
         question = self.ask()
         rows_within = 1 + question.within / self.schema.step
         figures = {"units": len(np.unique(outcomes.unit)), "rows": round(outcomes.weight.sum())}
-        figures |= censoring.figures(table, outcomes, self.cap, question.within, rows_within)
-        figures["constant_rmse"] = censoring.rmse(self.constant, outcomes, self.cap)
+        # Past the watch, only failures have a known outcome, and scores on those alone mislead.
+        cap, lives = min(self.cap, outcomes.watch), table.filter(regex="rul|lower|upper")
+        table = table.assign(**lives.clip(upper=cap))
+        figures |= censoring.figures(table, outcomes, cap, question.within, rows_within)
+        figures["constant_rmse"] = censoring.rmse(min(self.constant, cap), outcomes, cap)
         asked = "" if figures["brier"] is None else f", p_fail within {question.within:g}"
-        figures["protocol"] = f"On held-out units, capped at {self.cap:g}{asked}: {protocol}"
+        figures["protocol"] = f"On held-out units, capped at {cap:g}{asked}: {protocol}"
         return replace(self, held_out=figures)
 
     def unassessed(self) -> Self:
@@ -170,7 +175,10 @@ class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
         self, within: float | None = None, level: float = LEVEL, cap: float = np.inf
     ) -> Question:
         """The question, checked and with its defaults. A `cap` may lower the model's own."""
-        return Question.ask(min(cap, self.cap), within, level)
+        cap = min(cap, self.cap)
+        if within is None and (self.recipe.within or cap) < cap:
+            within = self.recipe.within
+        return Question.ask(cap, within, level)
 
     def predict(
         self,
@@ -239,7 +247,7 @@ class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
         blank += np.nan if no_interval else 0
         columns |= {"lower": estimate.lower + blank, "upper": estimate.upper + blank}
         columns |= {"at_cap": columns["rul"] >= self.cap, "p_fail": p_fail, "within": within}
-        notes = [*estimate.notes, stuck_sensors(fleet, self.longest_runs)]
+        notes = list(estimate.notes)
         columns["note"] = note_column(fleet, rows, checks, notes, no_interval)
         return columns | {"check": any_applies(checks, len(rows))}, curve
 
@@ -249,9 +257,11 @@ class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
         table = pd.DataFrame(DEVIATIONS_IN_RANGE * gain * life.readings, columns=life.columns)
         return table.drop(columns=list(self.schema.settings))
 
-    def member_inputs(self, life: Fleet, member: int) -> Float[np.ndarray, "rows inputs"]:
-        """`inputs`, for a method whose members each have features of their own."""
-        return self.inputs(life)
+    def sequences(
+        self, life: Fleet, member: int, passes: Int[np.ndarray, "time passes"]
+    ) -> Float[np.ndarray, "time passes inputs"]:
+        """What a member's network reads in some of the `passes`."""
+        return self.inputs(life)[passes]
 
     def passes(self, life: Fleet) -> Int[np.ndarray, "time passes"]:
         """The rows of one life, as the sequences that a network reads. The last ends with it."""
@@ -347,6 +357,16 @@ class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
         """The times at which it gives its survival curves."""
         return Grid.of(self.cap)
 
+    @cached_property
+    def sensor_limits(self) -> SensorLimits:
+        schema = self.schema
+        is_sensor = ~np.isin(schema.columns, [*schema.settings, *schema.categories])
+        return SensorLimits.of(*self.seen_range(), self.longest_runs, is_sensor)
+
+    def seen_range(self) -> tuple[Row, Row]:
+        """Each column's lowest and highest reading in training."""
+        return self.schema.low, self.schema.high
+
     @property
     def window(self) -> int:
         """The rows that it needs for an answer of full quality."""
@@ -376,14 +396,16 @@ class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
         fleet = self.example
         x = self.inputs(fleet)
         (
-            stuck_sensors(fleet, self.longest_runs),
+            self.sensor_limits,
             self.deviations(fleet),
             self.age_alone(fleet.age, self.ask()),
         )
         if not self.schema.step > 0 or not np.isfinite(x).all():
             raise ValueError("its features are not finite")
-        if x.shape[1] != self.ensemble.architecture.inputs:
+        if self.networks and x.shape[1] != self.networks.architecture.inputs:
             raise ValueError("its features do not fit its network")
+        if not self.networks:  # these would have to be compiled first
+            self.estimate(fleet, fleet.last, self.ask()._replace(times=self.grid.times), None)
 
 
 def in_parts(fleet: Fleet, rows: Rows) -> Iterator[tuple[Fleet, Int[np.ndarray, " some"]]]:

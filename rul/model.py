@@ -161,7 +161,7 @@ class RULModel(Estimator[LifeMethod]):
         A windowed recipe reads only its last window, so that is what it shows.
         """
         model, life = self.model, self.read(data, **options).life_of(str(name))
-        x = model.member_inputs(life, member)[model.passes(life)[:, -1]]
+        x = model.sequences(life, member, model.passes(life)[:, -1:])[:, 0]
         return model.ensemble.trace(x, member)
 
 

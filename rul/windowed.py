@@ -180,6 +180,7 @@ class Windowed(LifeMethod[WindowRecipe]):
         refuse_gaps(fleet, self.schema.step, self.recipe.name)
         scaled = self.scaler.transform(paper_columns(fleet))
         far, unusable = _out_of_distribution(scaled, Past.of(fleet, rows))
+        implausible, stuck = self.sensor_limits.faults(fleet.readings, Past.of(fleet))
         # The windows end at `rows`. A short history repeats its first row.
         outputs = self.ensemble.read(
             self._project(scaled),
@@ -193,7 +194,10 @@ class Windowed(LifeMethod[WindowRecipe]):
                     "no estimate: its latest readings cannot be used",
                     unusable[:, 0],
                     withholds=True,
-                )
+                ),
+                Note(
+                    "no estimate: broken sensor", (implausible | stuck)[rows], fleet.columns, True
+                ),
             ],
             notes=[
                 Note(f"shorter than the window of {self.window} rows", fleet.lengths < self.window),
@@ -213,7 +217,9 @@ class Windowed(LifeMethod[WindowRecipe]):
         y = export.mean(
             [export.network(x, ensemble, k, False).to(DOUBLE) for k in range(ensemble.members)]
         )
-        _, unusable = _out_of_distribution(scaled, Past.in_graph(rows))
+        _, unusable = _out_of_distribution(scaled, past := Past.in_graph(rows))
+        implausible, stuck = self.sensor_limits.faults(rows[..., 1:], past)
+        unusable |= (implausible | stuck).to(DOUBLE).sum() > 0.5
         return {"rul": (y * self.label_scale).clip(0.0, self.cap)}, unusable, unusable
 
     @property

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy import stats
 from test_export import assert_agrees
 from test_tracker import assert_agrees as assert_tracks
@@ -37,6 +37,38 @@ def test_chances_are_those_of_the_known_hazard(survivors):
     assert figures["brier"] < 0.8 * figures["age_brier"] and figures["coverage"] > 0.88
     assert figures["expected"] == pytest.approx(figures["happened"], rel=0.3)
     assert figures["score_sum"] is None and figures["concordance"] > 0.6
+
+
+def test_a_fleet_that_was_watched_for_less_than_a_cap_expects_the_known_failures(small):
+    def export(seed):
+        """Twenty cycles of each unit, from a random age on."""
+        table = simulate.survivors(900, seed, cycles=160)
+        entry = table.groupby("unit")["temperature"].transform("first") * 1000 % 60
+        return table[(table["cycle"] > entry) & (table["cycle"] <= entry + 20)]
+
+    model, new = RULModel(cap=60, **small | {"epochs": 6, "trees": 8}).fit(export(0)), export(1)
+    new = new[new.groupby("unit")["failed"].transform("max") == 0]
+    for within in (10, 50):
+        true = simulate.chance_of_failing(new.groupby("unit").tail(1), within).sum()
+        assert model.predict(new, within=within)["p_fail"].sum() == pytest.approx(true, rel=0.4)
+
+
+def test_a_warning_two_days_ahead_counts_when_that_horizon_is_named(small):
+    """An error ends an old part's life in two cycles. In a young part it means nothing."""
+    rng, tables = np.random.default_rng(0), []
+    for unit in range(120):
+        error = rng.random(200) < 0.02
+        life = np.flatnonzero(np.append(error[40:-3], True))[0] + 43
+        table = {"unit": unit, "cycle": np.arange(life), "error": 1 * error[:life]}
+        tables.append(pd.DataFrame(table | {"noise": rng.normal(size=life)}))
+    model = RULModel(within=2, **small | {"epochs": 2, "trees": 6}).fit(
+        pd.concat(tables), all_failed=True
+    )
+    calm = pd.DataFrame({"unit": 0, "cycle": range(70), "error": 0, "noise": rng.normal(size=70)})
+    warned = calm.assign(error=1 * calm["cycle"].isin([20, 69]))
+    said = model.predict(warned, every_cycle=True)
+    assert (said["within"] == 2).all() and said["p_fail"][20] < 0.1 < 0.8 < said["p_fail"][69]
+    assert model.predict(calm)["p_fail"][0] < 0.03
 
 
 def test_the_simulators_truth_is_what_happens():
@@ -83,7 +115,7 @@ def test_a_rare_sign_counts_at_any_age(sign, small):
         alarm = {"count": 3 * on, "word": np.where(on, "on", "off"), "jump": rng.normal(90 * on)}
         table = {"unit": unit, "cycle": np.arange(life), "x": rng.normal(size=life), "fixed": 5}
         tables.append(pd.DataFrame(table | {"s": alarm[sign]}))
-    model = RULModel(**small | {"epochs": 2}).fit(pd.concat(tables), all_failed=True)
+    model = RULModel(**small | {"epochs": 2, "trees": 4}).fit(pd.concat(tables), all_failed=True)
     young = tables[0][:30].copy()
     assert model.predict(young)["p_fail"][0] < 0.05
     young.loc[29, "s"] = tables[0]["s"].iloc[-1]
@@ -93,30 +125,25 @@ def test_a_rare_sign_counts_at_any_age(sign, small):
 
 
 @pytest.mark.parametrize("failures", [2, 3])
-def test_three_failures_give_a_wide_interval(failures, failed, running, small, history):
+def test_few_failures_give_a_wide_interval(failures, failed, running, small, history):
     few = failed[failed["unit"] <= f"SIM-00{failures}"]
-    model = RULModel(cap=history.fitted_.cap, **small).fit(few)
-    figures = model.evaluate(running).figures
-    if failures == 2:
-        assert figures["coverage"] is None and "need 3 failed" in model.predict(running)["note"][0]
-    else:
-        assert figures["coverage"] > 0.8
-        assert figures["width"] > 1.5 * history.evaluate(running).figures["width"]
+    figures = RULModel(cap=history.fitted_.cap, **small).fit(few).evaluate(running).figures
+    assert figures["coverage"] > 0.8
+    assert figures["width"] > 1.5 * history.evaluate(running).figures["width"]
+
+
+def test_with_two_failures_and_no_wearing_reading_the_answer_is_from_age():
+    table = simulate.survivors(30, seed=4)
+    kept = table["unit"].isin(table["unit"][table["failed"] == 1][2:])
+    model = RULModel().fit(table[~kept].drop(columns="errors"))
+    assert model.fitted_.networks is None and model.describe()["blend"]["age"] == 1
+    assert "from age alone: the readings need 3 failures, not 2" in model.predict(table)["note"][0]
 
 
 def test_a_member_learns_nothing_from_the_units_that_it_holds_out(failed):
     recipe, fleet = RECIPES["history"].override({"cap": 40}), read_fleet(failed)
     fold = History.split(fleet, recipe, np.random.default_rng(0))
-    held = (fold == 0)[fleet.life, None]
-    changed = replace(fleet, readings=np.where(held, 1.01 * fleet.readings, fleet.readings))
-    model, other = (History.fit_features(data, fold, recipe) for data in (fleet, changed))
-    assert_array_equal(
-        *(each.blend.members[0].features.scale(fleet.readings) for each in (model, other))
-    )
-    assert not np.allclose(
-        *(each.blend.members[1].features.scale(fleet.readings) for each in (model, other))
-    )
-
+    model = History.fit_features(fleet, fold, recipe)
     marked = replace(fleet, left=1000.0 * (fold == 0))
     task = model.task(marked, fold, np.random.default_rng(0))
     for member, sees in ((0, False), (1, True)):

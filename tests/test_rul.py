@@ -189,7 +189,7 @@ def test_where_sensors_say_nothing_the_answer_is_the_one_from_age(failed, runnin
     noise = failed.copy()
     noise[list(simulate.fleets.SENSORS)] = np.random.default_rng(0).normal(size=(len(failed), 7))
     model = RULModel(**small).fit(noise)
-    assert model.describe()["blend"] == {"networks": 0, "forest": 0, "age": 1}
+    assert model.describe()["blend"] == {"wear": 0, "networks": 0, "forest": 0, "age": 1}
     assert "come from age" in model.fitted_.notes[0]
     table = model.predict(noise, every_cycle=True)
     assert (table.groupby("time")[NUMBERS].std().max() < 1e-6).all()

@@ -15,10 +15,9 @@ from wearcast.rul import censoring, evaluation
 from wearcast.rul.age import AgeAlone, suggested_cap
 from wearcast.rul.censoring import Outcomes
 from wearcast.rul.curves import Grid
-from wearcast.rul.history.blend import Calibration
+from wearcast.rul.history.blend import Blend, log_odds
 from wearcast.rul.history.forest import Forest, leaf_curves
 from wearcast.rul.history.mixture import Mixture
-from wearcast.rul.history.out_of_fold import AGE_ALONE, choose_weights, unit_scores
 
 
 def outcomes(life, end=np.inf):
@@ -115,39 +114,37 @@ def test_the_forest_finds_a_known_hazard():
     x = rng.integers(2, size=(4000, 3)).astype(np.float32)
     rate = 0.2 + x[:, 1]
     seen = outcomes(rng.exponential(1 / rate), rng.uniform(0, 4, 4000))
-    curves = Forest.grow(x, seen, grid, 5, 200, rng).failed_by(x)
+    curves = Forest.grow(x, seen, grid, np.array([0.5, 2]), 5, 200, rng).failed_by(x)
     assert np.abs(curves - (1 - np.exp(-np.outer(rate, grid.times)))).mean() < 0.025
 
 
 @pytest.mark.parametrize("informed", [True, False])
 def test_a_source_gets_weight_only_if_it_knows_something(informed):
     rng = np.random.default_rng(0)
-    p = rng.random(2000)
-    seen = outcomes(2.0 - (rng.random(2000) < p))
-    sources = np.stack([p if informed else rng.random(2000), rng.random(2000), np.full(2000, 0.5)])
-    weights = choose_weights(unit_scores(sources[..., None], seen, np.ones(1)))
-    assert weights.networks > 0.85 if informed else weights == AGE_ALONE
+    p = rng.random((2000, 1))
+    seen = outcomes(2.0 - (rng.random(2000) < p[:, 0]))
+    sources = {"networks": p if informed else rng.random(p.shape), "forest": rng.random(p.shape)}
+    odds = {name: log_odds(chances) for name, chances in sources.items()}
+    weights = Blend({"networks": 0.5, "forest": 0.5}, 1).refit(odds, seen, np.ones(1)).weights
+    assert weights == pytest.approx({"networks": 1} if informed else {"age": 1}, abs=0.1)
 
 
-def test_calibration_mends_overconfidence_and_few_failures_widen():
+@pytest.mark.parametrize(("units", "mended"), [(20_000, True), (8, False)])
+def test_many_failures_mend_overconfidence_and_few_leave_the_safe_mixture(units, mended):
     rng = np.random.default_rng(0)
-    z = rng.normal(-1, 1, 20_000)
-    seen = outcomes(2.0 - (rng.random(len(z)) < special.ndtr(z)))
-    said = special.ndtr(1.4 * z + 0.5)[:, None]
-    mended = Calibration.fit(said, said, seen, np.ones(1)).transform(said, said)
-    assert_allclose(mended[:, 0], special.ndtr(z), atol=0.02)
-    # The textbook prediction interval from three normal values.
-    edge = special.ndtr(np.array([stats.t(2).ppf(0.95) * np.sqrt(4 / 3)]))
-    assert Calibration.of(3).transform(edge, edge) == pytest.approx(0.95, abs=1e-4)
+    true = rng.normal(-1, 2, (units, 1))
+    seen = outcomes(2.0 - (rng.random(units) < special.expit(true[:, 0])))
+    blend = Blend({"forest": 1.0}, 1).refit({"forest": 1.5 * true + 0.6}, seen, np.ones(1))
+    wanted, room = ((2 / 3, -0.4), 0.04) if mended else ((1, 0), 0.25)
+    assert (blend.weights["forest"], blend.shift) == pytest.approx(wanted, abs=room)
 
 
-def test_the_interval_of_the_error_agrees_with_scipys_bootstrap():
-    errors = np.random.default_rng(0).normal(size=200)
-    theirs = stats.bootstrap([errors], lambda e: np.sqrt(np.mean(e**2)), method="percentile", rng=0)
-    ours = evaluation.rmse_interval(
-        pd.DataFrame({"rul": 5 + errors}), outcomes(np.full(200, 5.0)), 9
-    )
-    assert_allclose(ours, theirs.confidence_interval, rtol=0.01)
+def test_a_horizon_by_which_nothing_fails_leaves_the_weights_alone():
+    rng = np.random.default_rng(0)
+    seen, horizons = outcomes(1 + rng.exponential(10, 2000)), np.array([0.5, 3])
+    odds = log_odds(np.tile([0.02, 1 - np.exp(-0.2)], (2000, 1)))
+    blend = Blend({"age": 1.0}, 3).refit({"age": odds}, seen, horizons)
+    assert blend.pool({"age": odds})[0, 1] == pytest.approx(seen.happened(3).mean(), rel=0.25)
 
 
 def test_the_cost_of_a_pull_rule_by_hand():

@@ -4,10 +4,19 @@ import io
 
 import numpy as np
 
-from .fleets import chance_of_failing, fleet, survivors
+from .fleets import chance_of_failing, filters, fleet, survivors
 from .gears import FAULTS, RATE, gearbox
 
-__all__ = ["FAULTS", "RATE", "chance_of_failing", "files", "fleet", "gearbox", "survivors"]
+__all__ = [
+    "FAULTS",
+    "RATE",
+    "chance_of_failing",
+    "files",
+    "filters",
+    "fleet",
+    "gearbox",
+    "survivors",
+]
 
 
 def files() -> dict[str, bytes]:
@@ -19,6 +28,7 @@ def files() -> dict[str, bytes]:
         return buffer.getvalue()
 
     tables = {"failed": fleet(), "running": fleet(40, seed=1, running=True)}
+    tables["filters"] = filters().drop(columns="rul")
     found = {
         f"simulated-{name}.csv": table.to_csv(index=False).encode()
         for name, table in tables.items()

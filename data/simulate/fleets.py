@@ -41,6 +41,18 @@ def fleet(units: int = 60, seed: int = 0, running: bool = False, life: int = 200
     return pd.concat(tables, ignore_index=True)
 
 
+def filters(units: int = 12, seed: int = 0) -> pd.DataFrame:
+    """Air filters whose pressure drop grows as they clog, with the true `rul` to 500 Pa."""
+    rng = np.random.default_rng(seed)
+    tables = []
+    for number in range(1, units + 1):
+        life, day = rng.lognormal(5.3, 0.25), np.arange(600)
+        drop = 100 + 400 * (day / life) ** rng.uniform(1.6, 2) + rng.normal(0, 4, len(day))
+        table = {"unit": f"SIM-{number:03}", "day": day, "drop": drop.round(), "rul": life - day}
+        tables.append(pd.DataFrame(table)[day < life * rng.uniform(0.3, 0.95)])
+    return pd.concat(tables, ignore_index=True)
+
+
 def survivors(units: int = 400, seed: int = 0, cycles: int = 100) -> pd.DataFrame:
     """A fleet that mostly survives, with the flag `failed`. `chance_of_failing` is its truth.
 

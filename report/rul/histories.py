@@ -95,7 +95,7 @@ def walk(model: LifeMethod, fleet: Fleet, most: int, member: int, name: str | No
     word = "date" if clock.kind == "dates" else "time"
     return Walk(
         name=f"unit {life.units[0]}",
-        x=model.member_inputs(life, member)[passes],
+        x=model.sequences(life, member, passes),
         places=[f"{word} {clock.text(time)}" for time in life.time[rows[repeats]]],
         estimates=estimates.dropna(axis=1, how="all").iloc[repeats],
         measure=f"{clock.unit} left, capped",

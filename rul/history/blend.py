@@ -1,193 +1,146 @@
-"""One survival curve from three sources: the networks, a forest and age alone.
+"""One survival curve from up to four: the wear network's, the fleet's networks', a forest's, age's.
 
-each member's weighted mean of the three → the members' mean log-odds → calibration → signs
+    log-odds(p) = Σ_s w_s · log-odds(p_s) + b
+
+This is logistic stacking. One fit on out-of-fold rows sets how much each source counts, how sharp
+the blend is, and how many failures it expects. The weights start at a safe mixture, and move away
+from it only as far as the count of failures bears out. No weight is negative, so the curve rises.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Annotated, NamedTuple, Self
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from jaxtyping import Float
 from msgspec import Meta
-from scipy import special
 
-from ...data.fleet.fleet import Fleet
-from ...features.graph import Either, Value, interpolate, where
-from ..age import AgeAlone
+from ...features.graph import Value, where
+from ...features.scaling import Table
 from ..censoring import Outcomes
-from ..curves import Grid
-from ..forecast import Rows
+from ..curves import Curves, Grid
 from ..metrics import Times
-from .features import Features
-from .forest import Forest
-from .mixture import Mixture
-from .out_of_fold import AGE_ALONE, Chances, SourceWeights
-from .signs import AlarmRule
-from .trends import Trends
+from .forest import leaf_curves
 
-MIN_FAILURES = 3  # with two, Student's distribution has no mean
-LOG_ODDS = np.linspace(-12, 12, 241)  # where the map is stored; float32 chances reach this far
-PRIOR_UNITS = 5  # the failed units that it takes to sharpen halfway; widening needs no such proof
-CAUTION = 1.5  # a shrinks by this over n: few units are more alike than the ones to come
-NEAR = 1.0, 1.25, 1.55, 0.8  # the factors tried, from MANY failed units on
-MANY = 20
-SLOPES = (0.2, 3.0)  # the range of a
+MIN_FAILURES = 3  # fewer say next to nothing of how much lives differ
+SUREST = 12.0  # log-odds; float32 chances reach this far
+STIFFNESS = 3.0  # over the count of failures: what it costs to move a weight by 1, in log error
+# A few units are more alike than the ones to come, so what is learnt from them counts less, by this
+# over the squared count of failures. The wear network has learnt that by itself.
+CAUTION = 6.0
+# Of the mean error, added to each horizon's. At a horizon by which nothing ever fails, there would
+# else be no end to the gain from being surer.
+LEAST_ERROR = 0.05
+FOREST_DOUBT = 0.02  # the share of age in the forest's curve, whose leaves may say exactly 0 or 1
+TINY = 1e-12  # keeps 0 / 0 away
+ALARM_GAP = 1.0  # deviations; wear that grows by degrees leaves no such gap among the readings
+SURE = 0.8  # the share of an alarm's rows that must fail within a quarter of the cap
+LEAST_WEIGHT = 0.05  # a source with less does not pay for its time and size, and is left out
+
+Source = Literal["wear", "networks", "forest", "age"]
 
 
-def log_odds(p: Either) -> Either:
-    least = float(special.expit(LOG_ODDS[0]))
+def log_odds[A: (np.ndarray, Value)](p: A) -> A:
+    least = 1 / (1 + float(np.exp(SUREST)))
     p = p.clip(least, 1 - least)
-    return np.log(p / (1.0 - p))  # type: ignore[return-value]
+    return np.log(p / (1.0 - p))
 
 
-def pool(members: list[Either]) -> Either:
-    """The members' chances as one."""
-    mean = sum(map(log_odds, members[1:]), log_odds(members[0])) / float(len(members))
-    return 1.0 / (np.exp(0.0 - mean) + 1.0)  # type: ignore[return-value]
-
-
-@dataclass(frozen=True)
-class Calibration:
-    """From the blend's chances to ones that came true on held-out units.
-
-        p′ = T((a · Φ⁻¹(p)) / √(1 + 1/n) + b)
-
-    T is Student's distribution with n − 1 degrees of freedom, for n failed units: with few of them,
-    the model's own spread is uncertain too. a sharpens or widens, and b makes the failures expected
-    equal to those that happened. The map rises, so a survival curve stays one. Rows near a failure
-    are often surer than the rest, so their log-odds are first stretched by a factor of their own.
-    """
-
-    chances: Float[np.ndarray, " 241"]  # p′ at LOG_ODDS
-    near: Annotated[float, Meta(gt=0)] = 1.0  # that factor, for a row sure to fail in half a cap
-
-    @classmethod
-    def of(cls, failures: int | None, slope: float = 1.0, shift: float = 0.0) -> Self:
-        """With None for the count of failed units, the map changes nothing."""
-        if failures is None:
-            return cls(special.expit(LOG_ODDS))
-        n, z = max(failures, MIN_FAILURES), special.ndtri(special.expit(LOG_ODDS))
-        return cls(special.stdtr(n - 1, slope * z / np.sqrt(1 + 1 / n) + shift))
-
-    @classmethod
-    def fit(
-        cls, p: Chances, soon: Float[np.ndarray, "n 1"], outcomes: Outcomes, horizons: Times
-    ) -> Self:
-        """From held-out chances at the horizons, and those of failing within half a cap."""
-        from scipy import optimize
-
-        failures = len(np.unique(outcomes.unit[outcomes.known]))
-        (happened, weights), odds = outcomes.table(horizons), log_odds(p)
-        if not 0 < (weights * happened).sum() < weights.sum():
-            return cls.of(failures)
-        z = special.ndtri(special.expit(LOG_ODDS))
-
-        def best_line(near: float) -> tuple[float, float, float, np.ndarray, np.ndarray]:
-            position = _position(odds * (1 + soon * (near - 1))).clip(0, len(z) - 1)
-            knot = np.round(position).astype(int).ravel()
-            total, failed = (
-                np.bincount(knot, w.ravel(), len(z)) for w in (weights, weights * happened)
-            )
-
-            def brier(line: np.ndarray) -> float:  # less a constant
-                chances = special.ndtr(line[0] * z + line[1])
-                return float((total @ chances**2 - 2 * failed @ chances) / failed.sum())
-
-            found = optimize.minimize(brier, [1, 0], bounds=[SLOPES, (None, None)], tol=1e-10)
-            return found.fun, near, found.x[0], total, failed
-
-        _, near, best, total, failed = min(map(best_line, NEAR if failures >= MANY else NEAR[:1]))
-        slope = min(best, best ** (failures / (failures + PRIOR_UNITS)))
-        slope *= 1 - CAUTION / max(failures, MIN_FAILURES)
-
-        def excess(shift: float) -> float:
-            return float(total @ cls.of(failures, slope, shift).chances - failed.sum())
-
-        return cls(cls.of(failures, slope, optimize.brentq(excess, -1e6, 1e6)).chances, near)
-
-    def transform(self, p: Either, soon: Either) -> Either:
-        """`soon` is as for `fit`. On a graph's `Value`, this is its own ONNX form."""
-        return interpolate(self.chances, _position(log_odds(p) * (soon * (self.near - 1.0) + 1.0)))
-
-
-def _position(odds: Either) -> Either:
-    return (odds - float(LOG_ODDS[0])) / float(LOG_ODDS[1] - LOG_ODDS[0])
-
-
-@dataclass(frozen=True)
-class Member:
-    """What was fitted without one fold of the units, besides a network."""
-
-    features: Features
-    trends: Trends | None = None
-    forest: Forest | None = None
-
-
-class Evidence[A: (np.ndarray, Value)](NamedTuple):
-    """All that the curves of some rows rest on."""
-
-    outputs: Sequence[A]  # of each member's network, if the networks count
-    trends: Sequence[A]  # for each member's forest, if that counts
-    age: A
-    unusable: A  # the readings cannot be used
-    scaled: A  # the readings
+def chances[A: (np.ndarray, Value)](odds: A) -> A:
+    """The reverse of `log_odds`."""
+    return np.tanh(odds / 2.0) / 2.0 + 0.5
 
 
 @dataclass(frozen=True)
 class Blend:
-    members: tuple[Member, ...]
-    grid: Grid
-    calibration: Calibration
-    weights: SourceWeights = SourceWeights(0.5, 0.0, 0.5)  # it stays so if too few failed to judge
-    signs: tuple[AlarmRule, ...] = ()
-    mixture: Mixture = Mixture()
+    weights: dict[Source, Annotated[float, Meta(gt=0, le=100)]]
+    watch: float  # the time ahead that training could see, since its records reached so far
+    shift: float = 0.0  # b
 
-    def features(
-        self, fleet: Fleet, rows: Rows
-    ) -> tuple[list[Float[np.ndarray, "rows inputs"]], list[Float[np.ndarray, "n features"]]]:
-        """For each member: its network's inputs, and its forest's at `rows`; if those count."""
-        x, trends = [], []
-        for member in self.members if self.weights != AGE_ALONE else ():
-            z = member.features.scale(fleet.readings)
-            if self.weights.networks:
-                x.append(member.features.inputs(fleet, z))
-            if member.trends:
-                trends.append(member.trends.inputs(fleet, z, rows))
-        return x, trends
+    def sources[A: (np.ndarray, Value)](
+        self, failed_by: dict[Source, Callable[[Times], A]], times: Times
+    ) -> dict[Source, A]:
+        """Each source's log-odds of failure by the `times`."""
+        curves = {name: failed_by[name](times) for name in ("wear", "age") if name in failed_by}
+        watched = np.minimum(times, self.watch)
+        for name in failed_by.keys() - curves.keys():
+            curves[name] = failed_by[name](watched)
+            # These learn from the fleet's records alone. Beyond those, they go on as age does.
+            if times.max() > self.watch:
+                onward = (1.0 - curves["age"]) / np.maximum(1.0 - failed_by["age"](watched), TINY)
+                curves[name] = 1.0 - (1.0 - curves[name]) * onward
+        if "forest" in curves:
+            curves["forest"] += (curves["age"] - curves["forest"]) * FOREST_DOUBT
+        return {name: log_odds(curves[name]) for name in failed_by}
 
-    def curves[A: (np.ndarray, Value)](
-        self, evidence: Evidence[A], age_alone: AgeAlone, times: Times
-    ) -> A:
-        """P(failed by each time)."""
-        # By the chance within half a cap, the calibration tells how near a failure is.
-        weights, times = self.weights, self.grid.floor(np.append(times, self.grid.cap / 2))
-        matrix, y = self.grid.interpolation(times), times / self.grid.cap
-        by_age, means = age_alone.failed_by(evidence.age, times), []
-        for k, member in enumerate(self.members):
-            mean = by_age * weights.age
-            if weights.networks:
-                mean += self.mixture.failed_by(evidence.outputs[k], y) * weights.networks
-            if member.forest:
-                mean += member.forest.failed_by(evidence.trends[k]) @ (weights.forest * matrix)
-            means.append(mean)
-        pooled = pool(means)
-        calibrated = self.calibration.transform(pooled, pooled[..., -1:])
-        curves = where(evidence.unusable, by_age, calibrated)
-        for sign in self.signs:
-            curves = np.maximum(curves, sign.floors(evidence.scaled, matrix))
-        return curves[..., :-1]
+    def pool[A: (np.ndarray, Value)](self, sources: dict[Source, A]) -> A:
+        """From each source's log-odds to the blend's chances."""
+        first, *others = (sources[name] * weight for name, weight in self.weights.items())
+        return chances(sum(others, first + self.shift))
 
-    def check(self) -> None:
-        """Raise a ValueError if the fields, as read from a file, do not fit together."""
-        if min(self.weights) < 0 or abs(sum(self.weights) - 1) > 1e-6:
-            raise ValueError("its weights do not add up to 1")
-        if self.grid.times[0] != 0 or (np.diff(self.grid.times) <= 0).any():
-            raise ValueError("its grid does not rise from 0")
-        for member in self.members:
-            if member.features.width != self.members[0].features.width:
-                raise ValueError("its members' features differ in width")
-            if not bool(self.weights.forest) == bool(member.forest) == bool(member.trends):
-                raise ValueError("its forest does not fit its weights")
-            if member.forest and member.trends:
-                member.forest.check(member.trends.width, len(self.grid.times))
+    def refit(self, sources: dict[Source, Curves], outcomes: Outcomes, horizons: Times) -> Self:
+        """From out-of-fold log-odds at the horizons, with these weights as the safe mixture."""
+        from scipy import optimize
+
+        happened, weights = outcomes.table(horizons)
+        x = np.stack([*sources.values(), np.ones(happened.shape)], axis=-1)
+        start = np.array([*(self.weights.get(name, 0) for name in sources), 0])
+        stiffness = STIFFNESS / max(outcomes.failures, 1)
+
+        def errors(odds: np.ndarray) -> np.ndarray:
+            return (weights * (np.logaddexp(0, odds) - happened * odds)).sum(axis=0)
+
+        least = LEAST_ERROR * errors(x @ start).mean() + TINY
+
+        def objective(w: np.ndarray) -> tuple[float, np.ndarray]:
+            """The mean logarithm of the cross-entropies, so that each horizon counts alike."""
+            odds, moved = x @ w, w - start
+            error = errors(odds) + least
+            slope = weights * (chances(odds) - happened) / error / len(horizons)
+            value = np.log(error).mean() + stiffness * moved @ moved
+            return value, np.tensordot(slope, x) + 2 * stiffness * moved
+
+        bounds = [*((0, None) for _ in sources), (None, None)]
+        *best, shift = optimize.minimize(objective, start, jac=True, bounds=bounds).x.tolist()
+        caution = 1 - CAUTION / max(outcomes.failures, MIN_FAILURES) ** 2
+        kept = {
+            name: w if name == "wear" else w * caution
+            for name, w in zip(sources, best, strict=True)
+            if w >= LEAST_WEIGHT
+        }
+        return replace(self, weights=kept or {"age": 1.0}, shift=shift)
+
+
+@dataclass(frozen=True)
+class AlarmRule:
+    """An alarm, or a jump in a level, after which failure nearly always came soon.
+
+    It shows on a row or two of each life, so the other sources tie it to the ages at which they
+    saw it. This sets a floor under the curve at any age, where side · z > threshold.
+    """
+
+    column: int  # among the scaled readings
+    side: float
+    threshold: float
+    floor: Float[np.ndarray, " times"]  # P(failed by then) after it, on the grid
+
+    @classmethod
+    def find(cls, z: Table, outcomes: Outcomes, grid: Grid) -> Iterator[Self]:
+        """A column's widest gap parts its alarms from its other readings, if it has any."""
+        happened, weights = outcomes.happened(grid.cap / 4), outcomes.weights(grid.cap / 4)
+        for column, side in product(range(z.shape[1]), (1.0, -1.0)):
+            values = np.unique(np.fmax(side * z[:, column], 0))
+            gaps = np.diff(values, append=values[-1])
+            threshold = float(values[gaps.argmax()] + gaps.max() / 2)
+            shows = side * z[:, column] > threshold
+            lives = len(np.unique(outcomes.life[shows & happened]))
+            is_sure = weights @ (shows * (happened - SURE)) > 0
+            if gaps.max() > ALARM_GAP and lives >= MIN_FAILURES and is_sure:
+                curve = leaf_curves(np.zeros(shows.sum(), int), outcomes[shows], grid)[0]
+                # Jeffreys' rule: after n lives out of n, the next may still be the exception.
+                yield cls(column, side, threshold, curve * (lives + 0.5) / (lives + 1))
+
+    def apply[A: (np.ndarray, Value)](self, curves: A, z: A, grid: Grid, times: Times) -> A:
+        shows = z[..., self.column : self.column + 1] * self.side > self.threshold
+        return np.maximum(curves, where(shows, np.interp(times, grid.times, self.floor), 0.0))

@@ -8,6 +8,7 @@ from jaxtyping import Float, Int
 from msgspec import Meta
 
 from ...data.fleet.fleet import Fleet
+from ...data.windows import round_up
 from ...features.graph import Either, Value, fill_missing, join
 from ...features.past import Past
 from ...features.regimes import FIT_ROWS, Regimes, Scaled
@@ -17,6 +18,7 @@ from .direct import Direct
 from .trends import CONTEXT, Baseline
 
 CHUNK = 2**14  # rows at a time, which bounds the memory of the steps between
+SMALL_WIDTH = 4  # inputs are padded to a multiple, so that fleets share compiled programs
 MIN_SENSOR_NOISE = 0.15  # of a sensor's spread, so that one clean sensor cannot own the PCA
 SPIKE_ROOM = 0.5  # ranges by which a lone spike still stands out from the lasting readings
 NOISE = 0.5  # the scale at which the network sees noise: well inside the linear part of tanh
@@ -131,7 +133,7 @@ class Features:
     baseline: Baseline
     compression: Compression | None = None
     direct: Direct | None = None
-    padding: Annotated[int, Meta(ge=0, le=10**4)] = 0  # zeros, so that all members have one width
+    padding: Annotated[int, Meta(ge=0, le=10**4)] = 0  # columns of zeros
 
     @classmethod
     def fit(cls, fleet: Fleet, baseline: Baseline, components: float | None, floor: float) -> Self:
@@ -153,7 +155,18 @@ class Features:
         even = np.linspace(0, len(z) - 1, 1 << (len(z) - 1).bit_length()).round().astype(int)
         pca = fit_pca(np.nan_to_num(z[even]), components) if min(z.shape) and len(z) > 1 else None
         reduction = Components.fit(pca, z, before, floor) if pca else None
-        return cls(regimes, weights, reduction, baseline, compression, direct)
+        features = cls(regimes, weights, reduction, baseline, compression, direct)
+        multiple = SMALL_WIDTH if features.width <= SMALL_WIDTH else 2 * SMALL_WIDTH
+        return replace(
+            features, padding=round_up(max(features.width, 1), multiple) - features.width
+        )
+
+    def reaching(self, column: int, limit: float) -> Self:
+        """With a column's range stretched to its limit, which training may not have seen."""
+        regimes = self.regimes
+        z = np.where(regimes.sensors == column, (limit - regimes.offset) * regimes.gain, 0)
+        low, high = np.minimum(regimes.low, z.min(axis=0)), np.maximum(regimes.high, z.max(axis=0))
+        return replace(self, regimes=replace(regimes, low=low, high=high))
 
     @property
     def columns(self) -> Int[np.ndarray, " scaled"]:
@@ -171,9 +184,6 @@ class Features:
     def width(self) -> int:
         """The inputs that have a baseline."""
         return self.wear_width + len(self.columns) - len(self.regimes.sensors) + self.padding
-
-    def padded(self, width: int) -> Self:
-        return replace(self, padding=self.padding + width - self.width)
 
     def with_one_first_row(self) -> Self:
         """For a life that is abridged to one first row and its latest few. The cut is no gap."""
@@ -203,7 +213,9 @@ class Features:
         elif self.components:
             wear = self.components.transform(wear)
         y = fill_missing(join([wear, z[..., sensors:], age * np.zeros(self.padding)]))[0]
-        return self.baseline.transform(age, y, share_seen(z, len(self.columns)), past)
+        return self.baseline.transform(
+            age, y, share_seen(z, len(self.columns)), Past(past.position)
+        )
 
     def inputs(self, fleet: Fleet, z: Table | None = None) -> Float[np.ndarray, "rows inputs"]:
         """`transform` for a fleet. `z` is `scale`'s result, if the caller has it."""
@@ -219,6 +231,23 @@ class Features:
 def share_seen[A: (np.ndarray, Value)](z: A, columns: int) -> A:
     """The share of each row's readings that are there, (…, 1)."""
     return 1.0 - (1.0 - fill_missing(z)[1]) @ (np.ones((columns, 1)) / max(columns, 1))
+
+
+def column_notes(fleet: Fleet, features: Features) -> list[str]:
+    """Which columns are of no use, and which have spikes."""
+    used = {*features.columns, *features.regimes.settings}
+    unused = [repr(name) for k, name in enumerate(fleet.columns) if k not in used]
+    where = " within an operating regime" if len(features.regimes.centres) > 1 else ""
+    notes = [f"Left out, since they never vary{where}: {', '.join(unused)}."] if unused else []
+    if compression := features.compression:
+        z = features.regimes.transform(fleet.readings).z
+        spikes = ((z < compression.low) | (z > compression.high)).sum(axis=0)
+        notes += [
+            f"Column {fleet.columns[k]!r} has {count} spikes; they do not set its scale."
+            for k, count in zip(features.regimes.sensors, spikes, strict=True)
+            if count
+        ]
+    return notes
 
 
 def _sample(fleet: Fleet) -> tuple[Table, Int[np.ndarray, " n"]]:

@@ -14,7 +14,7 @@ from scipy import sparse
 from ...features.graph import DOUBLE, FLOAT, INT32, Value
 from ..censoring import ROUNDING, Outcomes, kaplan_meier
 from ..curves import Curves, Grid
-from ..metrics import Values
+from ..metrics import Times
 
 TREE_ROWS = 4000  # drawn for each tree; neighbouring rows are nearly copies of each other
 TRIED = 0.5  # share of the features at each split; all of them take twice as long, and do no better
@@ -41,18 +41,26 @@ class Forest:
         x: Float[np.ndarray, "n features"],
         outcomes: Outcomes,
         grid: Grid,
+        horizons: Times,
         trees: int,
         leaf_rows: int,
         rng: np.random.Generator,
+        exact: bool = False,
     ) -> Self:
+        """Trees whose splits separate what happened by the `horizons`.
+
+        They split at random values. With `exact` they search for the best, on more rows. That is
+        several times slower, but finds a rare warning that holds only at some ages.
+        """
         from sklearn.tree import ExtraTreeRegressor
 
-        target, chances = _target(outcomes, grid), outcomes.chances(TREE_ROWS, grid.cap)
-        grown = []
+        target, grown = _target(outcomes, horizons), []
+        chances = outcomes.chances(3 * TREE_ROWS if exact else TREE_ROWS, grid.cap)
         for _ in range(trees):
             rows, drawn = outcomes.sample(chances, rng)
             seed = rng.integers(2**31)
             model = ExtraTreeRegressor(
+                splitter="best" if exact else "random",
                 min_samples_leaf=leaf_rows,
                 max_depth=MAX_DEPTH,
                 max_features=TRIED,
@@ -86,7 +94,7 @@ class Forest:
         """The mean of the curves in the leaves that each row reaches."""
         if isinstance(x, Value):
             return self._onnx(x.to(FLOAT))
-        rows, trees = len(x), len(self.roots)
+        rows, trees, x = len(x), len(self.roots), x.astype(np.float32)  # as in training
         leaves = self.leaf.take(self._walk(x).reshape(trees, rows).T).ravel()
         shares = np.full(len(leaves), 1 / trees, np.float32), leaves, trees * np.arange(rows + 1)
         return sparse.csr_array(shares, (rows, len(self.curves))) @ self._chances
@@ -139,17 +147,20 @@ class Forest:
                 raise ValueError("its trees do not fit together")
 
 
-def _target(outcomes: Outcomes, grid: Grid) -> Values:
-    """What the splits separate: the root of the capped life, which stresses the last stretch.
+def _target(outcomes: Outcomes, horizons: Times) -> Float[np.ndarray, "n horizons"]:
+    """Failure by each horizon, in its own deviations, so that a rare, near one counts as much.
 
-    A row whose record ends early takes the mean of the rows that got further.
+    A horizon that is repeated counts so many times. Where a record ends too soon to tell,
+    the chance of the rows that got as far stands in.
     """
-    value = np.sqrt(np.where(outcomes.known, np.minimum(outcomes.left / grid.cap, 1), 1))
-    order = np.argsort(outcomes.left)[::-1]
-    weight = outcomes.weight[order]
-    further = np.empty(len(order))
-    further[order] = np.cumsum(value[order] * weight) / np.cumsum(weight)
-    return np.where(outcomes.known, value, further)
+    times, (horizons, repeats) = np.unique(outcomes.left), np.unique(horizons, return_counts=True)
+    alive = 1 - leaf_curves(np.zeros(len(outcomes.left), int), outcomes, Grid(times))[0]
+    onward = np.interp(horizons, times, alive) / np.interp(outcomes.left, times, alive)[
+        :, None
+    ].clip(1e-9)
+    target = np.where(outcomes.known[:, None], outcomes.table(horizons)[0], (1 - onward).clip(0))
+    rate = np.average(target, axis=0, weights=outcomes.weight)
+    return target * np.sqrt(repeats / (rate * (1 - rate) + 1e-9))
 
 
 def leaf_curves(leaf: Int[np.ndarray, " rows"], outcomes: Outcomes, grid: Grid) -> Curves:

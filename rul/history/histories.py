@@ -74,12 +74,12 @@ def packed_length(lengths: Int[np.ndarray, " lives"]) -> int:
 class Draw:
     """One epoch of a member: whole and partial histories, shuffled, of its own units."""
 
-    histories: pd.DataFrame  # the columns member, partial, unit, first and length
+    histories: pd.DataFrame  # the columns fold, partial, first and length
     partial_share: float
     shape: tuple[int, int]  # (sequences, time)
 
     def __call__(self, rng: np.random.Generator, member: int) -> Int[np.ndarray, "sequences time"]:
-        own = self.histories[self.histories["member"] == member]
+        own = self.histories[self.histories["fold"] != member]
         partial, first, length = (own[key].to_numpy() for key in ("partial", "first", "length"))
         (count, time), chosen = self.shape, []
         for kind, share in ((~partial, 1 - self.partial_share), (partial, self.partial_share)):

@@ -1,257 +1,287 @@
-"""The default method: forward LSTMs over each unit's history, blended with a forest and with age.
+"""The default method: one survival curve for each unit, from its whole history.
 
-Each member leaves out one fold of the units, in its features too. What it says of them sets the
-blend's weights and the calibration. All answers come from one survival curve.
+It blends up to four sources:
+
+    the wear network    if one reading wears towards a limit; it needs no failure
+    the fleet's LSTMs   if that reading does not tell it all, and enough units failed
+    a forest            on each sensor's trend, and on the wear network's answer
+    age alone
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
-from operator import itemgetter
+from functools import cached_property, partial
 from typing import Self
 
-import jax
 import numpy as np
 import pandas as pd
-from jaxtyping import Float
+from jaxtyping import Float, Int, PyTree
 
 from ...data.fleet.fleet import Fleet
 from ...data.splits import Folds
-from ...data.windows import round_up
 from ...errors import SettingError
-from ...features.graph import DOUBLE, Value
+from ...features.graph import Value, fill_missing, join
 from ...features.past import Past
-from ...features.regimes import Scaled
-from ...models import export
 from ...models.method import Figures
 from ...models.notes import Note
 from ...training import Ensemble, Task
 from ...training.sealed import Tensors
-from ..curves import Curves, Grid
-from ..forecast import LEVEL, Estimate, Question, Rows
-from ..method import in_parts
-from .blend import MIN_FAILURES, Blend, Calibration, Evidence, Member
+from ..age import AgeAlone
+from ..censoring import Outcomes
+from ..checks import RECENT, TimeLimits, UnitSettings
+from ..curves import Grid
+from ..forecast import LEVEL, Question
+from ..metrics import Times
+from .blend import MIN_FAILURES, AlarmRule, Blend, Source, chances, log_odds
 from .drivers import effects
-from .features import Features
-from .mixture import OUTPUTS
+from .features import Features, column_notes
+from .forest import Forest
+from .mixture import OUTPUTS, Mixture
 from .objective import history_task
-from .out_of_fold import AGE_ALONE, HORIZONS, QUARTER, OutOfFoldRows
 from .recipe import HistoryRecipe
-from .signs import fit_signs
-from .stacking import fit_age, stack
-from .streaming import Streaming
-from .trends import Baseline
+from .stacking import check_on_lower_limit, safe_mixture, stack
+from .streaming import Screened, Streaming
+from .trends import Baseline, Trends
+from .wear import FOREST_FEATURES, Wear
+from .wear_inputs import STEPS
 
-SMALL_WIDTH = 4  # inputs are padded to a multiple, so that fleets share compiled programs
-CURVE_ROWS = 1024  # whose curves stay in a core's cache
-ONLY_AGE = (
-    "On held-out units the readings were no better than age alone, so the answers come from age."
-)
+SHARP_BLUR = 0.07  # where units fail this near one value of a reading, networks add nothing
 
 
 @dataclass(frozen=True, kw_only=True)
 class History(Streaming[HistoryRecipe]):
     NAME = "history"
-    AGE_STANDS_IN = READS_TEXT = True
+    READS_TEXT = True
 
     recipe: HistoryRecipe
+    failures: int  # the lives that failed in training
+    curve_grid: Grid
     blend: Blend
-    failures: int  # the units that failed in training
+    unit_settings: UnitSettings | None
+    wear: Wear | None
+    trends: Trends | None = None
+    forest: Forest | None = None
+    alarms: tuple[AlarmRule, ...] = ()
+    mixture: Mixture = Mixture()
 
     # Training.
+
+    @classmethod
+    def split(cls, data: Fleet, recipe: HistoryRecipe, rng: np.random.Generator) -> Folds:
+        """By unit; or by life, if only a machine or two have failed, but again and again."""
+        if len(np.unique(data.unit_index[data.known])) < MIN_FAILURES:
+            data = replace(data, units=np.arange(len(data.units)))
+        return super().split(data, recipe, rng)
 
     @classmethod
     def fit_features(cls, data: Fleet, fold: Folds, recipe: HistoryRecipe) -> Self:
         if recipe.bidirectional:
             raise SettingError("The recipe history reads forward only: leave out bidirectional.")
-        cap = cls.choose_cap(data, recipe)
-        recipe, grid = recipe.sized(data, cap), Grid.fit(data, cap)
+        wear, failures = Wear.fit(data), int(data.known.sum())
+        # Until enough units have failed, the wear network says how long lives are.
+        projected = wear.projected(data) if wear else data
+        lives = projected if failures < MIN_FAILURES else data
+        cap = cls.choose_cap(lives, recipe)
+        if recipe.within and not recipe.cap and cap <= recipe.within:
+            cap = 2 * recipe.within
+        Question.ask(cap, recipe.within)
+        recipe, grid = recipe.sized(data, cap), Grid.fit(data, cap, recipe.within)
 
-        def fit(fleet: Fleet) -> Features:
-            baseline = Baseline.fit(fleet, recipe.baseline, cap)
-            return Features.fit(fleet, baseline, recipe.components, recipe.floor)
-
-        whole = fit(data)
-        own = [fit(data.lives(fold != k)) if k in fold else whole for k in range(recipe.members)]
-        width = max(1, *(features.width for features in own))
-        width = round_up(width, SMALL_WIDTH if width <= SMALL_WIDTH else 2 * SMALL_WIDTH)
-        failures = len(np.unique(data.unit_index[data.known]))
-        members = tuple(Member(features.padded(width)) for features in own)
-        calibration = Calibration.of(failures if failures >= MIN_FAILURES else None)
-        blend = Blend(members, grid, calibration)
-        least_seen = cls.least_seen * float(np.mean(~np.isnan(data.readings)))
-        return cls.of(
-            data, recipe, features=whole, blend=blend, failures=failures, least_seen=least_seen
+        baseline = Baseline.fit(data, recipe.baseline, cap)
+        features = Features.fit(data, baseline, recipe.components, recipe.floor)
+        if wear:
+            features = features.reaching(wear.column, wear.limit)
+        others = set(features.regimes.sensors) - {wear and wear.column}
+        networks = failures >= MIN_FAILURES and not (
+            wear and (wear.blur < SHARP_BLUR or not others)
         )
+        model = cls.of(
+            data,
+            recipe,
+            cap,
+            features=features,
+            failures=failures,
+            curve_grid=grid,
+            blend=Blend(
+                safe_mixture(wear, failures, networks, False), min(Outcomes.of(data).watch, cap)
+            ),
+            unit_settings=UnitSettings.fit(data),
+            wear=wear,
+            least_seen=cls.least_seen * float(np.mean(~np.isnan(data.readings))),
+            always_read=tuple(np.flatnonzero(np.isnan(data.readings).mean(axis=0) < 0.02).tolist()),
+        )
+        return replace(model, by_age=AgeAlone.fit(lives, grid), limits=TimeLimits.fit(projected))
 
-    def task(self, data: Fleet, fold: Folds, rng: np.random.Generator) -> Task:
-        features = [member.features for member in self.blend.members]
-        return history_task(data, fold, features, self.recipe, self.blend.grid, rng)
+    def task(self, data: Fleet, fold: Folds, rng: np.random.Generator) -> Task | None:
+        if "networks" not in self.blend.weights:
+            return None
+        return history_task(data, fold, self.features, self.recipe, self.grid, rng)
 
     def fit_blend(self, data: Fleet, fold: Folds) -> Self:
-        """Grow the forest, and weigh it against the networks and age on the held-out rows."""
-        rng = np.random.default_rng(self.seed)
-        held = OutOfFoldRows.draw(data, fold, self.grid, rng)
-        if held.failures < MIN_FAILURES:
-            return self
-        outputs = np.concatenate(
-            [
-                self.read_networks(lives, np.stack(self.blend.features(lives, rows)[0]), rows, None)
-                for lives, rows in in_parts(data, held.rows)
-            ],
-            axis=1,
+        """Grow the forest, weigh the sources on out-of-fold rows, and score the blend there."""
+        if self.failures < MIN_FAILURES or fold[data.known].max() < 0:
+            figures = self.wear and check_on_lower_limit(self.wear, data)
+            return replace(self, held_out=figures) if figures else self.unassessed()
+        stacked = stack(self, self.blend, self.wear, data, fold)
+        blend, trends, forest = stacked.blend, stacked.trends, stacked.forest
+        if "forest" not in blend.weights:
+            trends = forest = None
+        wear = self.wear if "wear" in blend.weights or (forest and not self.networks) else None
+        blended, by_age = (
+            self.summary(curves[:, :-1], LEVEL) | {"p_fail": curves[:, -1]}
+            for curves in (stacked.curves, stacked.age_curves)
         )
-        own = outputs[held.member, np.arange(len(held.rows))]
-        networks = self.blend.mixture.failed_by(own, held.times / self.cap)
-        trees = self.recipe.trees if all(m.features.columns.size for m in self.blend.members) else 0
-        by_age, age_curves = fit_age(data, fold, held)
-        blend, curves = stack(self.blend, data, fold, held, networks, age_curves, trees, rng)
-        signs, curves = fit_signs(data, self.features, held, curves)
-        # `calibrate` turns these into the held-out figures.
-        held_out = {"outcomes": held.outcomes, "curves": curves, "age_curves": age_curves}
-        return replace(self, blend=replace(blend, signs=signs), by_age=by_age, held_out=held_out)
+        table = pd.DataFrame(blended | {"age_rul": by_age["rul"], "age_p_fail": by_age["p_fail"]})
+        protocol = "all rows, weighted for censoring, each by the parts that left its unit out"
+        model = replace(
+            self, blend=blend, wear=wear, trends=trends, forest=forest, alarms=stacked.alarms
+        )
+        return model.assessed(table, stacked.outcomes, protocol)
 
     def calibrate(self, data: Fleet, fold: Folds, task: Task | None) -> Self:
         notes = [*self.notes, *column_notes(data, self.features)]
-        if lacking := self.why_no_interval(LEVEL):
-            notes.append(f"Predictions will have {lacking}.")
-        if self.blend.weights == AGE_ALONE and not self.blend.signs:
-            notes.append(ONLY_AGE)
-        model = replace(self, notes=tuple(notes))
-        if not self.held_out:
-            return model.unassessed()
-        blended, by_age = (
-            self._summary(curves[:, len(HORIZONS) :], LEVEL) | {"p_fail": curves[:, QUARTER]}
-            for curves in (self.held_out["curves"], self.held_out["age_curves"])
-        )
-        table = pd.DataFrame(blended | {"age_rul": by_age["rul"], "age_p_fail": by_age["p_fail"]})
-        protocol = "all rows, weighted for censoring, each by the one member that left its unit out"
-        return model.assessed(table, self.held_out["outcomes"], protocol)
+        if self.wear and not self.schema.limit:
+            name, limit = data.columns[self.wear.column], self.wear.limit
+            notes.append(
+                f"Units fail when {name!r} is near {limit:.4g}, so that is taken as the wear."
+            )
+        if self._why_age_alone:
+            notes.append(f"The answers come {self._why_age_alone}.")
+        return replace(self, notes=tuple(notes))
+
+    @property
+    def _why_age_alone(self) -> str:
+        if list(self.blend.weights) != ["age"] or self.alarms:
+            return ""
+        if self.failures < MIN_FAILURES:
+            return f"from age alone: the readings need {MIN_FAILURES} failures, not {self.failures}"
+        return "from age alone: on held-out units the readings were no better"
 
     # From readings to curves.
 
-    def estimate(
-        self, fleet: Fleet, rows: Rows, question: Question, memory: Tensors | None
-    ) -> Estimate:
-        assert question.times is not None
-        z, unusable, checks, notes = self.screen(fleet, rows)
-        x, trends = self.blend.features(fleet, rows)
-        outputs = self.read_networks(fleet, np.stack(x), rows, memory) if x else ()
-        evidence = Evidence(list(outputs), trends, fleet.age[rows, None], unusable[:, None], z)
-        curves = np.empty((len(rows), len(question.times)))
-        for first in range(0, len(rows), CURVE_ROWS):
-            part = slice(first, first + CURVE_ROWS)
-            some = jax.tree.map(itemgetter(part), evidence)
-            curves[part] = self.blend.curves(some, self.by_age, question.times)
-        summary = self._summary(curves[:, : len(self.grid.times)], question.level)
-        return Estimate(**summary, curves=curves, checks=checks, notes=notes)
+    def screen[A: (np.ndarray, Value)](self, age: A, given: A, past: Past[A]) -> Screened[A]:
+        seen = super().screen(age, given, past)
+        if settings := self.unit_settings:
+            names = [self.schema.columns[k] for k in settings.columns]
+            seen.checks.append(
+                Note("setting unlike any in training", settings.unseen(given, past), names)
+            )
+        return seen
 
-    def _summary(self, curves: Curves, level: float) -> dict[str, np.ndarray]:
-        summary = self.grid.summary(curves, level, self.at_cap)
-        return {name: values[:, 0] for name, values in summary.items()}
+    def unusable[A: (np.ndarray, Value)](self, readings: A, seen: A, past: Past[A]) -> A:
+        """The wear network carries its reading's trend over a gap, but cannot do without it."""
+        if not self.wear:
+            return super().unusable(readings, seen, past)
+        present = fill_missing(readings[..., self.wear.column : self.wear.column + 1])[1]
+        lost = past.latest_sum(present, RECENT) < (
+            0.5 if self.wear.column in self.always_read else 0.0
+        )
+        if self.blend.weights.keys() <= {"wear", "age"}:
+            return lost
+        return lost | super().unusable(readings, seen, past)
+
+    def evidence[A: (np.ndarray, Value)](self, seen: Screened[A], memory: Tensors | None) -> PyTree:
+        age, readings, z, past = seen[:4]
+        evidence: dict[str, PyTree] = {"age": past.at(age), "z": past.at(z)}
+        if self.wear:
+            evidence["wear"] = self.wear.crossing(self.wear.watch(age, readings, past, memory))
+        if "networks" in self.blend.weights:
+            x = self.features.transform(age, z, past)
+            evidence["networks"] = self.read_networks([x], past, memory)
+        if self.trends:
+            of_wear = [evidence["wear"].features(self.cap)] if self._trees_read_wear else []
+            evidence["forest"] = join([self.trends.transform(age, z, past), *of_wear])
+        return evidence
+
+    def failed_by(self, evidence: PyTree, times: Times) -> PyTree:
+        def networks(times: Times) -> PyTree:
+            odds = [
+                log_odds(self.mixture.failed_by(y, times / self.cap)) for y in evidence["networks"]
+            ]
+            return chances(sum(odds[1:], odds[0]) / float(len(odds)))
+
+        sources: dict[Source, Callable] = {"age": partial(self.by_age.failed_by, evidence["age"])}
+        if "wear" in self.blend.weights:
+            sources["wear"] = lambda times: evidence["wear"].failed_by(
+                times + self.grid.resolution / 2
+            )
+        if "networks" in self.blend.weights:
+            sources["networks"] = networks
+        if forest := self.forest:
+            sources["forest"] = lambda times: (
+                forest.failed_by(evidence["forest"]) @ self.grid.interpolation(times)
+            )
+        curves = self.blend.pool(self.blend.sources(sources, times))
+        for alarm in self.alarms:
+            curves = alarm.apply(curves, evidence["z"], self.grid, times)
+        return curves
+
+    @property
+    def _trees_read_wear(self) -> bool:
+        return bool(self.wear and not self.networks)
 
     drivers = effects
 
-    def why_no_interval(self, level: float) -> str:
-        if self.failures >= MIN_FAILURES:
-            return ""
-        return f"no interval or p_fail: they need {MIN_FAILURES} failed units, not {self.failures}"
-
-    @property
-    def failures_seen(self) -> int:
-        return self.failures
-
-    def oddities(self, fleet: Fleet, scaled: Scaled) -> Iterator[Note]:
-        yield from super().oddities(fleet, scaled)
-        age = fleet.age[fleet.last]
-        yield Note(
-            "older than any unit in training", (age > self.by_age.oldest) & (age <= self.limits.age)
-        )
+    def oddities(self, fleet: Fleet, seen: Screened) -> Iterator[Note]:
+        yield from super().oddities(fleet, seen)
+        if self.failures < MIN_FAILURES and self._why_age_alone:
+            yield Note(self._why_age_alone, np.ones(len(fleet.units), bool))
 
     # What the model holds.
 
-    def inputs(self, fleet: Fleet) -> Float[np.ndarray, "rows inputs"]:
-        return self.member_inputs(fleet, 0)
-
-    def member_inputs(self, life: Fleet, member: int) -> Float[np.ndarray, "rows inputs"]:
-        return self.blend.members[member % len(self.blend.members)].features.inputs(life)
+    @cached_property
+    def grid(self) -> Grid:
+        return self.curve_grid
 
     @property
-    def grid(self) -> Grid:  # type: ignore[override]
-        return self.blend.grid
+    def failures_seen(self) -> int:
+        """What the wear network knows counts as a few failures more."""
+        return max(self.failures + (MIN_FAILURES if self.wear else 0), 1)
+
+    @property
+    def ensemble(self) -> Ensemble:
+        """The fleet's own networks if it has any, and else the wear network."""
+        return self.wear.network if self.wear and not self.networks else super().ensemble
+
+    def passes(self, life: Fleet) -> Int[np.ndarray, "time passes"]:
+        if self.networks:
+            return super().passes(life)
+        return np.tile(np.arange(len(life.time)), (STEPS, 1))
+
+    def sequences(
+        self, life: Fleet, member: int, passes: Int[np.ndarray, "time passes"]
+    ) -> Float[np.ndarray, "time passes inputs"]:
+        if self.networks or not self.wear:
+            return super().sequences(life, member, passes)
+        watched = self.wear.watch(life.age[:, None], life.readings, Past.of(life, passes[0]))
+        return self.wear.inputs(watched).swapaxes(0, 1)
+
+    @property
+    def all_trends(self) -> list[Trends]:
+        return [self.trends] if self.trends else []
 
     def single_member(self) -> Self:
-        return self._single_member
-
-    @cached_property
-    def _single_member(self) -> Self:
-        member, ensemble = self.blend.members[0], self.ensemble
-        trends = member.trends and replace(member.trends, first=1)
-        member = Member(member.features.with_one_first_row(), trends, member.forest)
-        network = Ensemble(ensemble.architecture, jax.tree.map(lambda a: a[:1], ensemble.params))
-        return replace(self, blend=replace(self.blend, members=(member,)), networks=network)
-
-    def tracked_rows(self) -> tuple[int, int]:
-        first, latest = super().tracked_rows()
-        trends = [member.trends for member in self.blend.members if member.trends]
-        return max([first, *(t.first for t in trends)]), max([latest, *(t.long for t in trends)])
+        return replace(
+            super().single_member(), trends=self.trends and replace(self.trends, first=1)
+        )
 
     def describe(self) -> Figures:
-        signs = [
-            self.schema.columns[self.features.columns[sign.column]] for sign in self.blend.signs
-        ]
-        blend = {
-            source: round(weight, 3) for source, weight in self.blend.weights._asdict().items()
+        sources = "wear", "networks", "forest", "age"
+        blend = {name: round(self.blend.weights.get(name, 0), 3) for name in sources}
+        wear = self.wear and {
+            "column": self.schema.columns[self.wear.column],
+            "limit": self.wear.limit,
+            "given": bool(self.schema.limit),
         }
-        return super().describe() | {"blend": blend, "sure_signs": tuple(signs)}
+        signs = tuple(self.schema.columns[self.features.columns[a.column]] for a in self.alarms)
+        return super().describe() | {"blend": blend, "wear": wear, "sure_signs": signs}
 
     def check(self) -> None:
+        if self.networks and self.networks.architecture.outputs != OUTPUTS:
+            raise ValueError("its networks do not give a distribution")
+        if not ("forest" in self.blend.weights) == bool(self.forest) == bool(self.trends):
+            raise ValueError("its forest does not fit its weights")
+        if self.forest and self.trends:
+            width = self.trends.width + (FOREST_FEATURES if self._trees_read_wear else 0)
+            self.forest.check(width, len(self.grid.times))
         super().check()
-        self.blend.check()
-        members, outputs, fleet = (
-            len(self.blend.members),
-            self.ensemble.architecture.outputs,
-            self.example,
-        )
-        if (members, outputs, self.blend.grid.cap) != (self.ensemble.members, OUTPUTS, self.cap):
-            raise ValueError("its blend does not fit its networks and its cap")
-        trends, age = self.blend.features(fleet, fleet.last)[1], fleet.age[-1:, None]
-        z, _, _, notes = self.screen(fleet, fleet.last)
-        evidence = Evidence([np.zeros((1, outputs))] * members, trends, age, age < 0, z)
-        list(notes), self.blend.curves(evidence, self.by_age, self.grid.times)
-
-    def onnx(self, rows: Value, level: float) -> tuple[dict[str, Value], Value, Value]:
-        age, readings, past = rows[..., :1], rows[..., 1:], Past.in_graph(rows)
-        outputs, trends = [], []
-        for k, member in enumerate(self.blend.members):
-            z = member.features.scale(readings)
-            if self.blend.weights.networks:
-                x = member.features.transform(age, z, past)
-                outputs.append(export.network(x, self.ensemble, k, True).to(DOUBLE))
-            if member.trends:
-                trends.append(member.trends.transform(age, z, past))
-        z = self.features.scale(readings)
-        unusable, rejected = self.unusable(readings, z, past)
-        evidence = Evidence(outputs, trends, age, unusable, z)
-        curves = self.blend.curves(evidence, self.by_age, self.grid.times)
-        answers = self.grid.summary(curves, level, self.at_cap)
-        if self.why_no_interval(level):
-            answers = {"rul": answers["rul"]}
-        return answers, age < 0.0, unusable | rejected
-
-
-def column_notes(fleet: Fleet, features: Features) -> list[str]:
-    """Which columns are of no use, and which have spikes."""
-    used = {*features.columns, *features.regimes.settings}
-    unused = [repr(name) for k, name in enumerate(fleet.columns) if k not in used]
-    where = " within an operating regime" if len(features.regimes.centres) > 1 else ""
-    notes = [f"Left out, since they never vary{where}: {', '.join(unused)}."] if unused else []
-    if compression := features.compression:
-        z = features.regimes.transform(fleet.readings).z
-        spikes = ((z < compression.low) | (z > compression.high)).sum(axis=0)
-        notes += [
-            f"Column {fleet.columns[k]!r} has {count} spikes; they do not set its scale."
-            for k, count in zip(features.regimes.sensors, spikes, strict=True)
-            if count
-        ]
-    return notes

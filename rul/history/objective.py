@@ -1,6 +1,6 @@
 """What the networks of `history` learn from, and their loss."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -25,7 +25,7 @@ from .mixture import OUTPUTS, Mixture
 from .recipe import HistoryRecipe, epoch_rows
 from .trends import CONTEXT
 
-PARTIAL_ROWS = 40_000  # of whole histories, that a member's excerpts are cut from
+PARTIAL_ROWS = 60_000  # of whole histories, that the excerpts are cut from
 # The data is padded to a multiple of these, so that refits share a compiled program.
 SMALL_SIZE, LARGE_SIZE = 2**17, 2**20
 
@@ -104,36 +104,37 @@ def _group_lasso(network: Network, weight: Float[np.ndarray, " width"]) -> Array
 def history_task(
     fleet: Fleet,
     fold: Folds,
-    features: list[Features],
+    features: Features,
     recipe: HistoryRecipe,
     grid: Grid,
     rng: np.random.Generator,
 ) -> Task:
-    """Each member has its own rows, since it has its own `features`."""
     time, outcomes = packed_length(fleet.lengths), Outcomes.of(fleet)
     count = recipe.batch * int(np.ceil(epoch_rows(fleet, grid.cap) / (time * recipe.batch)))
-    parts, tables, validation, start = [], [], [], 0
-    for member, own in enumerate(features):
-        held = np.flatnonzero(fold == member)
-        sequences = packed_sequences(start + fleet.first[held], fleet.lengths[held], time)
-        some = rng.permutation(sequences)[: count // 2]
-        validation.append(np.pad(some, [(0, count // 2 - len(some)), (0, 0)], constant_values=-1))
-        copies = [fleet, *partial_copies(fleet.lives(fold != member), PARTIAL_ROWS, rng)]
-        for k, copy in enumerate(copies):
-            lives = {"member": member, "partial": k > 0, "unit": copy.units}
-            table = pd.DataFrame(lives | {"first": start + copy.first, "length": copy.lengths})
-            tables.append(table if k else table[fold != member])
-            parts.append(_label(copy, own, outcomes, grid.cap, start))
-            start += len(copy.time)
+    validation = []
+    for member in range(recipe.members):
+        held = fold == member
+        some = rng.permutation(packed_sequences(fleet.first[held], fleet.lengths[held], time))
+        validation.append(np.full((count // 2, time), -1))
+        validation[-1][: len(some)] = some[: count // 2]
+    parts, tables, start = [], [], 0
+    fleet = replace(fleet, units=np.arange(len(fold)))  # so that a copy tells which life it is of
+    for copy in [fleet, *partial_copies(fleet, PARTIAL_ROWS, rng)]:
+        lives = {"fold": fold[copy.units], "partial": start > 0}
+        tables.append(pd.DataFrame(lives | {"first": start + copy.first, "length": copy.lengths}))
+        parts.append(_label(copy, features, outcomes, grid.cap, start))
+        start += len(copy.time)
     size = round_up(start, SMALL_SIZE if start <= SMALL_SIZE else LARGE_SIZE)
     labelled = LabelledRows(*(np.zeros((size, *a.shape[1:]), a.dtype) for a in parts[0]))
     for whole, pieces in zip(labelled, zip(*parts, strict=True), strict=True):
         np.concatenate(pieces, out=whole[:start])
+    # Where few fail, the capped life is mostly chance, and the likelihood says more. Where no unit
+    # is watched for a whole cap, it is known only of those that fail, and would teach that all do.
+    trusted = fleet.known.mean() ** 2 if outcomes.watch >= grid.cap else 0
     strengths = Strengths(
-        _noisiness(parts[0].x, fleet, features[0]),
-        np.min([_steady(own) for own in features], axis=0),
-        # Where few fail, the capped life is mostly chance, and the likelihood says more.
-        np.float32(recipe.squared_error * fleet.known.mean() ** 2),  # type: ignore[arg-type]
+        _noisiness(parts[0].x, fleet, features),
+        _steady(features),
+        np.float32(recipe.squared_error * trusted),  # type: ignore[arg-type]
         np.float32(recipe.sparsity / len(fleet.units) ** 0.5),  # type: ignore[arg-type]
         np.float32(grid.resolution / 2 / grid.cap),  # type: ignore[arg-type]
     )

@@ -1,196 +1,196 @@
-"""After the networks: age alone, the forest, their weights and the calibration.
+"""After the networks: the forest, the blend's weights, and training's check of itself.
 
-Every choice here rests on rows whose unit the member had left out.
+Each network and each tree leaves out one fold of the units, and the wear network is asked about a
+life without that life among its references. All choices rest on those out-of-fold answers.
 """
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from typing import NamedTuple
 
 import joblib
 import numpy as np
-from jaxtyping import Float
+import pandas as pd
+from scipy import special
 
 from ...data.fleet.fleet import Fleet
 from ...data.splits import Folds
+from ...models.method import Figures
 from ..age import AgeAlone
 from ..censoring import Outcomes
 from ..curves import Curves
-from .blend import Blend, Calibration, Member
-from .features import Features
+from ..forecast import LEVEL
+from ..metrics import Times
+from .blend import LEAST_ERROR, MIN_FAILURES, TINY, AlarmRule, Blend, Source
 from .forest import TREE_ROWS, Forest
-from .histories import excerpt
-from .out_of_fold import (
-    AGE_ALONE,
-    HELD_ROWS,
-    HORIZONS,
-    MIDDLE,
-    OutOfFoldRows,
-    SourceWeights,
-    choose_weights,
-    is_gain,
-    unit_scores,
-)
+from .mixture import Mixture
+from .streaming import Streaming, read_histories
 from .trends import Trends
+from .wear import Wear
 
-SHARPNESS, TIMETABLE = (1, 4, 16), 8  # of age's kernel; and the failures that can show a timetable
-LEAF_ROWS = (192, 48, 12, 3, 1)  # tried in turn: rare failures want large leaves, precision small
-MAX_LEAVES = 1500  # in a tree, which keeps the file small
-LATE_SHARE = 0.5  # of the lives, seen again from a late start; or such a one would look new
-PROBE_TREES = 6  # for each member and size of leaf
-PROGRESS, MAX_BRIER_RATIO = (
-    0.9,
-    1.1,
-)  # of a Brier score: worth another try; and too far behind to help
+SAMPLE_ROWS = 20_000  # more rows of the same units settle nothing further
+HORIZONS = np.array([1, 2, 4, 8, 12, 16, 22, 28]) / 32  # in caps; decisions fall at the near ones
+TRUSTED_BLUR = 0.15  # at which the wear network starts with half of its weight
+LEAST_GAIN = 0.04  # over the Brier score of age alone
+CONFIDENCE = 0.8  # that it is no luck; more would throw away real gains on a few dozen units
+PASSED = 0.9  # of the middle unit's wear so far, where a lower limit is set
 
 
-def stack(
-    blend: Blend,
-    fleet: Fleet,
-    fold: Folds,
-    held: OutOfFoldRows,
-    networks: Curves,
-    by_age: Curves,
-    trees: int,
+def safe_mixture(
+    wear: Wear | None, failures: int, networks: bool, forest: bool
+) -> dict[Source, float]:
+    """The blend's first weights. What is learnt from the fleet counts more as failures come."""
+    learnt = failures / (failures + MIN_FAILURES)
+    trust = 1 / (1 + (wear.blur / TRUSTED_BLUR) ** 2) if wear else 0
+    shares: dict[Source, float] = {
+        "wear": trust,
+        "networks": learnt if networks else 0,
+        "forest": learnt**2 if forest else 0,
+        "age": (1 - trust) * (1 - learnt),
+    }
+    return {name: share / sum(shares.values()) for name, share in shares.items() if share}
+
+
+class Stacked(NamedTuple):
+    blend: Blend
+    trends: Trends
+    forest: Forest | None
+    alarms: tuple[AlarmRule, ...]
+    outcomes: Outcomes  # of the out-of-fold rows
+    curves: Curves  # there: on the grid, and last at the model's horizon
+    age_curves: Curves
+
+
+def stack(model: Streaming, blend: Blend, wear: Wear | None, fleet: Fleet, fold: Folds) -> Stacked:
+    rng, grid, within = np.random.default_rng(model.seed), model.grid, model.ask().within
+    outcomes = Outcomes.of(fleet)
+    rows, outcomes = outcomes.sample(outcomes.chances(SAMPLE_ROWS, grid.cap), rng)
+    member, age = fold[outcomes.life], fleet.age[rows, None]
+    # A horizon that the user named counts as much as all the others together.
+    named = [within] * len(HORIZONS) if model.recipe.within else []
+    horizons = grid.floor(np.append(HORIZONS * blend.watch, np.minimum(named, blend.watch)))
+
+    by_age = {k: AgeAlone.fit(fleet.lives(fold != k), grid) for k in np.unique(member)}
+
+    def age_alone(times: Times) -> Curves:
+        curves = np.empty((len(rows), len(times)))
+        for k, fitted in by_age.items():
+            curves[member == k] = fitted.failed_by(age[member == k], times)
+        return curves
+
+    failed_by, z = {"age": age_alone}, model.features.scale(fleet.readings)
+    trends, forest = Trends.fit(fleet, z, model.recipe.within), None
+    x, alarms = trends.inputs(fleet, z, rows), tuple(AlarmRule.find(z[rows], outcomes, grid))
+    if wear:
+        others = outcomes.life[:, None, None] != wear.reference_lives(fleet)
+        crossing = wear.ask(fleet, rows, others)
+        failed_by["wear"] = lambda times: crossing.failed_by(times + grid.resolution / 2)
+    if wear and not model.networks:  # beside networks, this adds nothing but time
+        x = np.hstack([x, crossing.features(grid.cap)], dtype=np.float32)
+    if model.networks:
+        inputs = model.features.inputs(fleet, z)[None]
+        outputs = read_histories(model.networks, inputs, fleet.lengths)[member, rows]
+        failed_by["networks"] = lambda times: Mixture().failed_by(outputs, times / grid.cap)
+    if model.recipe.trees and z.size:
+        forest, by_trees = _grow(model, x, outcomes, member, horizons, fleet.known.mean(), rng)
+        failed_by["forest"] = lambda times: by_trees @ grid.interpolation(times)
+
+    weights = safe_mixture(wear, int(fleet.known.sum()), bool(model.networks), bool(forest))
+    blend, held = replace(blend, weights=weights), member >= 0
+    times = grid.floor(np.concatenate([horizons, grid.times, [within]]))
+    odds, judged = blend.sources(failed_by, times), slice(len(horizons))
+
+    def refit(chosen: np.ndarray) -> Blend:
+        sources = {name: each[chosen, judged] for name, each in odds.items()}
+        return blend.refit(sources, outcomes[chosen], horizons)
+
+    # On the rows that it was fitted to, the blend would look right by construction. So each fold
+    # is scored with the weights of the others.
+    curves, age_curves = np.empty((len(rows), len(times))), age_alone(times)[held]
+    for k in np.unique(member[held]):
+        sources = {name: each[member == k] for name, each in odds.items()}
+        curves[member == k] = refit(held & (member != k)).pool(sources)
+    blend, curves, outcomes = refit(held), curves[held], outcomes[held]
+
+    # Nothing can outweigh a limit that defines failure. Otherwise the blend must beat age.
+    by_blend, by_age_alone = curves[:, judged], age_curves[:, judged]
+    if not (fleet.origin.limit or _beats(by_blend, by_age_alone, outcomes, horizons, bool(wear))):
+        blend, curves = Blend({"age": 1.0}, blend.watch), age_curves
+    rest = slice(len(horizons), None)
+    return Stacked(blend, trends, forest, alarms, outcomes, curves[:, rest], age_curves[:, rest])
+
+
+def _beats(ours: Curves, theirs: Curves, outcomes: Outcomes, horizons: Times, wear: bool) -> bool:
+    """By the Brier score, and by more than the luck of which lives were seen."""
+    happened, weights = outcomes.table(horizons)
+    new, old = ((curves - happened) ** 2 * weights for curves in (ours, theirs))
+    scale = np.maximum(old.sum(axis=0), new.sum(axis=0))
+    shares = ((old - new) / (scale + LEAST_ERROR * scale.mean() + TINY)).mean(axis=1)
+    gains = np.bincount(np.unique(outcomes.life, return_inverse=True)[1], shares)
+    if wear:  # a few failures cannot outweigh what the wear network knows
+        return gains.sum() + (MIN_FAILURES / max(outcomes.failures, 1)) ** 2 > LEAST_GAIN
+    return gains.sum() > max(
+        LEAST_GAIN, special.ndtri(CONFIDENCE) * gains.std() * len(gains) ** 0.5
+    )
+
+
+def _grow(
+    model: Streaming,
+    x: np.ndarray,
+    outcomes: Outcomes,
+    member: np.ndarray,
+    horizons: np.ndarray,
+    failed_share: float,
     rng: np.random.Generator,
-) -> tuple[Blend, Curves]:
-    """From the held-out curves of the networks and of age: the blend, and its own such curves."""
-    rival = held.scores(networks, by_age).sum(axis=0).diagonal().min()
-    grown = fit_forests(fleet, fold, blend.members, held, trees, rival, rng) if trees else None
-    sources = np.stack([networks, grown[1] if grown else by_age, by_age])
-    weights, calibration = fit_blend(sources, held, bool(grown), held.member >= 0)
-    members = grown[0] if grown and weights.forest else blend.members
-    blend = replace(blend, members=members, weights=weights, calibration=calibration)
-    return blend, cross_fitted(sources, held, bool(grown))
+) -> tuple[Forest, Curves]:
+    """The trees of all members; and at each row, the curve of those that left it out."""
+    # Where few lives end in failure, it takes a larger leaf to tell a risk from bad luck.
+    leaf_rows = round(min(2 / failed_share**1.5, 1 + min(len(x), TREE_ROWS) / 32))
+    recipe, curves = model.recipe, np.zeros((len(x), len(model.grid.times)))
 
-
-def fit_age(fleet: Fleet, fold: Folds, held: OutOfFoldRows) -> tuple[AgeAlone, Curves]:
-    """The curve by age, with a sharper kernel only if that is a gain; and its held-out curves."""
-    trained = {member: fleet.lives(fold != member) for member in np.unique(held.member)}
-
-    def curves(sharpness: float, times: np.ndarray) -> Curves:
-        found = np.zeros((len(held.rows), len(times)))
-        for member, others in trained.items():
-            age = fleet.age[held.rows[held.member == member], None]
-            found[held.member == member] = AgeAlone.fit(others, held.grid, sharpness).failed_by(
-                age, times
-            )
-        return found
-
-    best = 0
-    if held.failures >= TIMETABLE:
-        scores = held.scores(*(curves(sharpness, held.horizons) for sharpness in SHARPNESS))
-        for k in range(1, len(SHARPNESS)):
-            best = k if is_gain(scores[:, best, best] - scores[:, k, k]) else best
-    return AgeAlone.fit(fleet, held.grid, SHARPNESS[best]), curves(SHARPNESS[best], held.times)
-
-
-def fit_forests(
-    fleet: Fleet,
-    fold: Folds,
-    members: tuple[Member, ...],
-    held: OutOfFoldRows,
-    trees: int,
-    rival: float,
-    rng: np.random.Generator,
-) -> tuple[tuple[Member, ...], Curves] | None:
-    """The members with forests, and their held-out curves; or None if a forest cannot help.
-
-    `rival` is the best Brier score without one.
-    """
-    rngs = rng.spawn(len(members))
-    growers = [
-        _Grower(fleet, fold != k, m.features, held, k, rngs[k]) for k, m in enumerate(members)
-    ]
-
-    def grow(count: int, size: int) -> list[Forest]:
-        with ThreadPoolExecutor(joblib.cpu_count()) as pool:  # scikit-learn's trees free the GIL
-            return list(pool.map(lambda grower: grower.grow(count, size), growers))
-
-    def curves(forests: list[Forest], times: np.ndarray) -> Curves:
-        found, matrix = np.zeros((len(held.rows), len(times))), held.grid.interpolation(times)
-        for k, (grower, forest) in enumerate(zip(growers, forests, strict=True)):
-            found[held.member == k] = forest.failed_by(grower.asked) @ matrix
-        return found
-
-    rows, best, score = min(len(growers[0].x), TREE_ROWS), None, np.inf
-    for size in [n for n in LEAF_ROWS if rows / MAX_LEAVES <= n <= max(rows / 8, 1)]:
-        forests = grow(min(PROBE_TREES, trees), size)
-        new = held.scores(curves(forests, held.horizons)).sum()
-        if new >= score:
-            break
-        stalls, best, score = new > PROGRESS * score, (size, forests), new
-        if stalls and score > MAX_BRIER_RATIO * rival:
-            break
-    if best is None or score > MAX_BRIER_RATIO * rival:
-        return None
-    size, forests = best
-    if trees > PROBE_TREES:
-        more = grow(trees - PROBE_TREES, size)
-        forests = [Forest.join(list(pair)) for pair in zip(forests, more, strict=True)]
-    grown = zip(members, growers, forests, strict=True)
-    members = tuple(replace(m, trends=grower.trends, forest=forest) for m, grower, forest in grown)
-    return members, curves(forests, held.times)
-
-
-class _Grower:
-    """One member's rows to grow trees on, and the held-out rows that it is asked about."""
-
-    def __init__(
-        self,
-        fleet: Fleet,
-        trained: np.ndarray,
-        features: Features,
-        held: OutOfFoldRows,
-        member: int,
-        rng: np.random.Generator,
-    ):
-        z, own = features.scale(fleet.readings), fleet.lives(trained)
-        late = excerpt(own, rng).lives(
-            rng.permutation(len(own.units)) <= LATE_SHARE * len(own.units)
+    def grow(k: int, rng: np.random.Generator) -> Forest:
+        own = member != k
+        trees = Forest.grow(
+            x[own],
+            outcomes[own],
+            model.grid,
+            horizons,
+            recipe.trees,
+            leaf_rows,
+            rng,
+            bool(recipe.within),
         )
-        copies = [(own, z[trained[fleet.life]]), (late, features.scale(late.readings))]
-        self.trends, self.grid, self.rng = Trends.fit(*copies[0]), held.grid, rng
-        self.asked = self.trends.inputs(fleet, z, held.rows[held.member == member])
-        x, parts = [], []
-        for copy, scaled in copies:
-            outcomes = Outcomes.of(copy)
-            share = len(copy.time) / (len(own.time) + len(late.time))
-            rows, drawn = outcomes.sample(
-                outcomes.chances(int(2 * HELD_ROWS * share), self.grid.cap), rng
-            )
-            x.append(self.trends.inputs(copy, scaled, rows))
-            parts.append(drawn)
-        self.x, self.outcomes = np.concatenate(x), Outcomes.join(parts)
+        curves[~own] = trees.failed_by(x[~own])
+        return trees
 
-    def grow(self, trees: int, leaf_rows: int) -> Forest:
-        return Forest.grow(self.x, self.outcomes, self.grid, trees, leaf_rows, self.rng)
+    with ThreadPoolExecutor(joblib.cpu_count()) as pool:  # scikit-learn's trees free the GIL
+        forests = pool.map(grow, range(recipe.members), rng.spawn(recipe.members))
+    return Forest.join(list(forests)), curves
 
 
-def fit_blend(
-    sources: Float[np.ndarray, "3 n times"],
-    held: OutOfFoldRows,
-    with_forest: bool,
-    chosen: np.ndarray,
-) -> tuple[SourceWeights, Calibration]:
-    """From the `chosen` held-out rows. The sources are the networks, the forest and age alone."""
-    outcomes, at_horizons = held.outcomes[chosen], sources[:, chosen, : len(HORIZONS)]
-    weights = choose_weights(unit_scores(at_horizons, outcomes, held.horizons), with_forest)
-    if weights == AGE_ALONE:
-        return weights, Calibration.of(None)
-    blend = np.tensordot(weights, at_horizons, 1)
-    return weights, Calibration.fit(blend, blend[:, [MIDDLE]], outcomes, held.horizons)
-
-
-def cross_fitted(
-    sources: Float[np.ndarray, "3 n times"], held: OutOfFoldRows, with_forest: bool
-) -> Curves:
-    """Each fold's final curves, with the weights and the calibration of the other folds.
-
-    On the rows that they were fitted to, those would look right by construction.
-    """
-    part, curves = held.part, np.empty(sources.shape[1:])
-    for k in np.unique(part):
-        weights, calibration = fit_blend(sources, held, with_forest, part != k)
-        mean = np.tensordot(weights, sources[:, part == k], 1)
-        curves[part == k] = calibration.transform(mean, mean[:, [MIDDLE]])
-    return curves
+def check_on_lower_limit(wear: Wear, fleet: Fleet) -> Figures | None:
+    """With no failures to score: how well does it foretell a level that units have passed?"""
+    worn = pd.Series(1 - (wear.limit - fleet.readings[:, wear.column]) / wear.span)
+    lasting = worn[::-1].groupby(fleet.life[::-1]).cummin()[::-1].to_numpy()  # from each row on
+    start = worn.groupby(fleet.life).first().median()
+    level = start + PASSED * (worn.groupby(fleet.life).last().median() - start)
+    passed = pd.Series(fleet.time).where(lasting >= level).groupby(fleet.life).min().to_numpy()
+    # The level was passed somewhere between two rows.
+    left = passed[fleet.life] - fleet.time - fleet.step / 2
+    rows = np.flatnonzero((left > fleet.step) & (fleet.position > 1))
+    if not rows.size or not level > start:
+        return None
+    rows, limit = rows[:: 1 + len(rows) // TREE_ROWS], wear.limit - (1 - level) * wear.span
+    lower = replace(wear, limit=limit, span=wear.span * (level - start), blur=0.0)
+    crossing, left = lower.ask(fleet, rows, allowed=0.0), left[rows, None]
+    ranks = crossing.failed_by(left[:, None])
+    return {
+        "units": len(np.unique(fleet.unit_index[fleet.life[rows]])),
+        "rows": len(rows),
+        "coverage": float(np.mean(np.abs(ranks - 0.5) <= LEVEL / 2)),
+        "usual_error": float(np.expm1(np.median(np.abs(np.log(crossing.typical / left))))),
+        "protocol": (
+            "Too few units have failed to score the model. Instead, each unit's own history "
+            f"foretold when {fleet.columns[wear.column]!r} would pass {limit:.4g}, as it has"
+        ),
+    }

@@ -4,106 +4,191 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
+from operator import itemgetter
 from typing import Annotated, ClassVar, NamedTuple, Self
 
 import jax
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int, PyTree
 from msgspec import Meta
 
 from ...data.fleet.fleet import Fleet
 from ...data.windows import end_to_end, round_up
-from ...features.graph import Value
+from ...features.graph import DOUBLE, Value, fill_missing, join, total, where
 from ...features.past import Past
 from ...features.regimes import Scaled
-from ...features.scaling import Table
+from ...features.scaling import Row
+from ...models import export
 from ...models.method import Figures
 from ...models.notes import Note
 from ...pca import PCA
 from ...training import Ensemble
 from ...training.sealed import Tensors
-from ..checks import LATEST, MIN_STUCK, NEVER_STUCK, RECENT, any_recent
-from ..forecast import Rows
+from ..checks import LATEST, MIN_STUCK, RECENT, any_recent
+from ..curves import Curves
+from ..forecast import Estimate, Question, Rows
 from ..method import LifeMethod, LifeRecipe
+from ..metrics import Times
 from .features import Features, share_seen
+from .trends import Trends
 
+CURVE_ROWS = 1024  # whose curves stay in a core's cache
 SHORT_HISTORY = 0.05  # caps of history, in which no trend can show yet
 READ_SHAPE = (128, 16)  # (time, batch): one shape for every fleet, so that it compiles once
 FEW_ROWS, FEW_SHAPE = 512, (128, 1)  # are read as one sequence: a batch would be mostly padding
 
 
-class Screened(NamedTuple):
-    """A fleet's readings on the model's scale, and what is wrong with them."""
+class Screened[A: (np.ndarray, Value)](NamedTuple):
+    """Some lives without the readings that cannot be trusted."""
 
-    z: Table  # at the rows that were asked about
-    readings_unusable: Bool[np.ndarray, " n"]
+    age: A  # this and the next two are at every row
+    readings: A
+    z: A  # the readings on the model's scale
+    past: Past[A]
+    unusable: A  # this and the checks are at the rows that `past` asks about
     checks: list[Note]
-    notes: Iterator[Note]  # worked out only if they are read
+    scaled: Scaled | None  # from the regimes; None in a graph
 
 
 @dataclass(frozen=True, kw_only=True)
 class Streaming[R: LifeRecipe](LifeMethod[R]):
+    """Screened readings → `evidence` → `failed_by`: the same steps for arrays and for a graph."""
+
     GIVES_CURVES = True
-    AGE_STANDS_IN: ClassVar[bool] = False  # for readings that cannot be used
+    AGE_STANDS_IN: ClassVar[bool] = True  # for readings that cannot be used
 
     features: Features  # fitted on all units
     at_cap: float = 0.98  # counts as the cap, which the mean of a capped life never quite reaches
     # The share of its sensors that a unit's latest rows must hold, for them to be of any use.
     least_seen: Annotated[float, Meta(ge=0, le=1)] = 0.25
+    always_read: tuple[int, ...] = ()  # the columns that training hardly ever saw blank
+
+    def evidence[A: (np.ndarray, Value)](self, seen: Screened[A], memory: Tensors | None) -> PyTree:
+        """All that the curves rest on, as arrays with a row for each row that is asked about."""
+        raise NotImplementedError
+
+    def failed_by(self, evidence: PyTree, times: Times) -> PyTree:
+        """P(failed by each time)."""
+        raise NotImplementedError
+
+    def estimate(
+        self, fleet: Fleet, rows: Rows, question: Question, memory: Tensors | None
+    ) -> Estimate:
+        assert question.times is not None
+        seen = self.screen(fleet.age[:, None], fleet.readings, Past.of(fleet, rows))
+        evidence, times = self.evidence(seen, memory), self.grid.floor(question.times)
+        curves = np.empty((len(rows), len(times)))
+        for first in range(0, len(rows), CURVE_ROWS):
+            part = slice(first, first + CURVE_ROWS)
+            curves[part] = self.failed_by(jax.tree.map(itemgetter(part), evidence), times)
+        if (unusable := seen.unusable[:, 0]).any():
+            curves[unusable] = self.by_age.failed_by(fleet.age[rows[unusable], None], times)
+        summary = self.summary(curves[:, : len(self.grid.times)], question.level)
+        notes = self.oddities(fleet, seen)
+        return Estimate(**summary, curves=curves, checks=seen.checks, notes=notes)
+
+    def summary(self, curves: Curves, level: float) -> dict[str, np.ndarray]:
+        summary = self.grid.summary(curves, level, self.at_cap)
+        return {name: values[:, 0] for name, values in summary.items()}
+
+    def onnx(self, rows: Value, level: float) -> tuple[dict[str, Value], Value, Value]:
+        seen = self.screen(rows[..., :1], rows[..., 1:], Past.in_graph(rows))
+        times = self.grid.floor(self.grid.times)
+        curves = self.failed_by(self.evidence(seen, None), times)
+        curves = seen.unusable.where(self.by_age.failed_by(seen.age, times), curves)
+        answers = self.grid.summary(curves, level, self.at_cap)
+        if self.why_no_interval(level):
+            answers = {"rul": answers["rul"]}
+        return answers, seen.age < 0.0, any_check(seen.checks)
 
     def tracked_rows(self) -> tuple[int, int]:
-        stuck_after = 2 * self.longest_runs[self.longest_runs < NEVER_STUCK].max(initial=MIN_STUCK)
-        return max(self.features.baseline.rows, 1), max(RECENT, int(stuck_after))
+        first = [self.features.baseline.rows, 1, *(trends.first for trends in self.all_trends)]
+        latest = max([RECENT, *(trends.long for trends in self.all_trends)])
+        # Whether a row is stuck depends on the rows before it.
+        return max(first), latest + int(self.sensor_limits.stuck_after.max())
 
-    def read_networks(
-        self,
-        fleet: Fleet,
-        x: Float[np.ndarray, "#members rows inputs"],
-        rows: Rows,
-        memory: Tensors | None,
-    ) -> Float[np.ndarray, "members n outputs"]:
-        """The outputs at `rows`. With a tracker's `memory`, only the last row is new."""
+    @property
+    def all_trends(self) -> list[Trends]:
+        return []
+
+    def read_networks[A: (np.ndarray, Value)](
+        self, x: list[A], past: Past[A], memory: Tensors | None
+    ) -> list[A]:
+        """Each member's outputs, from its own x or one for all.
+
+        With a tracker's `memory`, only the last row is new.
+        """
+        ensemble = self.ensemble
+        if isinstance(x[0], Value):
+            members = range(ensemble.members)
+            return [export.network(x[k % len(x)], ensemble, k, True).to(DOUBLE) for k in members]
         if memory is None:
-            return read_histories(self.ensemble, x, fleet.lengths)[:, rows]
-        states, structure = jax.tree.flatten(self.ensemble.zero_states(1))
+            lengths = np.diff(np.flatnonzero(past.position == 0), append=len(past.position))
+            return list(map(past.at, read_histories(ensemble, np.float32(x), lengths)))
+        states, structure = jax.tree.flatten(ensemble.zero_states(1))
         if "states" in memory:
             states = np.split(memory["states"], np.cumsum([s.shape[-1] for s in states])[:-1], -1)
-        outputs, after = self.ensemble.stream(
-            x[:, -1:, None], np.ones((1, 1), bool), jax.tree.unflatten(structure, states)
-        )
-        memory["states"] = np.concatenate(jax.tree.leaves(after), -1)
-        return outputs[:, 0]
+        latest, states = np.float32([a[-1:, None] for a in x]), structure.unflatten(states)
+        outputs, states = ensemble.stream(latest, np.ones((1, 1), bool), states)
+        memory["states"] = np.concatenate(jax.tree.leaves(states), -1)
+        return list(outputs[:, 0])
 
-    def screen(self, fleet: Fleet, rows: Rows) -> Screened:
-        scaled = self.features.regimes.transform(fleet.readings)
-        z = self.features.scale(fleet.readings, scaled)
-        unusable, rejected = (
-            flags[:, 0] for flags in self.unusable(fleet.readings, z, Past.of(fleet, rows))
+    def screen[A: (np.ndarray, Value)](self, age: A, given: A, past: Past[A]) -> Screened[A]:
+        """Blank the readings of broken sensors, and scale the rest."""
+        implausible, stuck = self.sensor_limits.faults(given, past)
+        readings = where(implausible | stuck, np.nan, given)
+        scaled = None if isinstance(readings, Value) else self.features.regimes.transform(readings)
+        z, used, names = (
+            self.features.scale(readings, scaled),
+            self.features.columns,
+            self.schema.columns,
+        )
+
+        # Scaling also blanks a reading that is absurd for its regime.
+        seen = share_seen(z, len(used))
+        absurd = share_seen(past.at(readings)[..., used], len(used)) > past.at(seen) + 1e-9
+        unusable = self.unusable(readings, seen, past)
+        blanks = past.latest_sum(1.0 - fill_missing(given)[1], MIN_STUCK)
+        blank = blanks > np.where(
+            np.isin(range(len(names)), self.always_read), MIN_STUCK - 0.5, np.inf
         )
         instead = "estimate from age alone" if self.AGE_STANDS_IN else "no estimate"
         checks = [
             Note(
                 f"{instead}: its latest readings cannot be used",
                 unusable,
-                withholds=not self.AGE_STANDS_IN,
+                (),
+                not self.AGE_STANDS_IN,
             ),
-            Note("the estimate leaves out a reading of its last row", rejected & ~unusable),
+            Note("the estimate leaves out a reading of its last row", absurd & ~unusable),
+            Note("left out, as far outside training's readings", past.at(implausible), names),
+            Note("stuck sensor", past.at(stuck), names),
+            Note("silent sensor", blank, names),
         ]
-        return Screened(z[rows], unusable, checks, self.oddities(fleet, scaled))
+        return Screened(age, readings, z, past, unusable, checks, scaled)
 
-    def unusable[A: (np.ndarray, Value)](self, readings: A, z: A, past: Past[A]) -> tuple[A, A]:
-        """Do the latest rows hold too few readings? Is one of this row's too absurd to use?"""
-        columns = self.features.columns
-        seen = share_seen(z, len(columns))
-        rejected = share_seen(past.at(readings)[..., columns], len(columns)) > past.at(seen) + 1e-9
-        return past.latest_mean(seen, LATEST) < self.least_seen - 1e-9, rejected
+    def unusable[A: (np.ndarray, Value)](self, readings: A, seen: A, past: Past[A]) -> A:
+        """Do the latest rows hold too few readings? `seen` is each row's share of them."""
+        return past.latest_mean(seen, LATEST) < self.least_seen - 1e-9
 
-    def oddities(self, fleet: Fleet, scaled: Scaled) -> Iterator[Note]:
+    def seen_range(self) -> tuple[Row, Row]:
+        """With the rare readings too, which the schema's quantiles leave out."""
+        low, high, regimes = self.schema.low.copy(), self.schema.high.copy(), self.features.regimes
+        spread, sensors = 1 / np.where(regimes.gain, regimes.gain, np.inf), regimes.sensors
+        low[sensors] = np.fmin(low[sensors], (regimes.offset + regimes.low * spread).min(axis=0))
+        high[sensors] = np.fmax(high[sensors], (regimes.offset + regimes.high * spread).max(axis=0))
+        return low, high
+
+    def oddities(self, fleet: Fleet, seen: Screened) -> Iterator[Note]:
         """What is odd about each life's recent rows."""
-        baseline, (low, high) = self.features.baseline, self._usual_range
+        baseline, (low, high), scaled = self.features.baseline, self._usual_range, seen.scaled
+        assert scaled
         strange = (fleet.readings < low) | (fleet.readings > high)
         strange[:, self.features.regimes.sensors] = scaled.strange
+        strange |= (fleet.readings < self.sensor_limits.low) | (
+            fleet.readings > self.sensor_limits.high
+        )
         yield Note(
             "operating regime unlike any in training; those rows count as missing",
             any_recent(fleet, scaled.new_regime),
@@ -118,6 +203,9 @@ class Streaming[R: LifeRecipe](LifeMethod[R]):
         )
         yield Note("rows are skipped", any_recent(fleet, skips))
         yield Note("missing readings", any_recent(fleet, np.isnan(fleet.readings)), fleet.columns)
+        age = fleet.age[fleet.last]
+        older = (age > self.by_age.oldest) & (age <= self.limits.age)
+        yield Note("older than any unit in training", older)
 
     @cached_property
     def _usual_range(self) -> tuple[Float[np.ndarray, " columns"], Float[np.ndarray, " columns"]]:
@@ -147,7 +235,10 @@ class Streaming[R: LifeRecipe](LifeMethod[R]):
 
     def single_member(self) -> Self:
         """A copy for `drivers`, that takes a life's first row for its whole baseline."""
-        return replace(self, features=self.features.with_one_first_row())
+        networks = self.networks and Ensemble(
+            self.networks.architecture, jax.tree.map(lambda a: a[:1], self.networks.params)
+        )
+        return replace(self, features=self.features.with_one_first_row(), networks=networks)
 
     def inputs(self, fleet: Fleet) -> Float[np.ndarray, "rows inputs"]:
         return self.features.inputs(fleet)
@@ -156,8 +247,21 @@ class Streaming[R: LifeRecipe](LifeMethod[R]):
     def pca(self) -> PCA | None:
         return self.features.components.pca if self.features.components else None
 
+    def check(self) -> None:
+        super().check()
+        fleet = self.example
+        seen = self.screen(fleet.age[:, None], fleet.readings, Past.of(fleet))
+        list(self.oddities(fleet, seen))
+        if self.grid.cap != self.cap or self.grid.times[0] or min(np.diff(self.grid.times)) <= 0:
+            raise ValueError("its grid does not rise from 0 to its cap")
+
     def describe(self) -> Figures:
         return super().describe() | {"regimes": len(self.features.regimes.centres)}
+
+
+def any_check(checks: list[Note]) -> Value:
+    """In a graph: does one of them apply?"""
+    return total(join([where(check.applies, 1.0, 0.0) for check in checks])) > 0.5
 
 
 def read_histories(

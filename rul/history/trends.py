@@ -80,13 +80,14 @@ class Trends:
     end: Float[np.ndarray, " sensors"]  # where each usually stands at a failure
 
     @classmethod
-    def fit(cls, fleet: Fleet, z: Table) -> Self:
-        """z holds the fleet's scaled sensors, NaN where missing."""
+    def fit(cls, fleet: Fleet, z: Table, within: float | None = None) -> Self:
+        """z holds the scaled sensors. For a short horizon `within`, the short mean is as short."""
         usual = np.median(fleet.lengths)
         short, long, first = (
             min(max(int(share * usual), fewest), most)
             for share, fewest, most in (SHORT, LONG, FIRST)
         )
+        short = min(short, 1 + int(np.ceil(within / fleet.step))) if within else short
         failures, filled = fleet.last[fleet.known], np.nan_to_num(z)
         sensors = np.arange(z.shape[1])
         if len(sensors) > MAX_SENSORS and failures.size:
