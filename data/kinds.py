@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..errors import DataError, SettingError
 from .files.columns import named
-from .files.dates import holds_dates, read_dates
+from .files.dates import DAY, holds_dates, read_dates
 from .files.folders import files_in, with_partitions
 from .files.names import plain
 from .files.sheet import Sheet
@@ -200,7 +200,7 @@ def _step(sheet: Sheet, column: str) -> float:
     """The usual step of a time column that may be in seconds; else NaN."""
     with suppress(DataError):
         if holds_dates(sheet, column):
-            seconds = 86_400 * read_dates(sheet, column, sheet.format.date_format)
+            seconds = DAY * read_dates(sheet, column, sheet.format.date_format)
         elif plain(column) in ("time", "times", "seconds", "timestamp"):
             seconds = sheet.values(column)
         else:

@@ -195,9 +195,7 @@ class Health(Method[HealthRecipe, MonitoredData, MonitoredData, None]):
         data = self.read(source, **options)
         if truth is None:
             return data
-        return replace(
-            data, fleet=with_truth(data.fleet, truth, replace(Format.among(options), sheet=None))
-        )
+        return replace(data, fleet=with_truth(data.fleet, truth, Format.among(options)))
 
     def protocol(self, data: MonitoredData) -> None:
         """The recipe says which rows count as normal, so there is nothing to settle."""

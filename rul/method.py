@@ -287,7 +287,7 @@ class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
     ) -> Fleet:
         fleet = self.read(source, **options)
         if truth is not None:
-            fleet = with_truth(fleet, truth, replace(Format.among(options), sheet=None))
+            fleet = with_truth(fleet, truth, Format.among(options))
         evaluation.check_scorable(fleet)
         if seen := self.training_units(fleet):
             warning = (

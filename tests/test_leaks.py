@@ -202,6 +202,15 @@ def test_a_leak_is_found_whatever_made_the_lives(options, columns):
     assert fleet.features == ("flow",)
 
 
+@pytest.mark.parametrize("as_tags", [False, True])
+def test_a_period_neither_hides_a_label_nor_makes_one_of_an_alarm(as_tags):
+    table, failures, rng = repaired_pumps(0)
+    lead = pd.Series(rng.integers(0, 6, len(table))).where(table["left"] == 0).bfill()
+    table["alarm"] = (table["left"] <= lead) * 1
+    table = table.melt(["pump", "date"], var_name="tag") if as_tags else table
+    assert set(read_fleet(table, failures=failures, every="7D").features) == {"flow", "alarm"}
+
+
 def test_a_label_beside_a_list_that_is_late_by_some_days():
     table, failures, rng = repaired_pumps(0)
     failures["date"] += pd.to_timedelta(rng.integers(0, 5, len(failures)), "D")

@@ -345,6 +345,7 @@ def test_a_column_that_counts_up_with_the_dates_gives_the_age(per_day):
     assert read_fleet(table.assign(x=per_day * in_service)[:1], schema=schema).age == [7]
     with pytest.raises(DataError, match="lacks the column 'x'"):
         read_fleet(table, schema=schema)
+    assert "x" in read_fleet(table.assign(x=in_service % 9)).columns  # it falls at no event
     calendar = read_fleet(table.assign(x=table["time"].dt.day_of_year))
     assert_array_equal(calendar.age, plain.age)
 

@@ -11,6 +11,7 @@ from pandas.tseries.api import guess_datetime_format
 from ...errors import DataError
 from .sheet import Sheet
 
+DAY = 86_400  # seconds; dates are held as days since 1970
 EPOCH = "%s"  # as a --date-format: seconds since 1970, or their thousandths and so on
 EPOCH_RANGE = (6e8, 4.1e9)  # 1989 to 2099
 EXCEL_RANGE = (25_569, 73_050)  # 1970 to 2099; Excel counts days from the end of 1899
@@ -62,7 +63,7 @@ def from_epoch(numbers: np.ndarray) -> Days | None:
     usual = np.nanmedian(numbers)
     for per_second in (1, 1e3, 1e6, 1e9):
         if EPOCH_RANGE[0] < usual / per_second < EPOCH_RANGE[1]:
-            return numbers / per_second / 86_400
+            return numbers / per_second / DAY
     return None
 
 
@@ -72,7 +73,7 @@ def read_dates(sheet: Sheet, column: str, given: str | None) -> Days:
         return to_days(sheet.cells[column])
     if given == EPOCH:
         seconds = sheet.numbers(column)
-        return seconds / 86_400 if (days := from_epoch(seconds)) is None else days
+        return seconds / DAY if (days := from_epoch(seconds)) is None else days
     codes, texts = sheet.distinct(column)
     texts = texts.str.replace(_UTC, "", regex=True)
     texts = texts.str.replace(r"^(\d+)\.0$", r"\1", regex=True)

@@ -9,6 +9,7 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 from ...errors import DataError
+from ..files.dates import DAY
 from ..vibration.indicators import IndicatorExtractor
 from ..windows import ranges
 
@@ -45,7 +46,7 @@ class Clock:
     def show(self, time: Float[np.ndarray, " rows"]) -> np.ndarray:
         """Times as the user wrote them. Dates are held as days since 1970."""
         if self.kind == "dates":
-            return np.round(time * 86_400_000).astype("datetime64[ms]")
+            return np.round(time * (1000 * DAY)).astype("datetime64[ms]")
         return time.astype(np.int64) if (time % 1 == 0).all() else time
 
     def text(self, time: float) -> str:

@@ -131,7 +131,7 @@ def _from_sheet(sheet: Sheet, options: FleetOptions, schema: Schema | None) -> F
 def with_truth(fleet: Fleet, truth: Source, format: Format) -> Fleet:
     """`truth` has the columns unit and rul, or is one column in the units' natural order."""
     units, notes = fleet.units[fleet.current], fleet.origin.notes
-    sheet = read_sheet(_labelled(truth, units), format, ())
+    sheet = read_sheet(_labelled(truth, units), replace(format, sheet=None, skip=0), ())
     columns = list(sheet.cells)
     values = sheet.numbers(next((c for c in columns if has_role(c, "rul")), columns[-1]))
     unit = next((c for c in columns if has_role(c, "unit")), columns[0])

@@ -13,6 +13,7 @@ from jaxtyping import Float
 
 from ...errors import DataError
 from ..files.columns import FLEET_ROLES, has_role
+from ..files.dates import DAY
 from ..files.names import match
 from ..options import Options
 from .fleet import Fleet, Origin
@@ -90,6 +91,8 @@ class RowReader:
         elif TIME not in cells:
             after = np.array([self.schema.step + (last.time if last else 0)])
             cells[TIME] = self.schema.clock.show(after)[0]
+        if last and (top := self.schema.options.get("rollover")):
+            cells[TIME] = float(cells[TIME]) + top * round((last.time - float(cells[TIME])) / top)
         cells.setdefault(UNIT, last.cells[UNIT] if last else "1")
         new = (last and self._continued(cells, last)) or self._as_table(cells, last)
         return self._at_limit(self._limit, new, last) if self._limit else new
@@ -102,12 +105,10 @@ class RowReader:
         was_past = len(levels) > 1 and limit.crossed(np.array(levels[-2:])).all()
         if not (np.isnan(value) or (was_past and limit.crossed(np.array([value]))[0])):
             levels = (*levels[:3], *levels[3:][-LEVELS:], value)
-        _, after = (
-            limit.failures(np.array(levels)) if limit.crossed(np.array(levels)).any() else ((), ())
-        )
-        if len(after) and after[-1] == len(levels):
+        after = max(limit.failures(np.array(levels))[1], default=-1)  # the row of the next life
+        if after == len(levels):
             return replace(new, ended=True, failed=True, levels=levels)
-        if last and len(after) and after[-1] == len(levels) - 1 and not np.isnan(value):
+        if last and after == len(levels) - 1 > 0 and not np.isnan(value):
             age = 0.0 if self.schema.clock == DATES else new.time - last.time
             return replace(new, age=age, starts_life=True, levels=(value,))
         return replace(new, levels=levels)
@@ -143,8 +144,10 @@ class RowReader:
         )
 
     def _continued(self, cells: Cells, last: ParsedRow) -> ParsedRow | None:
-        """The usual row, in which only the time and numbers differ from the last: it needs no
-        parsing, which would take a hundred times as long. None for any other."""
+        """The usual row, in which only the time and numbers differ from the last; else None.
+
+        It needs no parsing, which would take a hundred times as long.
+        """
         schema, time = self.schema, cells[TIME]
         if schema.missing or self.options or last.ended or cells.keys() != last.cells.keys():
             return None
@@ -153,7 +156,7 @@ class RowReader:
             if not is_plain or schema.roles.keys() & {"year", "hour"}:
                 return None
             try:
-                time = pd.Timestamp(time).value / 86_400e9
+                time = pd.Timestamp(time).value / (1e9 * DAY)
             except ValueError:
                 return None
         if not (isinstance(time, Real) and last.time < float(time) < np.inf):
@@ -162,16 +165,14 @@ class RowReader:
         for name, value in cells.items():
             before = last.cells[name]
             is_number = isinstance(value, Real) and isinstance(before, Real) and name != UNIT
-            if (
-                name in values
-                and is_number
-                and abs(value) != np.inf
-                and name not in schema.categories
-            ):
+            if is_number and name in values and name not in schema.categories:
+                if abs(value) == np.inf:
+                    return None
                 values[name] = value
-            elif is_number and name not in values and value > 0 and before > 0:
-                # Remaining life ends only at 0, but a counter may start again anywhere.
-                if value < before and name == schema.roles.get("starts"):
+            elif is_number and name not in values and name != schema.roles.get("failed"):
+                # Remaining life ends at 0, a marker is raised from 0, and a counter falls.
+                restarts = value < before and name == schema.roles.get("starts")
+                if restarts or (name != TIME and value != before and not min(value, before) > 0):
                     return None
             elif name != TIME and not (isinstance(value, str | Real) and value == before):
                 return None

@@ -10,15 +10,16 @@ import pandas as pd
 from jaxtyping import Float, Int
 
 from ...errors import DataError
-from ..files.columns import data_columns
+from ..files.columns import data_columns, find_settings, resolve
 from ..files.dates import digits_format, holds_dates, holds_time_of_day
 from ..files.layout import MISSING
 from ..files.names import category_key, clean, listing, match, natural
 from ..files.sheet import Sheet
-from .fleet import EMPTY, ONE_VALUE, ExcludedColumn
-from .order.clocks import summarise_periods
+from ..options import FleetOptions
+from .fleet import EMPTY, IGNORED, ONE_VALUE, ExcludedColumn, Fleet, Origin
 from .order.timeline import Timeline
 from .order.units import find_units, tag_codes
+from .roles.plan import present
 from .schema import Codes, Schema
 
 MAX_VALUES = 20  # each becomes an input; with more, most are seen too seldom to be learnt
@@ -30,12 +31,14 @@ _IGNORE = "; `--ignore` leaves the column out"
 OF_TAG = ExcludedColumn("describes the tag")
 
 
+Rows = Int[np.ndarray, " rows"]
+
+
 class Readings(NamedTuple):
     values: Float[np.ndarray, " rows"]
     categories: tuple[str, ...] | None = None
     excluded: ExcludedColumn | None = None
     fault: str | None = None  # an error to raise if it is used
-    latest: Float[np.ndarray, " rows"] | None = None  # with --every: each period's last value
 
 
 def read_values(sheet: Sheet, name: str, kept: Collection[str], schema: Schema | None) -> Readings:
@@ -75,30 +78,19 @@ def _read_text(sheet: Sheet, name: str, kept: bool) -> Readings:
 
 
 def table_readings(
-    line: Timeline,
-    group: Int[np.ndarray, " rows"],
-    names: list[str],
-    kept: Collection[str],
-    schema: Schema | None,
-) -> Iterator[tuple[str, Readings]]:
-    """Each column, and then each tag, with one value for each `group` of the timeline's rows."""
-    sheet, roles, count = line.sheet, line.roles, group[-1] + 1
-
-    def grouped(column: Readings, rows: np.ndarray | slice, group: np.ndarray) -> Readings:
-        values = column.values[rows]
-        if not line.period:
-            return column._replace(values=values)
-        latest, means = summarise_periods(values, group, count)
-        return column._replace(values=latest if column.categories else means, latest=latest)
-
+    line: Timeline, names: list[str], kept: Collection[str], schema: Schema | None
+) -> Iterator[tuple[Rows, dict[str, Readings]]]:
+    """The columns, and then each tag, with the rows of the timeline at which they are read."""
+    sheet, roles, columns = line.sheet, line.roles, {}
     tag, tag_names = tag_codes(sheet, roles) if "tag" in roles else (None, [])
     for name in names:
-        column = grouped(read_values(sheet, name, kept, schema), line.order, group)
+        column = read_values(sheet, name, kept, schema)
         if tag is not None and column.excluded is None and name not in kept:
             codes = sheet.codes(name)
             if len(np.unique(tag * (codes.max() + 1) + codes)) == len(tag_names):
                 column = column._replace(excluded=OF_TAG)
-        yield name, column
+        columns[name] = column._replace(values=column.values[line.order])
+    yield np.arange(len(line.order)), columns
     if tag is None:
         return
     by_tag = np.argsort(tag[line.order], kind="stable")
@@ -107,7 +99,7 @@ def table_readings(
         if name not in sheet.cells:
             own = value.take(line.order[rows])
             own = replace(own, cells=own.cells.set_axis([name], axis=1))
-            yield name, grouped(read_values(own, name, kept, schema), slice(None), group[rows])
+            yield rows, {name: read_values(own, name, kept, schema)}
 
 
 def attribute_readings(
@@ -167,3 +159,30 @@ def with_blank(codes: Codes, values: tuple[str, ...]) -> tuple[Codes, tuple[str,
     if len(values) != 1 or not np.isnan(codes).any():
         return codes, values
     return np.nan_to_num(codes + 1), ("", *values)
+
+
+def sort_columns(
+    fleet: Fleet,
+    names: list[str],
+    leaks: dict[str, ExcludedColumn],
+    options: FleetOptions,
+    schema: Schema | None,
+) -> Origin:
+    """The origin with the columns that are set aside, and the settings."""
+    origin = fleet.origin
+    ignored, _, settings = (
+        [resolve(origin.source, names, name, option) for name in getattr(options, option) or ()]
+        for option in ("ignore", "keep", "settings")
+    )
+    ignored += present(schema.ignored if schema else (), names)
+    excluded = leaks | origin.excluded | dict.fromkeys(sorted(ignored), IGNORED)
+    usable = [name for name in fleet.columns if name not in excluded]
+    if unusable := [name for name in settings if name not in usable]:
+        raise DataError(
+            f"{origin.source}: the setting {unusable[0]!r} must be a column of numbers or of a few "
+            "words, with no other role."
+        )
+    if options.settings is None:
+        own = [name for name in usable if name not in (*fleet.categories, *origin.attributes)]
+        settings = find_settings(own, origin.named)
+    return replace(origin, excluded=excluded, settings=tuple(settings))

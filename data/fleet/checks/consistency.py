@@ -1,5 +1,7 @@
 """Does the reading agree with the rest of the file? Each check refuses, or names other readings."""
 
+import math
+
 import numpy as np
 
 from ....errors import DataError
@@ -10,7 +12,7 @@ from ..order.clocks import DATES, read_clock
 from ..order.ordering import FEW_FALLS, other_orders
 from ..order.timeline import Timeline
 from ..outcomes.events import Ends
-from ..outcomes.lives import time_since_same_kind
+from ..outcomes.lives import SettledLives, time_since_same_kind
 
 FEW = 3  # times; more than these are a stretch of history
 MIN_TIMES = 5  # to know what is usual
@@ -20,7 +22,25 @@ MANY_STEPS = 30
 SHORT = 0.1  # of a long life
 
 
-def check_clocks(line: Timeline, options: FleetOptions) -> None:
+def check_guesses(line: Timeline, options: FleetOptions, readings: list[str]) -> None:
+    """The unit and the time, in training. A model's table has the roles of training."""
+    if not options.unit:
+        _check_units(line)
+    if line.clock.kind == "counter" and not options.time:
+        _check_clocks(line, options)
+    never_restarts = len(line.first) == len(line.names) and not options.starts
+    if (options.restarts or options.restarts_failed) and never_restarts:
+        _check_restarts(line, readings)
+
+
+def check_lives(settled: SettledLives, options: FleetOptions, training: bool) -> None:
+    if "time" in settled.line.roles:
+        _refuse_strays(settled.line)
+    if options.min_life is None:
+        _check_events(settled.line, settled.ends, 1 if training else MIN_TIMES)
+
+
+def _check_clocks(line: Timeline, options: FleetOptions) -> None:
     """A counter and the dates beside it must put the rows in one order.
 
     "hours" may be each day's hours, and a tester's "cycle" may start again in each of its files.
@@ -53,7 +73,7 @@ def check_clocks(line: Timeline, options: FleetOptions) -> None:
             )
 
 
-def check_units(line: Timeline) -> None:
+def _check_units(line: Timeline) -> None:
     """Units of one row each have no history. Their column may number the rows, or be a reading."""
     column, rows = line.roles.get("unit"), len(line.order)
     if column and "time" in line.roles and 2 * len(line.names) > rows > MANY_STEPS:
@@ -68,7 +88,7 @@ def check_units(line: Timeline) -> None:
         )
 
 
-def check_restarts(line: Timeline, columns: list[str]) -> None:
+def _check_restarts(line: Timeline, columns: list[str]) -> None:
     """For --restarts where the time never falls: then another column counts from each repair."""
     choices: dict[str, Options] = {}
     for name in columns:
@@ -86,7 +106,7 @@ def check_restarts(line: Timeline, columns: list[str]) -> None:
         )
 
 
-def check_events(line: Timeline, ends: Ends, least: int) -> None:
+def _check_events(line: Timeline, ends: Ends, least: int) -> None:
     """Events that come in pairs were logged twice. `least` so many pairs are worth a question.
 
     If units failed at random, lives up to some length would be a third as many as those up to
@@ -99,20 +119,20 @@ def check_events(line: Timeline, ends: Ends, least: int) -> None:
         gaps < min(limit, line.step)
     )
     if short.sum() >= max(least, 2 * ((lives >= limit) & (lives < 4 * limit)).sum()):
-        first, longest = ends[short.argmax()], float(f"{1.001 * gaps[short].max():.3g}")
+        first, longest = ends[short.argmax()], math.ceil(100 * gaps[short].max()) / 100
         raise AmbiguousData(
             f"{line.sheet.source}: {short.sum():,} events follow another of their unit within "
             f"{longest:g} {line.clock.unit}, as in "
             f"{line.names[line.unit[line.first[first['run']]]]!r} at "
             f"{line.clock.text(first['time'])}.",
             {
-                "if each was logged twice": {"min_life": max(longest, gaps[short].max().item())},
+                "if each was logged twice": {"min_life": longest},
                 "if all are events of their own": {"min_life": 0},
             },
         )
 
 
-def refuse_strays(line: Timeline) -> None:
+def _refuse_strays(line: Timeline) -> None:
     """A mistyped time, such as 1970-01-01, would pass for a unit's age or its last row."""
     row = _far_from_all(line)
     row = _out_of_line(line) if row is None else row

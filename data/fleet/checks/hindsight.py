@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
+from ...files.columns import has_role
 from ...files.names import loose
 from ..fleet import ExcludedColumn, Fleet
 from ..outcomes.marks import FAILED
@@ -47,9 +48,10 @@ def find_hindsight(fleet: Fleet) -> dict[str, ExcludedColumn]:
         if not _is_constant(values[rows], own[fleet.life[rows]]):
             continue
         words = fleet.categories.get(name, ())
+        why = _tells_status(fleet, own, words) or _tells_length(fleet, own, bool(words))
         if 2 < len(fleet.current) == len(words) == len(np.unique(own)):
             leaks[name] = UNIT_NAME
-        elif why := _tells_status(fleet, own, words) or _tells_length(fleet, own, bool(words)):
+        elif why and not (why.ask and has_role(name, "setting")):  # else its name decides
             leaks[name] = why
     return leaks
 
@@ -93,7 +95,7 @@ def _tells_length(fleet: Fleet, own: PerLife, is_text: bool) -> ExcludedColumn |
         lives = chosen & ~np.isnan(own)
         values, end, length = own[lives], fleet.end_time[lives], fleet.lifetimes[lives]
         levels = len(np.unique(values))
-        is_designed = levels <= min(FEW_LEVELS, len(values) / 3)
+        is_designed = levels <= min(FEW_LEVELS, len(values) / 2)
         if levels < 2 or (is_text and not is_designed):
             continue
         if is_text:
@@ -110,7 +112,7 @@ def _tells_length(fleet: Fleet, own: PerLife, is_text: bool) -> ExcludedColumn |
         ):
             return FINAL_LIFE
         is_close = is_cut and ranked if is_designed else max(straight, abs(ranked)) > CLOSE
-        if is_close and chosen is fleet.known:
+        if is_close and chosen is fleet.known and len(values) >= FEW_LEVELS:
             return OUTCOME_OR_SETTING
     return None
 

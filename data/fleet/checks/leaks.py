@@ -16,7 +16,9 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 
+from ...files.columns import is_index
 from ..fleet import COUNTDOWN, ROW_COUNTER, SAME_TIME, ExcludedColumn, Fleet
+from ..order.timeline import Timeline
 from .hindsight import UNDECIDED, find_hindsight
 
 MIN_ROWS = 20  # fewer can agree by chance
@@ -34,11 +36,22 @@ LABEL_OR_WEAR = ExcludedColumn(
 Values = Float[np.ndarray, " rows"]
 
 
-def find_leaks(fleet: Fleet) -> dict[str, ExcludedColumn]:
-    """The columns that leak, or may, each with its reason."""
+def find_leaks(fleet: Fleet, as_written: Iterable[Fleet]) -> dict[str, ExcludedColumn]:
+    """The columns that leak, or may, each with its reason.
+
+    `as_written` has the same lives, with their readings before --every took any mean. That would
+    blur a label, and make an alarm within the last period look like one.
+    """
     if len(fleet.time) - len(fleet.lengths) < MIN_ROWS:
         return {}
     leaks = find_hindsight(fleet)
+    for part in as_written:
+        leaks = _find_labels(part) | leaks
+    return leaks
+
+
+def _find_labels(fleet: Fleet) -> dict[str, ExcludedColumn]:
+    leaks = {}
     # Without failures, labels may still have been counted back from each unit's last row.
     sample = _sample(fleet, fleet.known if fleet.known.sum() > 1 else fleet.lengths > 0)
     left = [sample.remaining, (sample.last[sample.life] - np.arange(len(sample.time))) * 1.0]
@@ -54,7 +67,7 @@ def find_leaks(fleet: Fleet) -> dict[str, ExcludedColumn]:
             is_far = fleet.known.any() and np.nanmin(values) > FEW_LEVELS * fall
             leaks[name] = LABEL_OR_WEAR if is_far else COUNTDOWN
             left.append(sampled)  # labels may have been made from it, whatever the lives are
-        elif name not in leaks and _warns_for_a_fixed_time(fleet, values):
+        elif _warns_for_a_fixed_time(fleet, values):
             leaks[name] = LABEL_OR_WEAR
 
     used = sample.age - sample.age[sample.first][sample.life]
@@ -81,6 +94,13 @@ def _sample(fleet: Fleet, chosen: Bool[np.ndarray, " lives"]) -> Fleet:
     part = fleet.lives(lives[::skip])
     rows_left = part.lengths[part.life] - 1 - part.position
     return part.rows((rows_left % (stride // skip) == 0) | (part.position == 0))
+
+
+def numbers_rows(line: Timeline, name: str) -> bool:
+    """An index rises through the whole file, from one unit to the next, whatever rows are gone."""
+    cells = line.sheet.cells[name]
+    rises = cells.dtype.kind == "i" and cells.is_monotonic_increasing and cells.is_unique
+    return is_index(line.sheet, name) or (rises and 1 < len(line.first) < len(cells))
 
 
 def _counts_rows(fleet: Fleet, values: Values) -> bool:
@@ -119,7 +139,12 @@ def _warns_for_a_fixed_time(fleet: Fleet, values: Values) -> bool:
     lead = last - begins[np.searchsorted(begins, last, "right") - 1]
     warned = ((lead >= 0) & (lead < 2 * usual)).mean() > MOST
     is_rare = 2 * usual * len(begins) < MOST * len(on)  # else any day would follow a warning
-    return bool(usual > 2 and (rows == usual).mean() > MOST and warned and is_rare)
+    return bool(
+        usual > 2
+        and (rows == usual).sum() > MOST * max(len(rows), len(last))
+        and warned
+        and is_rare
+    )
 
 
 def _of_share(values: Values) -> ExcludedColumn | None:
@@ -188,11 +213,14 @@ def _steps_together(fleet: Fleet, level: Int[np.ndarray, " rows"], key: Values) 
     together = np.zeros(len(common))
     np.maximum.at(together, entered[order], np.cumsum(sign[order]))
     entries = np.bincount(level[steps], minlength=len(common))
-    by_chance = entries * (2 * entries / len(level)) ** (together - 1).clip(0)
+    # An alarm that flickers has many steps where the lives end, so some fall together.
+    zone = np.where(entries > together, np.sum(key <= np.quantile(key[steps], 1 - SLIPS)), len(key))
+    by_chance = entries * (2 * entries / zone).clip(max=1) ** (together - 1).clip(0)
     needed = np.maximum(MOST * lives_with(steps), (1 - MOST) * len(fleet.lengths))
     # An error code may come a fixed day before each failure. It also comes on other days, briefly.
     if len(level) - np.bincount(level).max() < len(steps):
         needed = np.maximum(needed, (1 - SLIPS) * entries)
     aligned = common & (together >= needed) & (by_chance < SLIPS)
     # The first level is never entered. A gauge's last one is, at the same key, but no other.
-    return bool(common[level].mean() > MOST and 2 * aligned.sum() > max(common.sum() - 1, 1))
+    is_label = common[level].mean() > MOST and 2 * aligned.sum() > max(common.sum() - 1, 1)
+    return bool(is_label and len(steps) - 2 * together[aligned].sum() < 2 * SLIPS * len(level))

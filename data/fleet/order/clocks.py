@@ -1,4 +1,4 @@
-"""The time of each row: cycles, hours or dates, in one column or in several."""
+"""The time of each row: cycles, hours or dates, in one column or in several; and --every."""
 
 import re
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from jaxtyping import Float, Int
 from ....errors import DataError, SettingError
 from ...files import dates
 from ...files.columns import TIME_PREFIX
+from ...files.dates import DAY
 from ...files.names import has_word
 from ...files.sheet import Sheet
 from ..fleet import Clock
@@ -25,7 +26,13 @@ UNITS = {  # by a whole word of the column's name
 UNNAMED = "time units"
 DATE_WORDS = "(reading|log|sample)?(date(time)?|timestamp)(utc)?|epoch|unix(time)?|ts|at"
 RECENT_DAYS = (36_526, 54_789)  # 2000 to 2049 as Excel counts; under any name for a time
+SECONDS = {"W": 7 * DAY, "D": DAY, "h": 3600, "min": 60, "s": 1}
+_SPELLINGS = {"W": "w|weeks?", "D": "d|days?|", "h": "h|hours?", "min": "min(ute)?s?", "s": "s|sec"}
+ROUND_PERIODS = "1s 10s 1min 5min 10min 15min 30min 1h 2h 4h 6h 8h 12h 1D 7D"
+_PERIOD = re.compile(r"(\d+\.?\d*(?:e-?\d+)?|\.\d+)? ?([a-z]*)")
 LARGEST_TIME = 1e15  # beyond it, a float cannot count in ones
+
+_MICROSECONDS = 1e6 * DAY
 
 Times = Float[np.ndarray, " rows"]
 
@@ -39,7 +46,7 @@ def read_time(sheet: Sheet, roles: dict[str, str], expected: Clock | None) -> tu
         time, clock = dates.to_days(pd.to_datetime(frame, errors="coerce")), DATES
     else:
         time, clock = read_clock(sheet, column, expected)
-    for part, per_day in (("hour", 24), ("minute", 1440)):
+    for part, per_day in (("hour", DAY / SECONDS["h"]), ("minute", DAY / SECONDS["min"])):
         if part in roles and sheet.is_text(roles[part]):
             time = add_days(time, dates.read_time_of_day(sheet, roles[part]))
         elif part in roles:
@@ -57,7 +64,7 @@ def read_time(sheet: Sheet, roles: dict[str, str], expected: Clock | None) -> tu
 
 def add_days(time: Times, more: Times) -> Times:
     """Rounded to microseconds, so that the sum is the very number that one column would give."""
-    return (np.round(time * 86_400e6) + np.round(more * 86_400e6)) / 86_400e6
+    return (np.round(time * _MICROSECONDS) + np.round(more * _MICROSECONDS)) / _MICROSECONDS
 
 
 def read_clock(sheet: Sheet, column: str, expected: Clock | None) -> tuple[Times, Clock]:
@@ -123,14 +130,10 @@ def read_moment(given: object, clock: Clock, source: str, option: str = "`--as-o
     raise SettingError(f"{option} is {text!r}: for {source}, give {wanted}.")
 
 
-SECONDS = {"W": 604_800, "D": 86_400, "h": 3600, "min": 60, "s": 1}
-_SPELLINGS = {"W": "w|weeks?", "D": "d|days?|", "h": "h|hours?", "min": "min(ute)?s?", "s": "s|sec"}
-ROUND_PERIODS = "1s 10s 1min 5min 10min 15min 30min 1h 2h 4h 6h 8h 12h 1D 7D"
-_PERIOD = re.compile(r"(\d+\.?\d*(?:e-?\d+)?|\.\d+)? ?([a-z]*)")
-
-
 @dataclass(frozen=True)
 class Period:
+    """--every: one row for each, with the mean of its numbers and the last of its texts."""
+
     text: str  # such as "1D" or "10"
     length: float  # in seconds for dates, else on the counter
     per_time: int  # seconds a day for dates, else 1
@@ -144,7 +147,7 @@ class Period:
             units = [u for u, pattern in _SPELLINGS.items() if re.fullmatch(pattern, found[2])]
             if number > 0 and dated and units:
                 length = number * SECONDS[units[0]]
-                return cls(period_text(length / 86_400, clock), length, 86_400)
+                return cls(period_text(length / DAY, clock), length, DAY)
             if number > 0 and not dated and not found[2]:
                 return cls(f"{number:.10g}", number, 1)
         wanted = "a period such as 10min, 1h or 1D" if dated else f"a number of {clock.unit}"
@@ -159,7 +162,7 @@ def period_text(length: float, clock: Clock) -> str:
     """A length of time as --every takes it."""
     if clock.kind != "dates":
         return f"{length:.6g}"
-    seconds = round(length * 86_400, 3)
+    seconds = round(length * DAY, 3)
     unit = next((u for u, s in SECONDS.items() if u != "W" and seconds % s == 0), "s")
     return f"{seconds / SECONDS[unit]:g}{unit}"
 
@@ -172,14 +175,16 @@ def suggest_period(step: float, clock: Clock) -> str:
     return period_text(min(periods, key=lambda days: abs(np.log(days / step))), clock)
 
 
-def summarise_periods(
-    values: Float[np.ndarray, " rows"], group: Int[np.ndarray, " rows"], count: int
-) -> tuple[Float[np.ndarray, " count"], Float[np.ndarray, " count"]]:
-    """The last value and the mean of each group, or NaN. The rows are in order of both."""
+def period_means(
+    values: Float[np.ndarray, " rows"], group: Int[np.ndarray, " rows"], count: int, is_text: bool
+) -> Float[np.ndarray, " count"]:
+    """One value for each of `count` groups, or NaN. The rows are in order of group and time."""
     present = ~np.isnan(values)
     values, group = values[present], group[present]
     latest, last = np.full(count, np.nan), np.diff(group, append=count) > 0
     latest[group[last]] = values[last]
+    if is_text:
+        return latest
     # Measured from one of its values, the mean of a constant is that constant to the last bit.
     offsets = np.bincount(group, values - latest[group], count)
-    return latest, latest + offsets / np.maximum(np.bincount(group, minlength=count), 1)
+    return latest + offsets / np.maximum(np.bincount(group, minlength=count), 1)

@@ -69,10 +69,11 @@ def order_rows(
         {"series": series, "time": line.in_sheet(line.time), "run": run}
     ).drop_duplicates()
     repeated = rows.duplicated(["series", "time"]).mean()
-    is_sorted = 0 < len(falls) <= max(1, FEW_FALLS * (len(rows) - len(names)))
+    steps = rows["series"].isin(series[falls]).sum() - len(np.unique(series[falls]))
+    is_sorted = 0 < len(falls) <= max(1, FEW_FALLS * steps)
     is_counter = clock != DATES or "unit" not in roles
     clashes = repeated or (
-        is_sorted and is_counter and len(rows) > FEW_ROWS and not _pieces_adjoin(line, run)
+        is_sorted and is_counter and steps > FEW_ROWS and not _pieces_adjoin(line, run)
     )
     if options.restarts or options.restarts_failed:
         if _is_daylight_saving(replace(line, period=None)):
@@ -91,7 +92,7 @@ def order_rows(
                 return line
             raise AmbiguousData(
                 f"{sheet.place(falls[0], roles['time'])}: after {clock.text(time[falls[0]])}, the "
-                "unit's time falls back.",
+                "unit's time falls back. If that is a slip, correct it.",
                 other_orders(line, options)
                 | {"if the rows are only out of order": {"rollover": 0}},
             )

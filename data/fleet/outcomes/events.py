@@ -1,6 +1,7 @@
 """Lists of failures and of replacements: a unit, a time, and perhaps a part."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,12 +10,12 @@ import pandas as pd
 from jaxtyping import Float, Int
 
 from ....errors import DataError
-from ...files.columns import data_columns, has_role, named
+from ...files.columns import data_columns, has_role, named, resolve
 from ...files.dates import holds_dates, holds_time_of_day, read_time_of_day
 from ...files.names import fold, has_word, listing, loose, match, plain
 from ...files.sheet import NoRows, Sheet
 from ...files.sources import Source, read_sheet
-from ...options import ANY_PART, AmbiguousData, FleetOptions, Format
+from ...options import ANY_PART, AmbiguousData, FleetOptions, Format, split_list
 from ..fleet import SAME_TIME
 from ..order.clocks import DATES, add_days, read_clock
 from ..order.timeline import Timeline
@@ -84,48 +85,19 @@ def read_events(
     notes = []
     if (blank := counted & np.isnan(time)).any():
         notes.append(f"{sheet.where(blank.argmax())}: rows without a time, as here, are no event.")
-    if part not in (None, ANY_PART):
-        if left_out := [name for name in parts if loose(name) != loose(part)]:
-            notes.append(
-                f"{sheet.source}: {counted.sum():,} events are of {part!r}. Those of "
-                f"{listing(left_out, 8)} do not count."
-            )
-        elif not parts:
-            notes.append(f"{sheet.source} names no parts, so all of it counts for {part!r}.")
-    elif strict and len(parts) > 1 and not part:
-        notes.append(
-            f"{sheet.source} has events of {listing(parts, 8)}. All count; `--part` picks one."
-        )
-
-    codes, written = sheet.distinct(unit_column)
-    unit = find_units(list(written), line.names)[codes]
-    # A model may be asked about a few new units, which the plant's list names in the same way.
-    spellings = (
-        {re.sub(r"\d+", "0", fold(name)) for name in names} for names in (written, line.names)
-    )
-    if (unit < 0).all() and (
-        strict or len(written) <= 2 * len(line.names) or set.isdisjoint(*spellings)
-    ):
-        raise DataError(
-            f"{sheet.source}, column {unit_column!r}: none of its units ({listing(written, 3)}) is "
-            f"among those of {line.sheet.source} ({listing(line.names, 3)}). Spell them alike, in "
-            f"a column of the same name; or pass `--{option} none` if these units have had none."
-        )
+    notes += _notes_on_parts(sheet.source, parts, part, counted.sum(), strict)
+    unit = _find_listed_units(sheet, unit_column, line, option, strict)
     counted &= time <= as_of + SAME_TIME
     if (strangers := counted & (unit < 0)).any():
         notes.append(
             f"{sheet.source}: {strangers.sum():,} of its events are of units without readings, "
-            f"such as {written[codes[strangers.argmax()]]!r}."
+            f"such as {sheet.text(unit_column).iloc[strangers.argmax()]!r}."
         )
     rows = np.flatnonzero(counted & np.isin(unit, line.unit[line.first]))
     unit, time = unit[rows], time[rows]
     start, stop = line.written.min(), line.written.max()
-    if (
-        strict
-        and option == "failures"
-        and rows.size
-        and ((time < start) | (time > 2 * stop - start + line.step)).all()
-    ):
+    is_near = (time >= start) & (time <= 2 * stop - start + line.step)
+    if strict and option == "failures" and rows.size and not is_near.any():
         raise DataError(
             f"{sheet.source}, column {used[0]!r}: no failure, such as that at "
             f"{line.clock.text(time[0])}, is near the readings, which run from "
@@ -145,35 +117,61 @@ def read_events(
     return Events(ends_at_times(line, run, time, option == "failures"), parts, notes)
 
 
+def _notes_on_parts(
+    source: str, parts: tuple[str, ...], part: str | None, count: int, strict: bool
+) -> Iterator[str]:
+    if part in (None, ANY_PART):
+        if strict and len(parts) > 1 and not part:
+            yield f"{source} has events of {listing(parts, 8)}. All count; `--part` picks one."
+    elif not parts:
+        yield f"{source} names no parts, so all of it counts for {part!r}."
+    elif others := listing((name for name in parts if loose(name) != loose(part)), 8):
+        yield f"{source}: {count:,} events are of {part!r}. Those of {others} do not count."
+
+
+def _find_listed_units(
+    sheet: Sheet, column: str, line: Timeline, option: str, strict: bool
+) -> Int[np.ndarray, " events"]:
+    """Each event's unit, or -1. A list that meets none of the table's units is refused.
+
+    But a model may be asked about a few new units, which are named as the plant's others are.
+    """
+    codes, written = sheet.distinct(column)
+    unit = find_units(list(written), line.names)[codes]
+    ours, theirs = (
+        {re.sub(r"\d+", "0", fold(n)) for n in names} for names in (line.names, written)
+    )
+    are_new = not strict and ours & theirs and len(written) > 2 * len(line.names)
+    if (unit < 0).all() and not are_new:
+        raise DataError(
+            f"{sheet.source}, column {column!r}: none of its units ({listing(written, 3)}) is "
+            f"among those of {line.sheet.source} ({listing(line.names, 3)}). Spell them alike, in "
+            f"a column of the same name; or pass `--{option} none` if these units have had none."
+        )
+    return unit
+
+
 def _read_times(
     sheet: Sheet, columns: list[str], line: Timeline, given: str | None
 ) -> tuple[np.ndarray, list[str]]:
     """On the clock of the readings, and the columns that gave them."""
     dated, like = line.clock == DATES, line.roles.get("time", "time")
     dates = [name for name in columns if holds_dates(sheet, name)]
-    numbers = [
-        n
-        for n in columns
-        if n not in dates
-        and not (sheet.is_text(n) or (_is_flag(sheet, n) and has_role(n, "failed")))
-    ]
+    numbers = [name for name in columns if name not in dates and not sheet.is_text(name)]
     fitting = (dates or numbers) if dated else numbers
-    # Named like the readings' time, or after the event. "failure_count" is neither.
-    likely = [n for n in fitting if match(like, [n]) and sheet.named]
-    likely += [
+    # Named like the readings' time, or after the event. "failure_cost" is no rival to "hours".
+    alike = [name for name in fitting if has_word(name, re.escape(plain(like))) and sheet.named]
+    same = [name for name in alike if match(like, [name])]
+    of_event = [
         n
-        for n in fitting
-        if has_word(n, _EVENT) and (dated or not likely or has_word(n, re.escape(plain(like))))
+        for n in (alike if same and not dated else fitting)
+        if has_word(n, _EVENT) and not _is_flag(sheet, n)
     ]
-    alike = [name for name in fitting if has_word(name, re.escape(plain(like)))]
-    choices = (
-        [n for n in columns if match(given, [n])]
-        or likely
-        or alike
-        or named(sheet, "time", fitting)
-        or fitting
-    )
+    told = [name for name in columns if match(name, split_list(given))]
+    choices = told or same + of_event or alike or named(sheet, "time", fitting) or fitting
     if len(set(choices)) > 1:
+        if given:
+            resolve(sheet.source, choices, given, "event-time")
         raise AmbiguousData(
             f"{sheet.source} has several columns of time.",
             {f"if {name!r} says when it happened": {"event_time": name} for name in choices},

@@ -46,12 +46,12 @@ class Limit:
         Readings past the limit from the first row on are given too, as failures at row 0.
         """
         past, rows = self.crossed(values), len(values)
-        is_flag = np.isin(values, (0, 1)).all()
+        is_flag = (values == values**2).all()  # of 0 and 1, which has no bad readings
         if not is_flag:  # one good reading among bad ones undoes nothing
             past[1:-1] |= past[:-2] & past[2:]
         edges = np.flatnonzero(np.diff(past, prepend=False, append=False))
         begin, end = edges[::2], edges[1::2]
-        if is_flag or past.all():
+        if is_flag or past.all() or not past.any():
             return begin, end
         margin = np.abs(values - self.value) * ~past
         new = margin[~past][:3].max()

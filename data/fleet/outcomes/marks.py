@@ -41,12 +41,13 @@ def read_flags(
     codes, texts = sheet.distinct(column)
     words = texts.map(loose)
     rows = np.bincount(codes)
-    # F is "false" beside T, and "failed" beside S for suspended, or among empty cells.
-    if not words.str.fullmatch(YES).any() and (
-        set(words) - {"f", ""} or rows[words == ""].sum() > rows[words == "f"].sum()
+    # Life data has F for failed, and S, C or R for suspended. Beside T, or throughout, F is false.
+    letters = set(words[~words.str.fullmatch(f"{RUNNING}|{BLANK}")])
+    if letters <= set("fscr") and (
+        set(words) - {"f", ""} or 2 * rows[words == ""].sum() >= len(codes)
     ):
         words = words.replace(
-            {"f": "failed"} | (dict.fromkeys("scr", "running") if "f" in set(words) else {})
+            {"f": "failed"} | dict.fromkeys("scr" if "f" in set(words) else "s", "running")
         )
     yes, no, failed, running = (
         words.str.fullmatch(kind).to_numpy(bool) for kind in (YES, NO, FAILED, f"{RUNNING}|{BLANK}")

@@ -16,6 +16,7 @@ from ..schema import Schema
 from .tags import find_tags
 
 OUTCOMES = ("failed", "rul")
+MISFIT = 0.25  # of the rows; units that lose more are none
 TIME_PARTS = ("year", "month", "hour", "minute", "start")
 
 
@@ -133,34 +134,35 @@ def _from_options(detector: RoleDetector, options: FleetOptions) -> None:
 
 def _find_unit(detector: RoleDetector) -> None:
     """By name. But a sensor may be called "bearing" or "motor", so the cells must bear it out."""
+    if "unit" not in detector.roles:
+        names = [name for name in detector.free if has_role(name, "unit")]
+        names = [name for name in names if not _is_reading(detector, name, names)]
+        detector.choose("unit", named(detector.sheet, "unit", names))
+
+
+def _is_reading(detector: RoleDetector, name: str, named_alike: list[str]) -> bool:
+    """Do its numbers change from row to row, and fit worse as units than something else does?"""
     sheet, free = detector.sheet, detector.free
-    names = [name for name in free if has_role(name, "unit") and "unit" not in detector.roles]
+    rows = len(sheet.cells)
 
     def in_blocks(name: str) -> bool:
-        return 0 < 2 * np.count_nonzero(np.diff(sheet.codes(name))) < len(sheet.cells)
+        return 0 < 2 * np.count_nonzero(np.diff(sheet.codes(name))) < rows
 
-    def is_reading(name: str) -> bool:
-        if sheet.is_text(name) or in_blocks(name) or len(sheet.cells) < FEW_ROWS:
-            return False
-        times = detector.named("time") or [n for n in free if holds_dates(sheet, n)]
-        time = (times or [n for n in free if n not in names] or [name])[
-            0
-        ]  # else a counter, perhaps
+    def misfit(unit: str) -> float:
+        """The share of rows that would repeat a unit's time, or begin a unit."""
+        return sheet.cells.duplicated([unit, time]).mean() + sheet.codes(unit).max() / rows
 
-        def misfit(unit: str) -> float:
-            """The share of rows that would repeat a unit's time, or begin a unit."""
-            return sheet.cells.duplicated([unit, time]).mean() + sheet.codes(unit).max() / len(
-                sheet.cells
-            )
-
-        own, rivals = misfit(name), {*names, free[0]} - {name}
-        if sheet.cells.duplicated([name, time]).any() and not detector.repeats(time).any():
-            return True  # the files tell the rows apart, and it does not
-        if own > 0.25 and (np.nansum(sheet.values(name) % 1) or any(map(in_blocks, rivals))):
-            return True
-        return any(0 < (2 - in_blocks(rival)) * misfit(rival) < own for rival in rivals)
-
-    detector.choose("unit", named(sheet, "unit", [n for n in names if not is_reading(n)]))
+    if sheet.is_text(name) or in_blocks(name) or rows < FEW_ROWS:
+        return False
+    # The time is not settled yet. Without a name or dates, it may be a counter near the front.
+    dated = (n for n in free if holds_dates(sheet, n))
+    time = [*detector.named("time"), *dated, *(n for n in free if n not in named_alike), name][0]
+    own, rivals = misfit(name), {*named_alike, free[0]} - {name}
+    if sheet.cells.duplicated([name, time]).any() and not detector.repeats(time).any():
+        return True  # the files tell the rows apart, and it does not
+    if own > MISFIT and (np.nansum(sheet.values(name) % 1) or any(map(in_blocks, rivals))):
+        return True
+    return any(0 < misfit(rival) < (own if in_blocks(rival) else own / 2) for rival in rivals)
 
 
 def _find_time(detector: RoleDetector) -> None:
@@ -228,21 +230,23 @@ def _find_time_of_day(detector: RoleDetector, schema: Schema | None) -> None:
 
 
 def _counter_after_unit(detector: RoleDetector) -> str | None:
+    """The next column, if it counts each unit's rows and not the whole table's."""
     sheet, unit = detector.sheet, detector.roles.get("unit")
-    after = (
-        [name for name in sheet.cells.loc[:, unit:] if name in detector.free][:1] if unit else []
-    )
-    if not (unit and after) or sheet.is_text(after[0]):
+    name = next((name for name in sheet.cells.loc[:, unit:] if name in detector.free), None)
+    if not (unit and name) or sheet.is_text(name):
         return None
-    counts = _is_counter if sheet.named else _counts
-    return after[0] if counts(sheet, unit, after[0]) else None
+    if not sheet.named:
+        return name if _counts(sheet, unit, name) else None
+    units = sheet.codes(unit)
+    restarts = not sheet.cells[name].is_unique or units.max() == 0
+    return name if restarts and _is_counter(sheet, units, name) else None
 
 
 def _by_position(detector: RoleDetector) -> None:
     """NASA's order: the unit, then a counter. A row index may stand before them."""
     sheet, free, has_time = detector.sheet, detector.free, "time" in detector.roles
     if sheet.files is not None and free and not detector.repeats(free[0]).any():
-        if not has_time and _counts_within_files(sheet, free[0]):
+        if not has_time and _is_counter(sheet, sheet.files.codes, free[0]):
             detector.assign("time", free[0])
         return
     for k, unit in enumerate(free[:2]):
@@ -317,12 +321,6 @@ def _may_be_unit(detector: RoleDetector, name: str, when: list[str | None] | Non
     return bool(in_blocks or (when is not None and detector.repeats(name, *when).mean() < 0.01))
 
 
-def _counts_within_files(sheet: Sheet, name: str) -> bool:
-    values, files = sheet.values(name), pd.Categorical(sheet.files).codes
-    steps = np.diff(values)[np.diff(files) == 0]
-    return steps.size > 0 and bool((steps == 1).mean() > 0.9) and not is_index(sheet, name)
-
-
 def _counts(sheet: Sheet, unit: str, name: str, least: int = 1) -> bool:
     """Does the column hold whole numbers that seldom repeat within a unit?"""
     values = sheet.values(name)
@@ -333,9 +331,7 @@ def _counts(sheet: Sheet, unit: str, name: str, least: int = 1) -> bool:
     )
 
 
-def _is_counter(sheet: Sheet, unit: str, name: str) -> bool:
-    """Does the column count each unit's rows in ones, and not the whole table's?"""
-    pairs = pd.DataFrame({"unit": sheet.cells[unit].to_numpy(), "value": sheet.values(name)})
-    steps = pairs.sort_values("value").groupby("unit")["value"].diff().dropna()
-    restarts = pairs["value"].duplicated().any() or pairs["unit"].nunique() == 1
-    return len(steps) > 0 and (steps == 1).mean() > 0.9 and restarts and not is_index(sheet, name)
+def _is_counter(sheet: Sheet, unit: np.ndarray, name: str) -> bool:
+    """Does the column count each unit's rows in ones? A row index has no such name."""
+    steps = pd.Series(sheet.values(name)).sort_values().groupby(pd.Series(unit)).diff().dropna()
+    return (steps == 1).sum() > 0.9 * len(steps) and not is_index(sheet, name)

@@ -38,7 +38,8 @@ _TIME = re.compile(
     r"(t|time|timestamp|datetime)(in)?([muμn]?s(ec)?|seconds)?|seconds|sec|samples?|index|n"
 )
 
-UNKNOWN_SIZE = 2**31 - 2**12  # and above: what a recorder writes while it streams
+# A WAV file's sizes have 32 bits. While it streams, a recorder writes about the largest, or half.
+LARGEST_WAV, ABOUT = 2**32, 2**12
 
 Samples = Float[np.ndarray, "samples channels"]
 
@@ -231,7 +232,7 @@ def _rate_of(source: str, name: str, time: np.ndarray) -> tuple[float | None, np
     for each time of any of them.
     """
     given = next((unit for word, unit in SECONDS.items() if has_word(name, word)), None)
-    epoch = [u for u in (1e-3, 1e-6, 1e-9) if EPOCH_RANGE[0] < time[0] * u < EPOCH_RANGE[1]]
+    epoch = [u for u in SECONDS.values() if u < 1 and EPOCH_RANGE[0] < time[0] * u < EPOCH_RANGE[1]]
     unit = epoch[0] if epoch else given or 1.0
     time = (time - time[0]).astype(float)
     if given and given < 1:  # it may count within each second
@@ -276,7 +277,7 @@ def _open_sound(path: Path) -> Signal:
     # libsndfile reads what is left of a cut file, and says so only in its log.
     elif cut := re.search(r"^data *: (\d+) \(should be (\d+)\)", info.extra_info, re.MULTILINE):
         stated, there = map(int, cut.groups())
-        if there < stated and not (UNKNOWN_SIZE <= stated <= 2**31 or stated >= 2**32 - 2**12):
+        if there < stated and -stated % (LARGEST_WAV // 2) > ABOUT:
             notes.append(f"the file is cut short, to {there / stated:.0%} of its samples")
 
     def read(start: int, stop: int) -> Samples:
@@ -303,7 +304,7 @@ def _with_sizes(path: Path) -> mmap.mmap | None:
     with path.open("rb") as file:
         view = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
     at = view.find(b"data\0\0\0\0", 0, io.DEFAULT_BUFFER_SIZE) + 8
-    if view[:4] != b"RIFF" or at < 8 or not at < len(view) < 2**32:
+    if view[:4] != b"RIFF" or at < 8 or not at < len(view) < LARGEST_WAV:
         return None
     view[4:8] = (len(view) - 8).to_bytes(4, "little")
     view[at - 4 : at] = (len(view) - at).to_bytes(4, "little")
