@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 
 from wearcast.report import charts, figures, gates, page, rul
+from wearcast.report.rul.backtest import backtest_page
 from wearcast.report.rul.evaluation import against_age
+from wearcast.rul.backtest import Backtest
 
 SCRIPT = "<script>document.title='run'</script>$\\x$"
 PHONE = 360
@@ -147,6 +149,37 @@ def test_a_page_says_when_it_leaves_plots_out(history, running, monkeypatch):
     assert html.count("<button data-plots") == 1 and "only the first 1 rows have plots" in html
 
 
+def test_a_note_that_limits_trust_is_never_folded_away(show):
+    notes = ["seal: The answers come from age alone.", "Warning: in training.", "Left out: 'x'."]
+    text = show(page.render(page.Page("Work list", ["Verdict."], []), "a.csv", notes)).inner_text(
+        "body"
+    )
+    assert [note in text for note in notes] == [True, True, False]
+
+
+def test_the_counts_of_a_backtest_add_up(show):
+    scores = {"cases": 900, "expected": 46.0, "happened": 49, "age_expected": 40.0}
+    scores |= {"brier": 0.031, "age_brier": 0.05}
+    policies = [{"policy": name, "cost": 0.1, "planned": 68} for name in ("rule", "age", "failure")]
+    f = scores | {"failures": 53, "caught": 34, "false_pulls": 27, "lead_time": 9.0}
+    f |= {"saving": -0.07, "best_age": None, "cost_ratio": 10, "policies": policies, "periods": []}
+    f |= {"protocol": "By date", "replay": "dates", "time_unit": "days", "within": 30}
+    reviews = pd.DataFrame({"time": pd.date_range("2024-01-01", periods=3), "left": [5.0, 40, 9]})
+    reviews = reviews.assign(known=[True, True, False], expected=0.5, age_expected=0.1)
+    shown = show(page.render(backtest_page(Backtest(f, reviews, ())), "a.csv"), PHONE)
+    assert re.match(
+        "Beats age alone: 38% less.* 49 failures.* 7% dearer", shown.inner_text("#verdict")
+    )
+    numbers = "49 happened. Another 4 .* 53 in all.* 34 of 53 .* missed 19.* 68 .* 34; 27 .* and 7 "
+    assert re.search(numbers, shown.inner_text("#remarks"), re.DOTALL) and is_readable(shown)
+    sums = drawn(shown)["Failures, added up over the reviews"]
+    assert sums["happened"]["y"] == [1, 1, 1] and sums["expected by the model"]["y"] == [
+        0.5,
+        1,
+        1.5,
+    ]
+
+
 def test_one_alarm_in_a_long_history_is_drawn():
     time = np.arange(50_001.0)
     alarm = np.where(time % 7 == 3, np.nan, time == 31_234)
@@ -166,6 +199,7 @@ def test_a_recipe_without_chances_promises_none(show, windowed, running):
     [
         (6.2, 0.05, "Beats age alone: 38% less error in the life left (RMSE) and 50% less"),
         (9.9, 0.1, "Does not beat age alone: 1% less"),
+        (10, 0.1, "Does not beat age alone: the same error"),
         (12, 0.2, "Does not beat age alone: 20% more"),
         (6.2, 0.2, "Only partly beats"),
     ],

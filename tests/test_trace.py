@@ -98,6 +98,16 @@ def test_of_a_long_life_the_end_is_shown(page_of, history, failed, monkeypatch):
     assert page.inner_text("#place") == "Step 41 of 50: time 41"
 
 
+def test_the_page_says_if_the_cell_plays_no_part(page_of, history, failed, monkeypatch):
+    table, method = failed.query("unit == 'SIM-001' and cycle <= 5"), type(history.fitted_)
+    facts = history.describe()
+    for weight in 0, 0.5:
+        monkeypatch.setattr(
+            method, "describe", lambda _, w=weight: facts | {"blend": {"networks": w}}
+        )
+        assert ("plays no part" in page_of(history, table).inner_text("body")) == (weight == 0)
+
+
 def test_a_recording_with_the_printed_output_gate(page_of, gears):
     model = FaultClassifier("lstm-freq", layers=4, dense=(), epochs=1, tanh_gate=True).fit(gears)
     page = page_of(model, gears, "--name", "worn/23.wav", "--window", 2)

@@ -32,7 +32,9 @@ def against_age(f: Figures) -> str:
     better, worse = max(gains.values()) > AS_GOOD, min(gains.values()) < -AS_GOOD
     verdict = "Does not beat" if not better else "Only partly beats" if worse else "Beats"
     errors = (
-        f"{abs(gain):.0%} {'less' if gain >= 0 else 'more'} error in {words}"
+        f"{abs(gain):.0%} {'less' if gain > 0 else 'more'} error in {words}"
+        if round(gain, 2)
+        else f"the same error in {words}"
         for words, gain in gains.items()
     )
     return f"{verdict} age alone: {' and '.join(errors)}"

@@ -140,7 +140,7 @@ def _verdict(
 
     for part, work in lists.items():
         held_out, cap = models[part].held_out, work.forecast.grid.cap
-        line = "The model has not been tried on units that it did not train on."
+        line = f"{held_out['protocol'].rstrip('.')}."
         if held_out.get("rmse") is not None:
             tried = count(held_out["units"], "unit")
             line = f"{against_age(held_out)}, on {tried} that it did not train on."
@@ -163,7 +163,7 @@ def _row(row: Record, cap: float) -> Record:
         "part": row.get("part"),
         "status": row["status"] if row["status"] != RUNNING else "",
         "action": row.get("action", CHECK if row["check"] else ""),
-        "cost_of_waiting": "" if math.isnan(cost) else f"{cost:.2f}",
+        "cost_of_waiting": "" if math.isnan(cost) else f"{cost:.2f}" if cost >= 0.01 else "<0.01",
         "due_in": row.get("due_in"),
         "due": moment(row.get("due")),
         "p_fail": chance(row["p_fail"]),
