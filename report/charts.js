@@ -91,7 +91,7 @@ function drawChart(figure) {
   }
 
   figure.lastChild.replaceWith(svg(
-    "svg", { viewBox: `0 0 ${width} ${height}`, height, role: "img", "aria-label": title },
+    "svg", { viewBox: `0 0 ${width} ${height}`, height, style: `--shape: ${width / height}`, role: "img", "aria-label": title },
     ...yTicks.flatMap(([at, label]) => [
       svg("path", { d: `M${margin} ${Y(at)}H${width - 8}`, class: "grid" }),
       text(label, margin - 5, Y(at) + 4, "end"),

@@ -91,6 +91,11 @@ function filter() {
 }
 
 for (const list of lists) {
+  list.section.querySelector("thead").addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" && event.key !== " ") return;
+    event.preventDefault();
+    event.target.click();
+  });
   list.section.addEventListener("click", ({ target }) => {
     if (target.matches("[data-plots]")) togglePlots(target);
     else if (target.closest("th")) sortBy(list, target.closest("th"));

@@ -1,11 +1,13 @@
 """The pages, in a real browser."""
 
+import io
 import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from pypdf import PdfReader
 
 from wearcast.report import charts, figures, gates, page, rul
 from wearcast.report.rul.backtest import backtest_page
@@ -98,7 +100,7 @@ def test_silent_and_failed_units_come_last(show, history, failed):
     assert shown.inner_text("#verdict").startswith(f"As of {rows['cycle'].max()},")
 
 
-def test_five_thousand_units_can_be_searched_sorted_and_printed(show, history, running):
+def test_five_thousand_units_can_be_searched_and_sorted(show, history, running):
     rows = running.groupby("unit").tail(3).head(150)
     number = pd.factorize(rows["unit"])[0]
     fleet = pd.concat(rows.assign(unit=50 * k + number) for k in range(100))
@@ -121,14 +123,24 @@ def test_five_thousand_units_can_be_searched_sorted_and_printed(show, history, r
     shown.fill("#search", "")
 
     for sign in 1, -1:
-        first.locator("th", has_text="Life left").click()
+        first.locator("th span", has_text="Life left").press("Enter")
         lives = table["rul"][first.locator("tbody tr:not(.plots)").evaluate_all(NAMES)]
         assert len(lives) == 100 and (np.diff(sign * lives) > -0.1).all()  # as it is shown
 
-    shown.emulate_media(media="print")
-    assert shown.locator(".list tbody tr:not(.plots, [hidden])").evaluate_all(
-        "rows => rows.filter(row => getComputedStyle(row).display != 'none').length"
-    ) == len(table)
+
+def sheets(shown):
+    return [sheet.extract_text() for sheet in PdfReader(io.BytesIO(shown.pdf())).pages]
+
+
+def test_every_row_is_printed_with_headings_on_every_sheet(show, history, failed):
+    rows = failed.query("rul >= 3")
+    fleet = pd.concat(rows.assign(unit=rows["unit"] + suffix) for suffix in "abc")
+    html, table = work_list(history, fleet)
+    shown = show(html)
+    assert len(names(shown)) < len(table)
+    printed = [sheet for sheet in sheets(shown) if "SIM-" in sheet]
+    assert len(printed) > 2 and all("Life left" in sheet and "Unit" in sheet for sheet in printed)
+    assert re.findall(r"SIM-\d+[abc]", " ".join(printed)) == list(table["unit"])
 
 
 def test_a_filter_shows_in_print_and_holds_after_back(show, history, running):
@@ -138,9 +150,7 @@ def test_a_filter_shows_in_print_and_holds_after_back(show, history, running):
     shown.go_back()
     assert len(names(shown)) == (10 if shown.input_value("#search") else 60)
     shown.fill("#search", "sim-01")
-    shown.emulate_media(media="print")
-    assert "only the 10 of 60 rows" in shown.locator("#filter:visible").inner_text()
-    assert shown.pdf().startswith(b"%PDF")
+    assert "only the 10 of 60 rows" in sheets(shown)[0]
 
 
 def test_a_page_says_when_it_leaves_plots_out(history, running, monkeypatch):
