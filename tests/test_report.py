@@ -9,9 +9,11 @@ import pandas as pd
 import pytest
 from pypdf import PdfReader
 
+from wearcast.data import simulate
 from wearcast.report import charts, figures, gates, page, rul
 from wearcast.report.rul.backtest import backtest_page
 from wearcast.report.rul.evaluation import against_age
+from wearcast.rul import RULModel
 from wearcast.rul.backtest import Backtest
 
 SCRIPT = "<script>document.title='run'</script>$\\x$"
@@ -86,6 +88,21 @@ def test_each_row_leads_to_its_own_estimates_and_readings(show, history, failed)
         readings = pd.Series(line["y"], line["x"])
         assert readings[usual["cycle"]].to_numpy() == pytest.approx(usual[name], rel=1e-3)
         assert np.ptp(readings) < 0.6 * np.ptp(rows[name])
+
+
+def test_a_reading_is_drawn_with_its_limit_and_its_crossing(show):
+    filters = simulate.filters().drop(columns="rul")
+    model = RULModel().fit(filters, fails_at="drop>=500")
+    html, table = work_list(model, filters)
+    shown, first = show(html, PHONE), table.iloc[0]
+    lines = drawn(shown)["drop"]
+    last = filters[filters["unit"] == first["unit"]]["drop"].iloc[-1]
+    assert lines["reading"]["y"][-1] == pytest.approx(last, abs=0.1) and lines["limit"]["y"] == [
+        500
+    ]
+    crossing = first["time"] + first[["lower", "upper"]].to_numpy(float)
+    assert lines["crossing, 90% range"]["x"] == pytest.approx(crossing, abs=0.1)
+    assert is_readable(shown)
 
 
 def test_silent_and_failed_units_come_last(show, history, failed):
