@@ -113,18 +113,19 @@ def _check_events(line: Timeline, ends: Ends, least: int) -> None:
     four times that length. So far more short ones are no lives.
     """
     gaps = time_since_same_kind(ends)
-    lives = np.where(np.isnan(gaps), ends["time"] - line.written[line.first[ends["run"]]], gaps)
+    first = line.first[ends["run"]]
+    lives = np.where(np.isnan(gaps), ends["time"] - line.written[first], gaps)
     limit = SHORT * np.quantile(np.append(lives, 0), 1 - FEW_FALLS)
     short = (gaps < limit) & (np.diff(ends["after"], prepend=-1) != 0) | (
         gaps < min(limit, line.step)
     )
     if short.sum() >= max(least, 2 * ((lives >= limit) & (lives < 4 * limit)).sum()):
-        first, longest = ends[short.argmax()], math.ceil(100 * gaps[short].max()) / 100
+        row, longest = first[short.argmax()], math.ceil(100 * gaps[short].max()) / 100
         raise AmbiguousData(
             f"{line.sheet.source}: {short.sum():,} events follow another of their unit within "
             f"{longest:g} {line.clock.unit}, as in "
-            f"{line.names[line.unit[line.first[first['run']]]]!r} at "
-            f"{line.clock.text(first['time'])}.",
+            f"{line.names[line.unit[row]]!r} at "
+            f"{line.clock.text(ends['time'][short][0])}.",
             {
                 "if each was logged twice": {"min_life": longest},
                 "if all are events of their own": {"min_life": 0},
