@@ -113,7 +113,9 @@ def cross_validate(path, cap, settings, seed, baselines):
         "expected / happened": counts["expected"] / counts["happened"],
         "coverage": censoring.coverage(rows, outcomes, cap)["coverage"],
         "rmse": censoring.rmse(rows["rul"].fillna(rows["age_rul"]), outcomes, cap),
-        "networks / forest / age": " / ".join(f"{w:.2f}" for w in pd.DataFrame(blends).mean()),
+        "wear / networks / forest / age": " / ".join(
+            f"{w:.2f}" for w in pd.DataFrame(blends).mean()
+        ),
         "training seconds": seconds,
     }
 
