@@ -80,9 +80,7 @@ def brier_scores(path, cap):
             errors[name] += np.sum(
                 weight * (1 - np.nan_to_num(alive, nan=0.5) - happened[held[rows]]) ** 2
             )
-    printing.note(
-        f"{Path(path).stem}: {[round(error / errors['nothing'], 2) for error in map(float, errors.values())]}"
-    )
+    printing.note(f"{Path(path).stem}: {(pd.Series(errors) / errors['nothing']).round(2).tolist()}")
     return pd.Series(errors) / errors["nothing"]
 
 

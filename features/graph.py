@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from types import EllipsisType
-from typing import NamedTuple, TypeVar, Union
+from typing import Any, NamedTuple, Union
 
 import numpy as np
-from jaxtyping import Array
 
 FLOAT, DOUBLE, INT32, INTEGER = 1, 11, 6, 7  # ONNX's codes; INTEGER is int64
 END = 2**62  # of a slice that runs to the end
@@ -88,51 +87,53 @@ class Value:
         return self.op("Where", chosen, otherwise)
 
 
-Either = TypeVar("Either", np.ndarray, Value)
+# An array, or a graph's Value. NumPy's own annotations know nothing of the second, so a type
+# checker can make no use of anything narrower.
+Either = Any
 
 
-def where(condition: Either, chosen: Either | float, otherwise: Either | float) -> Either:  # noqa: UP047
+def where(condition: Either, chosen: Either | float, otherwise: Either | float) -> Either:
     if isinstance(condition, Value):
         return condition.where(chosen, otherwise)
     return np.where(condition, chosen, otherwise)
 
 
-def fill_missing[A: (np.ndarray, Value)](x: A) -> tuple[A, A]:
+def fill_missing(x: Either) -> tuple[Either, Either]:
     """x with 0 for NaN, and a mask that is 1 where it was a number."""
     missing = np.isnan(x)
     return where(missing, 0.0, x), where(missing, 0.0, 1.0)
 
 
-def join[A: (np.ndarray, Value)](parts: Sequence[A]) -> A:
+def join(parts: Sequence[Either]) -> Either:
     """Side by side, along the last axis."""
     if isinstance(parts[0], Value):
         return parts[0].graph.op("Concat", *parts, axis=-1)
     return np.concatenate(parts, axis=-1)
 
 
-def total[A: (np.ndarray, Array, Value)](x: A) -> A:
+def total(x: Either) -> Either:
     """The sum over the last axis, which keeps a size of 1."""
     return x.sum() if isinstance(x, Value) else x.sum(-1, keepdims=True)
 
 
-def flatten[A: (np.ndarray, Array, Value)](x: A) -> A:
+def flatten(x: Either) -> Either:
     """With the last two axes as one."""
     return x.op("Reshape", [0, 0, -1]) if isinstance(x, Value) else x.reshape(len(x), -1)
 
 
-def expand[A: (np.ndarray, Value)](x: A, axis: int) -> A:
+def expand(x: Either, axis: int) -> Either:
     """With a new axis of size 1."""
     return x.op("Unsqueeze", [axis]) if isinstance(x, Value) else np.expand_dims(x, axis)
 
 
-def stack[A: (np.ndarray, Value)](parts: Sequence[A], axis: int = -1) -> A:
+def stack(parts: Sequence[Either], axis: int = -1) -> Either:
     """Along a new axis."""
     if isinstance(parts[0], Value):
         return parts[0].graph.op("Concat", *(expand(part, axis) for part in parts), axis=axis)
     return np.stack(parts, axis)
 
 
-def interpolate(table: np.ndarray, position: Either) -> Either:  # noqa: UP047
+def interpolate(table: np.ndarray, position: Either) -> Either:
     """A table between its entries, at positions from 0. Past its ends it is flat."""
     position = position.clip(0.0, len(table) - 1.0)
     slope = np.diff(table, axis=0, append=table[-1:])

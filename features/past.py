@@ -4,41 +4,40 @@ The same calls serve arrays and an ONNX graph, so a step that uses them is its o
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from jaxtyping import Int
 
 from ..data.fleet.fleet import Fleet
-from .graph import Value, fill_missing, where
+from .graph import Either, Value, fill_missing, where
 
 TINY = 1e-9  # a smaller weight counts as none
 
 
 @dataclass(frozen=True)
-class Past[A: (np.ndarray, Value)]:
+class Past:
     """Where each row lies in its life.
 
     Arrays are (rows, columns), with one life after another. A graph's values are (time, batch,
     columns). Each method takes all rows, and answers for the `asked` ones.
     """
 
-    position: A  # (…, 1), from 0
+    position: Either  # (…, 1), from 0
     asked: Int[np.ndarray, " n"] | None = None  # None for every row
 
     @classmethod
-    def in_graph(cls: type["Past[Value]"], x: Value) -> "Past[Value]":
+    def in_graph(cls, x: Value) -> Self:
         return cls((fill_missing(x[..., :1])[0] * 0.0 + 1.0).op("CumSum", 0, exclusive=1))
 
     @classmethod
-    def of(
-        cls: type["Past[np.ndarray]"], fleet: Fleet, asked: Int[np.ndarray, " n"] | None = None
-    ) -> "Past[np.ndarray]":
+    def of(cls, fleet: Fleet, asked: Int[np.ndarray, " n"] | None = None) -> Self:
         return cls(fleet.position[:, None], asked)
 
-    def at(self, x: A) -> A:
-        return x if self.asked is None else x[self.asked]  # type: ignore[index]
+    def at(self, x: Either) -> Either:
+        return x if self.asked is None else x[self.asked]
 
-    def previous(self, x: A) -> A:
+    def previous(self, x: Either) -> Either:
         """The row before each row, asked about or not; NaN at a life's first row."""
         if isinstance(x, Value):
             shifted = x.cut(0, 0, 1).op("Concat", x.cut(0, 0, -1), axis=0)
@@ -46,44 +45,44 @@ class Past[A: (np.ndarray, Value)]:
             shifted = np.concatenate([x[:1], x[:-1]])
         return where(self.position > 0.5, shifted, np.nan)
 
-    def first(self, x: A) -> A:
+    def first(self, x: Either) -> Either:
         """For each row, asked about or not: its life's first."""
         if isinstance(x, Value):
             return x.cut(0, 0, 1)
         return x[np.arange(len(x)) - self.position[:, 0]]
 
-    def running_sum(self, x: A) -> A:
+    def running_sum(self, x: Either) -> Either:
         """Over the whole life so far. Each life is summed apart, so the sizes may differ widely."""
         if isinstance(x, Value):
             return x.op("CumSum", 0)
         lives = np.split(x, np.flatnonzero(self.position[1:] == 0) + 1)
         return self.at(np.concatenate([life.cumsum(axis=0) for life in lives]))
 
-    def first_sum(self, x: A, count: int) -> A:
+    def first_sum(self, x: Either, count: int) -> Either:
         early = self.position < count - 0.5
         if isinstance(x, Value):
             return where(early, x, 0.0).op("CumSum", 0)
         stop = self.at(np.cumsum(early))
         return _sums(x[early[:, 0]], stop, self._rows_so_far(count))
 
-    def latest_sum(self, x: A, count: int) -> A:
+    def latest_sum(self, x: Either, count: int) -> Either:
         if isinstance(x, Value):
             total = x.op("CumSum", 0)
             return total - total.op("Pad", [count, 0, 0, 0, 0, 0]).cut(0, 0, -count)
         return _sums(x, self.at(np.arange(1, len(x) + 1)), self._rows_so_far(count))
 
-    def first_mean(self, x: A, count: int, otherwise: A | float = 0.0) -> A:
+    def first_mean(self, x: Either, count: int, otherwise: Either | float = 0.0) -> Either:
         """It skips NaN, and gives `otherwise` where that leaves nothing."""
         return mean_of(*(self.first_sum(part, count) for part in fill_missing(x)), otherwise)
 
-    def latest_mean(self, x: A, count: int, otherwise: A | float = 0.0) -> A:
+    def latest_mean(self, x: Either, count: int, otherwise: Either | float = 0.0) -> Either:
         return mean_of(*(self.latest_sum(part, count) for part in fill_missing(x)), otherwise)
 
-    def _rows_so_far(self: "Past[np.ndarray]", most: int) -> Int[np.ndarray, " n"]:
+    def _rows_so_far(self, most: int) -> Int[np.ndarray, " n"]:
         return np.minimum(self.at(self.position)[:, 0] + 1, most)
 
 
-def mean_of[A: (np.ndarray, Value)](total: A, weight: A, otherwise: A | float = 0.0) -> A:
+def mean_of(total: Either, weight: Either, otherwise: Either | float = 0.0) -> Either:
     return where(weight > TINY, total / np.maximum(weight, TINY), otherwise)
 
 

@@ -11,7 +11,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from ..features.graph import Value, fill_missing, where
+from ..features.graph import Either, fill_missing, where
 from ..features.past import Past, mean_of
 
 SPIKE = 6.0  # deviations at which a reading is cut before it enters a mean, which it would own
@@ -25,7 +25,7 @@ class Views:
     span: Rows  # of the gradual view
     spike: Annotated[float, Meta(gt=0)] = SPIKE
 
-    def transform[A: (np.ndarray, Value)](self, z: A, past: Past[A]) -> list[A]:
+    def transform(self, z: Either, past: Past) -> list[Either]:
         """`z` is NaN where a reading is missing."""
         z, present = fill_missing(z)
         # Until the baseline is complete, a row is held against the rows before it.
@@ -38,6 +38,6 @@ class Views:
         latest = past.latest_sum(sudden.clip(-self.spike, self.spike), self.span)
         return [z, sudden, latest / float(self.span)]
 
-    def settled[A: (np.ndarray, Value)](self, position: A) -> A:
+    def settled(self, position: Either) -> Either:
         """The share of the baseline that is complete."""
         return (position / float(self.baseline)).clip(0.0, 1.0)

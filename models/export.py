@@ -6,7 +6,7 @@ import numpy as np
 
 from ..data.fleet.schema import Schema
 from ..errors import SettingError
-from ..features.graph import FLOAT, Graph, Value
+from ..features.graph import FLOAT, Either, Graph, Value
 from ..training import Ensemble
 from .method import Method
 from .model_file import weights_by_gate
@@ -83,7 +83,7 @@ def network(x: Value, ensemble: Ensemble, member: int, every_step: bool) -> Valu
     return x
 
 
-def mean[A: (np.ndarray, Value)](values: list[A]) -> A:
+def mean(values: list[Either]) -> Either:
     """Over the members."""
     return sum(values[1:], values[0]) / float(len(values))
 

@@ -15,7 +15,7 @@ from msgspec import Meta
 from ..data.fleet.fleet import Fleet
 from ..data.splits import Folds
 from ..errors import SettingError
-from ..features.graph import Value, interpolate
+from ..features.graph import interpolate
 from ..models.method import Figures
 from ..rul.curves import Grid
 from ..rul.history.blend import SUREST, AlarmRule, chances, log_odds
@@ -73,7 +73,7 @@ class BlendedHistory(Streaming[HistoryRecipe]):
     def fit_features(cls, data: Fleet, fold: Folds, recipe: HistoryRecipe) -> Self:
         raise SettingError("This method is no longer trained: use the recipe history.")
 
-    def evidence[A: (np.ndarray, Value)](self, seen: Screened[A], memory: Tensors | None) -> PyTree:
+    def evidence(self, seen: Screened, memory: Tensors | None) -> PyTree:
         x, trends = [], []
         for member in self.blend.members:
             z = member.features.scale(seen.readings)

@@ -101,9 +101,7 @@ class LogNormalHistory(Streaming[HistoryRecipe]):
     def fit_features(cls, data: Fleet, fold: Folds, recipe: HistoryRecipe) -> Self:
         raise SettingError("This method is no longer trained: use the recipe history.")
 
-    def evidence[A: (np.ndarray, Value)](
-        self, seen: Screened[A], memory: Tensors | None
-    ) -> list[A]:
+    def evidence(self, seen: Screened, memory: Tensors | None) -> list[Either]:
         x = self.features.transform(seen.age, seen.z, seen.past)
         return self.read_networks([x], seen.past, memory)
 

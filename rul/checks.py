@@ -14,7 +14,7 @@ from msgspec import Meta
 
 from ..data.fleet.fleet import Fleet
 from ..errors import DataError
-from ..features.graph import Value, expand, total, where
+from ..features.graph import Either, expand, total, where
 from ..features.past import Past
 from ..features.scaling import Row
 from ..models.notes import Note
@@ -80,7 +80,7 @@ class TimeLimits:
             ),
         ]
 
-    def odd[A: (np.ndarray, Value)](self, age: A, past: Past[A]) -> tuple[A, A]:
+    def odd(self, age: Either, past: Past) -> tuple[Either, Either]:
         """Is the age outside the limits? Are all of the latest steps?"""
         elapsed = age - past.previous(age)
         fits = (elapsed > self.shortest * (1 - 1e-9)) & (elapsed < self.longest * (1 + 1e-9))
@@ -110,7 +110,7 @@ class SensorLimits:
         rows = 2 ** np.ceil(np.log2(np.maximum(STUCK_FACTOR * longest, MIN_STUCK))).astype(int)
         return cls(np.where(judged, least, -np.inf), np.where(judged, most, np.inf), rows * judged)
 
-    def faults[A: (np.ndarray, Value)](self, readings: A, past: Past[A]) -> tuple[A, A]:
+    def faults(self, readings: Either, past: Past) -> tuple[Either, Either]:
         """Which readings are implausible, and which stuck; at every row, asked about or not."""
         implausible = (readings < self.low) | (readings > self.high)
         change = np.abs(readings - past.previous(readings))
@@ -137,7 +137,7 @@ class UnitSettings:
         values = [np.nanquantile(np.unique(low[:, j]), shares, method="nearest") for j in columns]
         return cls(columns, np.array(values)) if values else None
 
-    def unseen[A: (np.ndarray, Value)](self, readings: A, past: Past[A]) -> A:
+    def unseen(self, readings: Either, past: Past) -> Either:
         """Is a setting far from all those seen, or has it moved since the life began?"""
         x, room = readings[..., self.columns], SETTING_ROOM * np.ptp(self.values, axis=1)
         moved = past.at(np.abs(x - past.first(x))) > room

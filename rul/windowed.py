@@ -13,7 +13,7 @@ from ..data.fleet.fleet import Fleet
 from ..data.splits import Folds, hold_out
 from ..data.windows import window_rows
 from ..errors import DataError, TrainingError
-from ..features.graph import DOUBLE, Value, where
+from ..features.graph import DOUBLE, Either, Value, where
 from ..features.past import Past
 from ..features.scaling import Scaler, fit_pca
 from ..models import export
@@ -120,7 +120,7 @@ class Windowed(LifeMethod[WindowRecipe]):
     def inputs(self, fleet: Fleet) -> Float[np.ndarray, "rows inputs"]:
         return self._project(self.scaler.transform(paper_columns(fleet))).astype(np.float32)
 
-    def _project[A: (np.ndarray, Value)](self, scaled: A) -> A:
+    def _project(self, scaled: Either) -> Either:
         if pca := self.projection:
             scaled = (
                 pca.transform(scaled)
@@ -231,7 +231,7 @@ class Windowed(LifeMethod[WindowRecipe]):
         return self.projection
 
 
-def _out_of_distribution[A: (np.ndarray, Value)](scaled: A, past: Past[A]) -> tuple[A, A]:
+def _out_of_distribution(scaled: Either, past: Past) -> tuple[Either, Either]:
     """Which readings are? And do most of the latest rows have such a reading?"""
     far = np.abs(scaled[..., 1:] - 0.5) > 0.5 + OOD_MARGIN
     count = where(far, 1.0, 0.0).sum(axis=-1, keepdims=True)

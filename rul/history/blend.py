@@ -16,7 +16,7 @@ import numpy as np
 from jaxtyping import Float
 from msgspec import Meta
 
-from ...features.graph import Value, where
+from ...features.graph import Either, where
 from ...features.scaling import Table
 from ..censoring import Outcomes
 from ..curves import Curves, Grid
@@ -41,13 +41,13 @@ LEAST_WEIGHT = 0.05  # a source with less does not pay for its time and size, an
 Source = Literal["wear", "networks", "forest", "age"]
 
 
-def log_odds[A: (np.ndarray, Value)](p: A) -> A:
+def log_odds(p: Either) -> Either:
     least = 1 / (1 + float(np.exp(SUREST)))
     p = p.clip(least, 1 - least)
     return np.log(p / (1.0 - p))
 
 
-def chances[A: (np.ndarray, Value)](odds: A) -> A:
+def chances(odds: Either) -> Either:
     """The reverse of `log_odds`."""
     return np.tanh(odds / 2.0) / 2.0 + 0.5
 
@@ -58,9 +58,9 @@ class Blend:
     watch: float  # the time ahead that training could see, since its records reached so far
     shift: float = 0.0  # b
 
-    def sources[A: (np.ndarray, Value)](
-        self, failed_by: dict[Source, Callable[[Times], A]], times: Times
-    ) -> dict[Source, A]:
+    def sources(
+        self, failed_by: dict[Source, Callable[[Times], Either]], times: Times
+    ) -> dict[Source, Either]:
         """Each source's log-odds of failure by the `times`."""
         curves = {name: failed_by[name](times) for name in ("wear", "age") if name in failed_by}
         watched = np.minimum(times, self.watch)
@@ -74,7 +74,7 @@ class Blend:
             curves["forest"] += (curves["age"] - curves["forest"]) * FOREST_DOUBT
         return {name: log_odds(curves[name]) for name in failed_by}
 
-    def pool[A: (np.ndarray, Value)](self, sources: dict[Source, A]) -> A:
+    def pool(self, sources: dict[Source, Either]) -> Either:
         """From each source's log-odds to the blend's chances."""
         first, *others = (sources[name] * weight for name, weight in self.weights.items())
         return chances(sum(others, first + self.shift))
@@ -141,6 +141,6 @@ class AlarmRule:
                 # Jeffreys' rule: after n lives out of n, the next may still be the exception.
                 yield cls(column, side, threshold, curve * (lives + 0.5) / (lives + 1))
 
-    def apply[A: (np.ndarray, Value)](self, curves: A, z: A, grid: Grid, times: Times) -> A:
+    def apply(self, curves: Either, z: Either, grid: Grid, times: Times) -> Either:
         shows = z[..., self.column : self.column + 1] * self.side > self.threshold
         return np.maximum(curves, where(shows, np.interp(times, grid.times, self.floor), 0.0))

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from ...features.graph import Value, join
+from ...features.graph import Either, join
 from ...features.regimes import Regimes
 from ...features.scaling import ROUNDING, Table
 
@@ -83,7 +83,7 @@ class Direct:
         """The column behind each output."""
         return np.concatenate([self.numbers, self.texts])
 
-    def transform[A: (np.ndarray, Value)](self, readings: A) -> A:
+    def transform(self, readings: Either) -> Either:
         """NaN where a reading is missing. A text that training never saw raises no flag."""
         x = readings[..., self.numbers].clip(self.low, self.high)
         flags = 1.0 - np.abs(readings[..., self.texts] - self.codes).clip(0.0, 1.0)

@@ -56,7 +56,7 @@ class Compression:
 
     def transform(self, z: Either) -> Either:
         """On a graph's `Value`, this is its own ONNX form."""
-        return np.arcsinh(z.clip(self.low, self.high) / self.knee) * self.knee  # type: ignore[return-value]
+        return np.arcsinh(z.clip(self.low, self.high) / self.knee) * self.knee
 
 
 def row_noise(x: Table, before: Table) -> Row:
@@ -190,7 +190,7 @@ class Features:
         rows, skips = min(self.baseline.rows, 1), (self.baseline.skips[0], 1.0)
         return replace(self, baseline=replace(self.baseline, rows=rows, skips=skips))
 
-    def scale[A: (np.ndarray, Value)](self, readings: A, scaled: Scaled | None = None) -> A:
+    def scale(self, readings: Either, scaled: Scaled | None = None) -> Either:
         """Every column in use, on a scale near 1. NaN where a reading is missing or absurd.
 
         `scaled` is the result of the regimes' `transform`, if the caller has it.
@@ -204,7 +204,7 @@ class Features:
             return join([z, self.direct.transform(readings)])
         return z
 
-    def transform[A: (np.ndarray, Value)](self, age: A, z: A, past: Past[A]) -> A:
+    def transform(self, age: Either, z: Either, past: Past) -> Either:
         """A network's inputs at every row, from the readings as `scale` gives them."""
         sensors = len(self.regimes.sensors)
         wear = self.sensor_weights.transform(z[..., :sensors])
@@ -228,7 +228,7 @@ class Features:
         return x
 
 
-def share_seen[A: (np.ndarray, Value)](z: A, columns: int) -> A:
+def share_seen(z: Either, columns: int) -> Either:
     """The share of each row's readings that are there, (…, 1)."""
     return 1.0 - (1.0 - fill_missing(z)[1]) @ (np.ones((columns, 1)) / max(columns, 1))
 

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Float, Int, UInt8
 from scipy import sparse
 
-from ...features.graph import DOUBLE, FLOAT, INT32, Value
+from ...features.graph import DOUBLE, FLOAT, INT32, Either, Value
 from ..censoring import ROUNDING, Outcomes, kaplan_meier
 from ..curves import Curves, Grid
 from ..metrics import Times
@@ -90,7 +90,7 @@ class Forest:
             np.concatenate([f.curves for f in forests]),
         )
 
-    def failed_by[A: (np.ndarray, Value)](self, x: A) -> A:
+    def failed_by(self, x: Either) -> Either:
         """The mean of the curves in the leaves that each row reaches."""
         if isinstance(x, Value):
             return self._onnx(x.to(FLOAT))

@@ -20,7 +20,7 @@ from jaxtyping import Float, Int, PyTree
 from ...data.fleet.fleet import Fleet
 from ...data.splits import Folds
 from ...errors import SettingError
-from ...features.graph import Value, fill_missing, join
+from ...features.graph import Either, fill_missing, join
 from ...features.past import Past
 from ...models.method import Figures
 from ...models.notes import Note
@@ -159,7 +159,7 @@ class History(Streaming[HistoryRecipe]):
 
     # From readings to curves.
 
-    def screen[A: (np.ndarray, Value)](self, age: A, given: A, past: Past[A]) -> Screened[A]:
+    def screen(self, age: Either, given: Either, past: Past) -> Screened:
         seen = super().screen(age, given, past)
         if settings := self.unit_settings:
             names = [self.schema.columns[k] for k in settings.columns]
@@ -168,7 +168,7 @@ class History(Streaming[HistoryRecipe]):
             )
         return seen
 
-    def unusable[A: (np.ndarray, Value)](self, readings: A, seen: A, past: Past[A]) -> A:
+    def unusable(self, readings: Either, seen: Either, past: Past) -> Either:
         """The wear network carries its reading's trend over a gap, but cannot do without it."""
         if not self.wear:
             return super().unusable(readings, seen, past)
@@ -180,7 +180,7 @@ class History(Streaming[HistoryRecipe]):
             return lost
         return lost | super().unusable(readings, seen, past)
 
-    def evidence[A: (np.ndarray, Value)](self, seen: Screened[A], memory: Tensors | None) -> PyTree:
+    def evidence(self, seen: Screened, memory: Tensors | None) -> PyTree:
         age, readings, z, past = seen[:4]
         evidence: dict[str, PyTree] = {"age": past.at(age), "z": past.at(z)}
         if self.wear:

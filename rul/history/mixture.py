@@ -97,4 +97,4 @@ _softplus.defjvps(lambda dx, _, x: dx * sigmoid(x))
 
 
 def _sigmoid(z: Either) -> Either:
-    return 1.0 / (np.exp((0.0 - z).clip(-STEEP, STEEP)) + 1.0)  # type: ignore[return-value]
+    return 1.0 / (np.exp((0.0 - z).clip(-STEEP, STEEP)) + 1.0)

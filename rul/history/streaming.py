@@ -15,7 +15,7 @@ from msgspec import Meta
 
 from ...data.fleet.fleet import Fleet
 from ...data.windows import end_to_end, round_up
-from ...features.graph import DOUBLE, Value, fill_missing, join, total, where
+from ...features.graph import DOUBLE, Either, Value, fill_missing, join, total, where
 from ...features.past import Past
 from ...features.regimes import Scaled
 from ...features.scaling import Row
@@ -39,14 +39,14 @@ READ_SHAPE = (128, 16)  # (time, batch): one shape for every fleet, so that it c
 FEW_ROWS, FEW_SHAPE = 512, (128, 1)  # are read as one sequence: a batch would be mostly padding
 
 
-class Screened[A: (np.ndarray, Value)](NamedTuple):
+class Screened(NamedTuple):
     """Some lives without the readings that cannot be trusted."""
 
-    age: A  # this and the next two are at every row
-    readings: A
-    z: A  # the readings on the model's scale
-    past: Past[A]
-    unusable: A  # this and the checks are at the rows that `past` asks about
+    age: Either  # this and the next two are at every row
+    readings: Either
+    z: Either  # the readings on the model's scale
+    past: Past
+    unusable: Either  # this and the checks are at the rows that `past` asks about
     checks: list[Note]
     scaled: Scaled | None  # from the regimes; None in a graph
 
@@ -64,7 +64,7 @@ class Streaming[R: LifeRecipe](LifeMethod[R]):
     least_seen: Annotated[float, Meta(ge=0, le=1)] = 0.25
     always_read: tuple[int, ...] = ()  # the columns that training hardly ever saw blank
 
-    def evidence[A: (np.ndarray, Value)](self, seen: Screened[A], memory: Tensors | None) -> PyTree:
+    def evidence(self, seen: Screened, memory: Tensors | None) -> PyTree:
         """All that the curves rest on, as arrays with a row for each row that is asked about."""
         raise NotImplementedError
 
@@ -112,9 +112,7 @@ class Streaming[R: LifeRecipe](LifeMethod[R]):
     def all_trends(self) -> list[Trends]:
         return []
 
-    def read_networks[A: (np.ndarray, Value)](
-        self, x: list[A], past: Past[A], memory: Tensors | None
-    ) -> list[A]:
+    def read_networks(self, x: list[Either], past: Past, memory: Tensors | None) -> list[Either]:
         """Each member's outputs, from its own x or one for all.
 
         With a tracker's `memory`, only the last row is new.
@@ -134,7 +132,7 @@ class Streaming[R: LifeRecipe](LifeMethod[R]):
         memory["states"] = np.concatenate(jax.tree.leaves(states), -1)
         return list(outputs[:, 0])
 
-    def screen[A: (np.ndarray, Value)](self, age: A, given: A, past: Past[A]) -> Screened[A]:
+    def screen(self, age: Either, given: Either, past: Past) -> Screened:
         """Blank the readings of broken sensors, and scale the rest."""
         implausible, stuck = self.sensor_limits.faults(given, past)
         readings = where(implausible | stuck, np.nan, given)
@@ -168,7 +166,7 @@ class Streaming[R: LifeRecipe](LifeMethod[R]):
         ]
         return Screened(age, readings, z, past, unusable, checks, scaled)
 
-    def unusable[A: (np.ndarray, Value)](self, readings: A, seen: A, past: Past[A]) -> A:
+    def unusable(self, readings: Either, seen: Either, past: Past) -> Either:
         """Do the latest rows hold too few readings? `seen` is each row's share of them."""
         return past.latest_mean(seen, LATEST) < self.least_seen - 1e-9
 

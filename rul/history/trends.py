@@ -11,7 +11,7 @@ from jaxtyping import Bool, Float, Int
 from msgspec import Meta
 
 from ...data.fleet.fleet import Fleet
-from ...features.graph import Value, join, where
+from ...features.graph import Either, join, where
 from ...features.past import Past, mean_of
 from ...features.scaling import Table
 
@@ -53,7 +53,7 @@ class Baseline:
     def late(self, fleet: Fleet) -> Bool[np.ndarray, " lives"]:
         return fleet.age[fleet.first] > self.late_age
 
-    def transform[A: (np.ndarray, Value)](self, age: A, y: A, seen: A, past: Past[A]) -> A:
+    def transform(self, age: Either, y: Either, seen: Either, past: Past) -> Either:
         """y less the baseline so far; that baseline; and CONTEXT more columns.
 
         `seen` is the share of each row's sensors that were read, and weighs it in the baseline.
@@ -103,7 +103,7 @@ class Trends:
     def width(self) -> int:
         return 7 * len(self.sensors) + 2
 
-    def transform[A: (np.ndarray, Value)](self, age: A, z: A, past: Past[A]) -> A:
+    def transform(self, age: Either, z: Either, past: Past) -> Either:
         """The forest's inputs at the rows that `past` asks about."""
         z = z[..., self.sensors]
         long = past.latest_mean(z, self.long)

@@ -16,12 +16,12 @@ import jax
 import numpy as np
 import pandas as pd
 import safetensors.numpy
-from jaxtyping import Array, Int
+from jaxtyping import Int
 from msgspec import Meta
 
 from ...data.fleet.fleet import Fleet
 from ...data.fleet.outcomes.limits import Limit
-from ...features.graph import DOUBLE, Value, expand, fill_missing, flatten, join, total
+from ...features.graph import DOUBLE, Either, Value, expand, fill_missing, flatten, join, total
 from ...features.past import Past
 from ...features.scaling import Scaler, Table, inverse_spread
 from ...models import export
@@ -58,7 +58,7 @@ LUCKY_BLUR = 0.15  # one failure agrees with itself, and two may by luck; this o
 BETWEEN_UNITS = 0.9  # share of a column's variance, from which it counts as a unit's setting
 
 
-def mixture[A: (np.ndarray, Array, Value)](outputs: A, x: A, xp: ModuleType = np) -> tuple[A, A, A]:
+def mixture(outputs: Either, x: Either, xp: ModuleType = np) -> tuple[Either, Either, Either]:
     """The centres, scales and log-odds of the parts, over ln(time left / time watched).
 
     `x` holds the network's inputs. `xp` is NumPy or jax.numpy.
@@ -70,23 +70,23 @@ def mixture[A: (np.ndarray, Array, Value)](outputs: A, x: A, xp: ModuleType = np
     return centre + shift * (scale + 0.2), scale, odds
 
 
-class Crossing[A: (np.ndarray, Value)](NamedTuple):
+class Crossing(NamedTuple):
     """When the limit will be reached: a mixture over ln(time left), each field (…, PARTS)."""
 
-    centre: A
-    scale: A
-    weight: A
+    centre: Either
+    scale: Either
+    weight: Either
 
-    def failed_by(self, times: np.ndarray) -> A:
+    def failed_by(self, times: np.ndarray) -> Either:
         z = (np.log(np.maximum(times, 1e-300)) - expand(self.centre, -1)) / expand(self.scale, -1)
         return (expand(self.weight, -2) @ (np.tanh(z / 2.0) / 2.0 + 0.5)).squeeze(-2)
 
     @property
-    def typical(self) -> A:
+    def typical(self) -> Either:
         """The geometric mean of the time left, (…, 1)."""
         return np.exp(total(self.weight * self.centre))
 
-    def features(self, cap: float) -> A:
+    def features(self, cap: float) -> Either:
         """What the forest reads of it, (…, FOREST_FEATURES)."""
         chances, typical = self.failed_by(cap * FOREST_HORIZONS), self.typical
         return join([chances, np.minimum(typical, 2 * cap), np.log(typical)])
@@ -152,14 +152,14 @@ class Wear:
         left = np.where(fleet.known, fleet.left, left)
         return replace(fleet, left=left, known=np.ones(len(left), bool))
 
-    def ask(self, fleet: Fleet, rows: Rows, allowed: Allowed = 1.0) -> Crossing[np.ndarray]:
+    def ask(self, fleet: Fleet, rows: Rows, allowed: Allowed = 1.0) -> Crossing:
         """`crossing` at some rows of a fleet."""
         past = Past.of(fleet, rows)
         return self.crossing(self.watch(fleet.age[:, None], fleet.readings, past), allowed)
 
-    def watch[A: (np.ndarray, Value)](
-        self, age: A, readings: A, past: Past[A], memory: Tensors | None = None
-    ) -> Watched[A]:
+    def watch(
+        self, age: Either, readings: Either, past: Past, memory: Tensors | None = None
+    ) -> Watched:
         """At the rows that `past` asks about. With a tracker's `memory`, only the last is new."""
         time = np.maximum(age - past.first(age), 0.0) / self.step + 1.0
         reading = readings[..., self.column : self.column + 1]
@@ -173,13 +173,11 @@ class Wear:
         age = np.maximum(past.at(age), 0.0) / self.step + 1.0
         return Watched(age, *now, sums, fill_missing(settings)[0])
 
-    def inputs[A: (np.ndarray, Value)](self, watched: Watched[A], allowed: Allowed = 1.0) -> A:
+    def inputs(self, watched: Watched, allowed: Allowed = 1.0) -> Either:
         assert self.references
         return network_inputs(watched, self.references, self.blur, allowed)
 
-    def crossing[A: (np.ndarray, Value)](
-        self, watched: Watched[A], allowed: Allowed = 1.0
-    ) -> Crossing[A]:
+    def crossing(self, watched: Watched, allowed: Allowed = 1.0) -> Crossing:
         """`allowed` is 0 for the references that a row must not see."""
         if isinstance(watched.age, np.ndarray) and (rows := len(watched.age)) > BATCH:
             masks = np.broadcast_to(allowed, (rows, 1, np.shape(np.atleast_1d(allowed))[-1]))
@@ -193,7 +191,7 @@ class Wear:
         weight = np.exp(odds.clip(-50.0, 50.0))
         return Crossing(centre + np.log(watched.time * self.step), scale, weight / total(weight))
 
-    def _outputs[A: (np.ndarray, Value)](self, x: A) -> A:
+    def _outputs(self, x: Either) -> Either:
         if isinstance(x, Value):
             steps = x.op("Reshape", [-1, STEPS, INPUTS]).op("Transpose", perm=[1, 0, 2])
             outputs = export.network(steps, self.network, 0, False).to(DOUBLE)

@@ -14,7 +14,16 @@ from typing import NamedTuple, Self
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from ...features.graph import Value, expand, fill_missing, interpolate, join, stack, total, where
+from ...features.graph import (
+    Either,
+    expand,
+    fill_missing,
+    interpolate,
+    join,
+    stack,
+    total,
+    where,
+)
 
 # Line k weighs each row by (time watched) ** POWERS[k], so the first line follows the earliest
 # rows and the last one the latest. Such weights need only running sums, which a tracker can keep.
@@ -37,18 +46,18 @@ INPUTS = 28
 Allowed = Float[np.ndarray, "n 1 lives"] | Bool[np.ndarray, "n 1 lives"] | float
 
 
-class Watched[A: (np.ndarray, Value)](NamedTuple):
+class Watched(NamedTuple):
     """What is known of a unit at some rows. Times are in usual steps, and count the row itself."""
 
-    age: A  # (…, 1)
-    time: A  # (…, 1), since the unit's first row
-    distance: A  # (…, 1), the latest reading; 0 where it is missing
-    seen: A  # (…, 1), 0 where it is missing
-    sums: A  # (…, 6 · STEPS), the running sums of `line_terms`
-    settings: A  # (…, settings), in standard deviations
+    age: Either  # (…, 1)
+    time: Either  # (…, 1), since the unit's first row
+    distance: Either  # (…, 1), the latest reading; 0 where it is missing
+    seen: Either  # (…, 1), 0 where it is missing
+    sums: Either  # (…, 6 · STEPS), the running sums of `line_terms`
+    settings: Either  # (…, settings), in standard deviations
 
 
-def line_terms[A: (np.ndarray, Value)](time: A, distance: A, seen: A) -> A:
+def line_terms(time: Either, distance: Either, seen: Either) -> Either:
     """What one row adds to the sums of least squares."""
     weight = _weights(time) * seen
     by_time, by_distance = weight * time, weight * distance
@@ -57,28 +66,28 @@ def line_terms[A: (np.ndarray, Value)](time: A, distance: A, seen: A) -> A:
     )
 
 
-def distances[A: (np.ndarray, Value)](reading: A, limit: float, span: float) -> tuple[A, A]:
+def distances(reading: Either, limit: float, span: float) -> tuple[Either, Either]:
     """A `Watched`'s distance and seen. `span` is the limit less a new unit's reading."""
     return fill_missing(((limit - reading) / span).clip(-1.0, 3.0))
 
 
-def _weights[A: (np.ndarray, Value)](time: A) -> A:
+def _weights(time: Either) -> Either:
     # Centred, so that the highest power fits float64 from one step up to a hundred million.
     return np.exp(np.log(time / 1e4) * POWERS)
 
 
-class Lines[A: (np.ndarray, Value)](NamedTuple):
+class Lines(NamedTuple):
     """The lines at some rows, each field (…, STEPS). Distances are shares of the unit's `start`."""
 
-    start: A  # (…, 1), the distance of its earliest rows
-    distance: A  # now
-    pace: A  # the distance that is lost in the time watched
-    scatter: A
-    rows: A  # about how many count
-    lag: A  # how long ago those lie, as a share of the time watched
+    start: Either  # (…, 1), the distance of its earliest rows
+    distance: Either  # now
+    pace: Either  # the distance that is lost in the time watched
+    scatter: Either
+    rows: Either  # about how many count
+    lag: Either  # how long ago those lie, as a share of the time watched
 
     @classmethod
-    def of(cls, watched: Watched[A]) -> Self:
+    def of(cls, watched: Watched) -> Self:
         weight, *sums = (watched.sums[..., k * STEPS : (k + 1) * STEPS] for k in range(6))
         t, tt, d, td, dd = (
             where(weight > 0.0, each / np.maximum(weight, TINY), 1.0) for each in sums
@@ -92,12 +101,12 @@ class Lines[A: (np.ndarray, Value)](NamedTuple):
         return cls(start, distance / start, (0.0 - slope) / start, scatter / start, rows, 1.0 - t)
 
     @property
-    def estimates(self) -> A:
+    def estimates(self) -> Either:
         """ln(time left / time watched), if each line went straight on."""
         return np.log(np.maximum(self.distance, SMALL) / np.maximum(self.pace, SMALL))
 
     @property
-    def wear(self) -> A:
+    def wear(self) -> Either:
         """The share of the way to the limit that lies behind, (…, 1)."""
         return (1.0 - self.distance[..., MAIN]).clip(0.01, 0.99)
 
@@ -118,7 +127,7 @@ class References:
     @classmethod
     def fit(
         cls,
-        watched: Watched[np.ndarray],
+        watched: Watched,
         lengths: Int[np.ndarray, " lives"],
         left: Float[np.ndarray, " lives"],
         failed: Bool[np.ndarray, " lives"],
@@ -140,9 +149,7 @@ class References:
         reached = np.where(failed, 1, 0.95 * wear[last])
         return cls(*np.stack(tables, axis=-1), reached, watched.settings[last].T)
 
-    def summarise[A: (np.ndarray, Value)](
-        self, watched: Watched[A], lines: Lines[A], allowed: Allowed
-    ) -> tuple[A, A]:
+    def summarise(self, watched: Watched, lines: Lines, allowed: Allowed) -> tuple[Either, Either]:
         """Four estimates in each summary, (…, STEPS, 4); and how far each can be trusted.
 
         `allowed` is 0 for the references that a row must not see.
@@ -180,9 +187,9 @@ class References:
         return mean, join([spread, gone, np.log(weight + 1e-6) / 5.0, np.log(count) / 2.0])
 
 
-def network_inputs[A: (np.ndarray, Value)](
-    watched: Watched[A], references: References, blur: float, allowed: Allowed = 1.0
-) -> A:
+def network_inputs(
+    watched: Watched, references: References, blur: float, allowed: Allowed = 1.0
+) -> Either:
     """(…, STEPS, INPUTS). The first ESTIMATES of each step are a third of its estimates.
 
     `blur` is the spread of the distances at which units fail: 0 if the limit defines failure.
