@@ -88,6 +88,8 @@ def mean_of(total: Either, weight: Either, otherwise: Either | float = 0.0) -> E
 
 def _sums(x: np.ndarray, stop: Int[np.ndarray, " n"], count: Int[np.ndarray, " n"]) -> np.ndarray:
     """x[stop - count : stop].sum(axis=0) for each pair."""
+    if len(stop) == 1:  # as in a tracker, at every row
+        return x[stop[0] - count[0] : stop[0]].sum(axis=0, dtype=float, keepdims=True)
     running = np.zeros((len(x) + 1, x.shape[1]))
     np.cumsum(x, axis=0, dtype=float, out=running[1:])
     return running.take(stop, axis=0) - running.take(stop - count, axis=0)

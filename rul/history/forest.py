@@ -96,6 +96,8 @@ class Forest:
             return self._onnx(x.to(FLOAT))
         rows, trees, x = len(x), len(self.roots), x.astype(np.float32)  # as in training
         leaves = self.leaf.take(self._walk(x).reshape(trees, rows).T).ravel()
+        if rows == 1:  # as in a tracker; a sparse matrix takes longer to build than this
+            return self._chances[leaves].mean(axis=0, keepdims=True)
         shares = np.full(len(leaves), 1 / trees, np.float32), leaves, trees * np.arange(rows + 1)
         return sparse.csr_array(shares, (rows, len(self.curves))) @ self._chances
 

@@ -20,6 +20,7 @@ from jaxtyping import Float, Int, PyTree
 from ...data.fleet.fleet import Fleet
 from ...data.splits import Folds
 from ...errors import SettingError
+from ...features import graph
 from ...features.graph import Either, fill_missing, join
 from ...features.past import Past
 from ...models.method import Figures
@@ -187,7 +188,7 @@ class History(Streaming[HistoryRecipe]):
             evidence["wear"] = self.wear.crossing(self.wear.watch(age, readings, past, memory))
         if "networks" in self.blend.weights:
             x = self.features.transform(age, z, past)
-            evidence["networks"] = self.read_networks([x], past, memory)
+            evidence["networks"] = graph.stack(self.read_networks([x], past, memory), -2)
         if self.trends:
             of_wear = [evidence["wear"].features(self.cap)] if self._trees_read_wear else []
             evidence["forest"] = join([self.trends.transform(age, z, past), *of_wear])
@@ -195,16 +196,13 @@ class History(Streaming[HistoryRecipe]):
 
     def failed_by(self, evidence: PyTree, times: Times) -> PyTree:
         def networks(times: Times) -> PyTree:
-            odds = [
-                log_odds(self.mixture.failed_by(y, times / self.cap)) for y in evidence["networks"]
-            ]
-            return chances(sum(odds[1:], odds[0]) / float(len(odds)))
+            odds = log_odds(self.mixture.failed_by(evidence["networks"], times / self.cap))
+            members = self.ensemble.members
+            return chances((np.full((1, members), 1 / members) @ odds).squeeze(-2))
 
         sources: dict[Source, Callable] = {"age": partial(self.by_age.failed_by, evidence["age"])}
         if "wear" in self.blend.weights:
-            sources["wear"] = lambda times: evidence["wear"].failed_by(
-                times + self.grid.resolution / 2
-            )
+            sources["wear"] = lambda times: evidence["wear"].failed_by(times + self.row_width)
         if "networks" in self.blend.weights:
             sources["networks"] = networks
         if forest := self.forest:

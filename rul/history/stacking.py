@@ -84,7 +84,7 @@ def stack(model: Streaming, blend: Blend, wear: Wear | None, fleet: Fleet, fold:
     if wear:
         others = outcomes.life[:, None, None] != wear.reference_lives(fleet)
         crossing = wear.ask(fleet, rows, others)
-        failed_by["wear"] = lambda times: crossing.failed_by(times + grid.resolution / 2)
+        failed_by["wear"] = lambda times: crossing.failed_by(times + model.row_width)
     if wear and not model.networks:  # beside networks, this adds nothing but time
         x = np.hstack([x, crossing.features(grid.cap)], dtype=np.float32)
     if model.networks:

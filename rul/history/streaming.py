@@ -78,10 +78,11 @@ class Streaming[R: LifeRecipe](LifeMethod[R]):
         assert question.times is not None
         seen = self.screen(fleet.age[:, None], fleet.readings, Past.of(fleet, rows))
         evidence, times = self.evidence(seen, memory), self.grid.floor(question.times)
-        curves = np.empty((len(rows), len(times)))
-        for first in range(0, len(rows), CURVE_ROWS):
-            part = slice(first, first + CURVE_ROWS)
-            curves[part] = self.failed_by(jax.tree.map(itemgetter(part), evidence), times)
+        parts = [evidence]
+        if len(rows) > CURVE_ROWS:
+            starts = range(0, len(rows), CURVE_ROWS)
+            parts = [jax.tree.map(itemgetter(slice(k, k + CURVE_ROWS)), evidence) for k in starts]
+        curves = np.concatenate([self.failed_by(part, times) for part in parts], dtype=float)
         if (unusable := seen.unusable[:, 0]).any():
             curves[unusable] = self.by_age.failed_by(fleet.age[rows[unusable], None], times)
         summary = self.summary(curves[:, : len(self.grid.times)], question.level)
@@ -107,6 +108,11 @@ class Streaming[R: LifeRecipe](LifeMethod[R]):
         latest = max([RECENT, *(trends.long for trends in self.all_trends)])
         # Whether a row is stuck depends on the rows before it.
         return max(first), latest + int(self.sensor_limits.stuck_after.max())
+
+    @property
+    def row_width(self) -> float:
+        """Where failures show at rows, a crossing up to this long after a row is put down to it."""
+        return max(self.grid.resolution / 2, self.by_age.before / 10)
 
     @property
     def all_trends(self) -> list[Trends]:

@@ -147,7 +147,8 @@ class References:
             floor = SMALL * end
             tables.append(np.log([then, end - then + floor, by_line + floor]))
         reached = np.where(failed, 1, 0.95 * wear[last])
-        return cls(*np.stack(tables, axis=-1), reached, watched.settings[last].T)
+        ages, lefts, straights = np.stack(tables, axis=-1)
+        return cls(ages, lefts, straights, reached, watched.settings[last].T)
 
     def summarise(self, watched: Watched, lines: Lines, allowed: Allowed) -> tuple[Either, Either]:
         """Four estimates in each summary, (…, STEPS, 4); and how far each can be trusted.
