@@ -133,7 +133,8 @@ def _verdict(
     if first.cost_ratio:
         rule = (
             f"The cost of waiting is what putting a job off for {horizon} is expected to add, in "
-            "planned replacements. The dearest comes first."
+            "planned replacements. The dearest comes first. Since a failure costs more than a job, "
+            "a job may be due while the chance of failure is still small."
         )
         if not first.every_cycle:
             lines[0] += f" Replace {count(urgent, noun)}." if urgent else f" No {noun} is due."
