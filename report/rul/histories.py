@@ -29,54 +29,40 @@ def histories(model: LifeMethod, work: WorkList) -> Callable[[str], Plots]:
     rows = np.flatnonzero((fleet.lengths[life] - 1 - fleet.position) % stride[life] == 0)
     estimates = model.forecast(fleet, question, rows).columns
 
-    # The readings as they would be at one load, since a change of load would hide the wear.
-    expected = model.expected(fleet)
+    # The readings as they would be at one load, since a change of load would hide the wear. But a
+    # reading with a limit is drawn as it was read.
+    wear = model.describe().get("wear") or {}
+    has_limit = np.array(fleet.columns) == wear.get("column")
+    expected = model.expected(fleet) * ~has_limit
     readings = fleet.readings - expected + np.median(expected, axis=0)
     is_adjusted = np.ptp(expected, axis=0) > ADJUSTED * pd.DataFrame(readings).std().to_numpy()
 
-    # Each life's drivers, and then the sensors that differ most between its two halves.
-    deviations = model.deviations(fleet).fillna(0)
-    columns = np.array([fleet.columns.index(name) for name in deviations], int)
+    # That reading first; then each life's drivers; then what differs most between its two halves.
     half = np.sign(2 * fleet.position + 1 - fleet.lengths[life])
-    moved = deviations.mul(half, axis=0).groupby(life).sum().abs()
-    sensors = columns[np.lexsort((-moved, -work.forecast.drivers[:, columns].clip(0)))]
-
-    lives, wear = (
-        dict(zip(work.table["unit"], work.lives, strict=True)),
-        model.describe().get("wear"),
-    )
+    moved = model.deviations(fleet).mul(half, axis=0).groupby(life).sum().abs()
+    is_shown = np.isin(fleet.columns, moved.columns) | has_limit
+    effects = np.where(has_limit, np.inf, work.forecast.drivers.clip(0))
+    sensors = np.lexsort((-moved.reindex(columns=fleet.columns), -effects))
+    lives = dict(zip(work.table["unit"], work.lives, strict=True))
 
     def plots(unit: str) -> Plots:
         k = lives[unit]
         span = fleet.first[k], fleet.last[k] + 1
         shown, whole = slice(*np.searchsorted(rows, span)), slice(*span)
         time, level = fleet.time[rows[shown]], f"{100 * question.level:g}% range"
-        lines = [
-            Line("estimate", time, estimates["rul"][shown], "blue"),
-            Line(level, time, estimates["lower"][shown], "band blue", estimates["upper"][shown]),
-        ]
+        rul, lower, upper = (estimates[name][shown] for name in ("rul", "lower", "upper"))
+        lines = [Line("estimate", time, rul, "blue"), Line(level, time, lower, "band blue", upper)]
         charts = [Chart("Life left", label, model.schema.clock.unit, lines, (0, model.cap))]
-        others = sensors[k]
-        if wear:  # the reading that has a limit comes first, and as it was read
-            column = fleet.columns.index(wear["column"])
-            reading = curve(
-                "reading", fleet.time[whole], fleet.readings[whole, column], "red", points[k]
-            )
-            left = np.array([estimates[name][shown][-1] for name in ("lower", "rul", "upper")])
-            lines = [reading, Line("limit", [], [wear["limit"]], "level grey")]
-            if left[0] < model.cap:
-                lower, estimate, upper = time[-1] + left
-                name = (
-                    f"crossing, {level}" if left[2] < model.cap else f"crossing, {level}, or later"
-                )
-                lines.append(Line(name, [lower, upper], style="span amber"))
-                lines.append(Line("estimate", [estimate], style="marks amber"))
-            charts.append(Chart(wear["column"], label, "", lines))
-            others = others[others != column]
-        for column in others[: DRIVERS + 1 - len(charts)]:
+        for column in sensors[k, is_shown[sensors[k]]][:DRIVERS]:
             name = "reading, at the usual settings" if is_adjusted[column] else "reading"
-            line = curve(name, fleet.time[whole], readings[whole, column], "red", points[k])
-            charts.append(Chart(fleet.columns[column], label, "", [line]))
+            lines = [curve(name, fleet.time[whole], readings[whole, column], "red", points[k])]
+            if has_limit[column]:
+                lines.append(Line("limit", [], [wear["limit"]], "level grey"))
+            if has_limit[column] and lower[-1] < model.cap:
+                name = f"crossing, {level}{'' if upper[-1] < model.cap else ', or later'}"
+                lines.append(Line(name, time[-1] + [lower[-1], upper[-1]], style="span amber"))
+                lines.append(Line("estimate", [time[-1] + rul[-1]], style="marks amber"))
+            charts.append(Chart(fleet.columns[column], label, "", lines))
         return charts, ""
 
     return plots
