@@ -105,6 +105,14 @@ def test_a_reading_is_drawn_with_its_limit_and_its_crossing(show):
     assert is_readable(shown)
 
 
+def test_the_verdict_names_what_it_cannot_judge(history, failed):
+    rows = failed.query("unit <= 'SIM-002' and cycle < 20").drop(columns="rul")
+    rows.loc[rows["unit"] == "SIM-002", list(simulate.fleets.SENSORS)] = np.nan
+    result = history.fitted_.predict(history.read(rows), within=1)
+    verdict = rul.predictions(history.fitted_, result).verdict[0]
+    assert verdict.endswith("(90% sure of exactly 0). Check the readings of 1 unit.")
+
+
 def test_silent_and_failed_units_come_last(show, history, failed):
     rows = failed.query("unit == 'SIM-001' or (unit == 'SIM-002' and cycle < 30)")
     rows = pd.concat(

@@ -72,7 +72,7 @@ def predictions(model: Any, result: Any, most: int | None = None) -> Page:
         machines = [] if most or first.every_cycle else _machines(sections.values(), plots)
         tables[after_jobs:after_jobs] = [("Spares, by part", spares), ("By machine", machines)]
 
-    verdict = _verdict(models, lists, summary, groups.count("now"), terms)
+    verdict = _verdict(models, lists, summary, groups, terms)
     counts = Counter(COUNTED_AS.get(group, group) for group in groups)
     return Page("Work list", verdict, tables, counts=counts, terms=terms)
 
@@ -115,7 +115,7 @@ def _verdict(
     models: dict[str, LifeMethod],
     lists: dict[str, WorkList],
     summary: Figures,
-    urgent: int,
+    groups: list[str],
     terms: Record,
 ) -> list[str]:
     first, unit, noun = next(iter(lists.values())), terms["unit"], "unit" if "" in lists else "part"
@@ -125,9 +125,11 @@ def _verdict(
         lines = [f"{as_of}, the fleet has {running}, and the model gives no chance of failure."]
         rule = f"To act on means an estimate of {horizon} or less."
     else:
+        fewest, most = summary["fewest"], summary["most"]
+        spread = f"range: {fewest} to {most}" if fewest < most else f"sure of exactly {most}"
         lines = [
             f"{as_of}, expect {summary['expected']:.1f} failures among {running} in the next "
-            f"{horizon} ({terms['level']} range: {summary['fewest']} to {summary['most']})."
+            f"{horizon} ({terms['level']} {spread})."
         ]
         rule = f"To act on means a chance of {LIKELY:.0%} or more, and to watch {AT_RISK:.0%}."
     if first.cost_ratio:
@@ -137,7 +139,10 @@ def _verdict(
             "a job may be due while the chance of failure is still small."
         )
         if not first.every_cycle:
+            urgent = groups.count("now")
             lines[0] += f" Replace {count(urgent, noun)}." if urgent else f" No {noun} is due."
+    if "check" in groups and not first.every_cycle:
+        lines[0] += f" Check the readings of {count(groups.count('check'), noun)}."
 
     for part, work in lists.items():
         held_out, cap = models[part].held_out, work.forecast.grid.cap
