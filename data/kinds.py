@@ -16,7 +16,7 @@ from .files.folders import files_in, with_partitions
 from .files.names import plain
 from .files.sheet import Sheet
 from .files.sources import LOOK, path_and_sheet, read_sheet, side_files
-from .files.templates import PATH_DATE, Template
+from .files.templates import PATH_DATE, Template, visible_files
 from .named import cmapss, spectraquest
 from .named.archives import data_folder
 from .options import (
@@ -62,18 +62,18 @@ def kind_of(data: object, options: Options, expected: Name | None = None) -> Kin
     kind = _decide(data, options, expected)
     other: Name = "recordings" if kind.name == "fleet" else "fleet"
     stray = set() if kind.measured else options.keys() & OPTIONS[other]
-    if (
-        kind.name == "recordings"
-        and (stray or expected == "fleet")
-        and (template := _over_time(data))
-    ):
-        raise AmbiguousData(
-            f"{kind.explain(data)}, but nothing says of which unit and time each is.",
-            {"in its place, for the lives of their units": {"data": template}},
-        )
+    if stray or (kind.name, expected) == ("recordings", "fleet"):
+        template = _over_time(data) or ""
+        if template and (kind.name == "recordings" or "{unit}/" in template):
+            raise AmbiguousData(
+                f"{data} seems to hold recordings, but nothing says of which unit and time each "
+                "is.",
+                {"in its place, for the lives of their units": {"data": template}},
+            )
     if stray:
         raise SettingError(
-            f"{kind.explain(data)}. So `{flag(min(stray))}` does not apply: leave it out."
+            f"{kind.explain(data)}. So `{flag(min(stray))}` does not apply: leave it out. "
+            "Recordings over time need a manifest, or a template with {unit} and {time}."
         )
     return kind
 
@@ -159,8 +159,9 @@ def _over_time(data: object) -> str | None:
     """The template for a folder of recordings whose names end in a number or a date."""
     if not isinstance(data, str | Path) or not Path(data).is_dir():
         return None
-    names = [path.relative_to(data) for path in files_in(Path(data), SUFFIXES)]
-    ending = re.compile(rf"(.*?)(?:{PATH_DATE.pattern}|\d+)(\.\w+)")
+    files = files_in(Path(data), SUFFIXES) or visible_files(Path(data), Path(data).rglob("*"))
+    names = [path.relative_to(data) for path in files]
+    ending = re.compile(rf"(.*?)(?:{PATH_DATE.pattern}|\d+)(?P<suffix>\.[a-zA-Z][\w.]*|)")
     parts = [found for name in names if (found := ending.fullmatch(name.name))]
     if not names or len(parts) < len(names):
         return None
@@ -168,7 +169,7 @@ def _over_time(data: object) -> str | None:
     if any(found[1] != before for found in parts):
         before = ("*" if depth else "{unit}") + re.sub(r".*[^\W_]", "", before)
     folders = "*/" * (depth - 1) + "{unit}/" if depth else ""
-    return str(Template(Path(data), folders + before + "{time}" + names[0].suffix))
+    return str(Template(Path(data), folders + before + "{time}" + parts[0]["suffix"]))
 
 
 def _signs(sheet: Sheet) -> tuple[Kind | None, Kind | None]:

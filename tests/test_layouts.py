@@ -406,6 +406,8 @@ def test_a_workbook_with_errors_and_a_list_on_another_sheet(tmp_path):
         book.sheets["Log"]["C3"] = "#DIV/0!"
         book.sheets["Log"]["XFD9"].number_format = "0.0"  # a cell with a style alone
     fleet = read_fleet(path, sheet="log", failures=f"{path}#Failures")
+    with pytest.raises(DataError, match=r"A list on a sheet is '.*t.xlsx#Log'.$"):
+        read_fleet(path, sheet="log", failures=path)
     assert fleet.known.all() and np.isnan(fleet.readings[1, 0])
     assert "first in C3" in fleet.origin.notes[0]
 

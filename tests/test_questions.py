@@ -26,7 +26,7 @@ COUNTERS = ("cycle", "hours", "RunHours", "age", "time")
 SENSORS = ("bearing", "motor", "deadband", "terminal", "updated", "sector", "flow", "minimum")
 FLAGS = ("failed", "failure", "Event", "is_failed")
 WORDS = ((1, 0), ("F", "S"), ("failed", "not failed"), ("yes", "no"), ("T", "F"), (True, False))
-UNKNOWN_WORDS = (("Ausfall", "läuft"), (2, 1), (0, 1), ("seized", ""))
+UNKNOWN_WORDS = (("Ausfall", "läuft"), (2, 1), (0, 1), ("seized", ""), ("FAIL", "weiter"))
 
 
 def plant(seed):
@@ -142,7 +142,9 @@ UNCLEAR = {
     "unknown words": lambda p: (flagged(p, p.pick(UNKNOWN_WORDS)), {}),
     "logged twice": lambda p: listed(p, pd.concat([p.failures, later(p, p.rng.integers(1, 3))])),
     "one logged twice": lambda p: listed(p, pd.concat([p.failures, later(p, 1)[:1]])),
-    "two dates in the list": lambda p: listed(p, later(p, 4).assign(failed_on=p.failures[p.date])),
+    "two dates in the list": lambda p: listed(
+        p, later(p, 4).assign(**{p.pick(["failed_on", "occurred"]): p.failures[p.date]})
+    ),
     "a start marker": lambda p: (p.dated.assign(new=(p.cycle == 1) * 1), {"failed": "new"}),
     "a restart, unsaid": lambda p: (counted(p, p.cycle), {}),
     "a restart, between whole numbers": lambda p: (

@@ -27,6 +27,7 @@ _PART = (
 )
 _EVENT = "fail(ed|ure)?(date|time)?|replace(d|ment)|event"
 PLACEHOLDER_DAYS = 14_600  # 40 years from all readings, a date stands for "never"
+_NO_EVENT = "(install|repair|report|clos|creat|updat|commission|resolv|fix)(e|ed|ation)?"
 NO_EVENTS = "none"  # in place of a list
 
 
@@ -51,7 +52,10 @@ def read_side_table(
     source: Source, option: str, format: Format, unit: str | None
 ) -> tuple[Sheet, str]:
     """A table beside the readings, and its unit column: named as theirs, as a unit, or first."""
-    sheet = read_sheet(source, replace(format, sheet=None, skip=0), [unit] if unit else [])
+    try:
+        sheet = read_sheet(source, replace(format, sheet=None, skip=0), [unit] if unit else [])
+    except AmbiguousData as question:  # its options, such as --sheet, are for the readings alone
+        raise DataError(question.doubt) from None
     if sheet.source == "the table":
         sheet = replace(sheet, source=f"the table of {option}")
     columns = data_columns(sheet) or list(sheet.cells)
@@ -167,6 +171,8 @@ def _read_times(
         for n in (alike if same and not dated else fitting)
         if has_word(n, _EVENT) and not _is_flag(sheet, n)
     ]
+    if same and not of_event:  # "date" may be the day of the report, and "occurred" the failure's
+        of_event = [name for name in dates if dated and not has_word(name, _NO_EVENT)]
     told = [name for name in columns if match(name, split_list(given))]
     choices = told or same + of_event or alike or named(sheet, "time", fitting) or fitting
     if len(set(choices)) > 1:

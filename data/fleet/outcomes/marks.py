@@ -22,7 +22,7 @@ FAILED = "fail(ed|ure)?|broken|dead|replaced"
 BLANK = "|na|n/a|nan|null|none|-"
 _BETWEEN_PARTS = re.compile(r"[;,+&|]| (?:and|/) ", re.IGNORECASE)
 RUNNING = (
-    "ok|running|normal|healthy|good|active|alive|working|operating"
+    "ok|pass(ed)?|running|normal|healthy|good|active|alive|working|operating"
     "|operational|in service|censored|suspended|suspension|survived"
     f"|(not?|non|un)[ _-]?({FAILED})"
 )
@@ -57,7 +57,7 @@ def read_flags(
     )
     other = ~(yes | no | failed | running)
     if other.any() and not part:
-        names = texts[other].iloc[np.argsort(rows[other])][:3]
+        names = [*texts[failed | yes][:1], *texts[other].iloc[np.argsort(rows[other])][:3]]
         raise AmbiguousData(
             f"{sheet.place(other[codes].argmax(), column)}: {listing(map(repr, texts[other]), 8)} "
             "may or may not mean a failure, as 1, yes and failed do.",
