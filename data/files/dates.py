@@ -27,8 +27,11 @@ Days = Float[np.ndarray, " rows"]
 
 def holds_dates(sheet: Sheet, column: str) -> bool:
     """By a few cells, and whatever the column's name. Epoch time cannot be told so."""
-    kind, some = sheet.cells[column].dtype.kind, sheet.some(column, 20)
-    if kind == "M" or not len(some):
+    cells = sheet.cells[column]
+    if cells.dtype.kind in "iuf":
+        return digits_format(cells.to_numpy(float, na_value=np.nan)) is not None
+    some = sheet.some(column, 20)
+    if cells.dtype.kind == "M" or not len(some):
         return len(some) > 0
     if not sheet.is_text(column):
         return digits_format(pd.to_numeric(some, errors="coerce").astype(float)) is not None

@@ -103,7 +103,8 @@ def _tells_length(fleet: Fleet, own: PerLife, is_text: bool) -> ExcludedColumn |
         # A running unit's age follows from its year of make, which is no hindsight.
         start = np.column_stack([np.ones(len(end)), end - length, fleet.time[fleet.first[lives]]])
         straight = _correlation(values, end, start)
-        ranked = _correlation(*pd.DataFrame([values, length]).rank(axis=1).to_numpy(), start)
+        ranks = pd.DataFrame([values, length]).rank(axis=1).to_numpy()
+        ranked = _correlation(ranks[0], ranks[1], start)
         is_cut = any(_is_cut_from(values, whole, is_designed) for whole in (length, end))
         if is_cut and straight > 0.9 and 2 * levels > FEW_LEVELS and not is_text:
             return FINAL_LIFE

@@ -59,7 +59,7 @@ def _readings(
 ) -> Iterator[tuple[str, Options, Fleet]]:
     """Those that pass every check. Why the others do not is added to the `refusals`."""
     for when, choice in question.choices.items():
-        changes = {
+        changes: Options = {
             name: (*getattr(options, name), *split_list(value))
             if name in ("ignore", "keep")
             else value

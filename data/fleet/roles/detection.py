@@ -146,7 +146,7 @@ def _is_reading(detector: RoleDetector, name: str, named_alike: list[str]) -> bo
     rows = len(sheet.cells)
 
     def in_blocks(name: str) -> bool:
-        return 0 < 2 * np.count_nonzero(np.diff(sheet.codes(name))) < rows
+        return bool(0 < 2 * np.count_nonzero(np.diff(sheet.codes(name))) < rows)
 
     def misfit(unit: str) -> float:
         """The share of rows that would repeat a unit's time, or begin a unit."""
