@@ -103,7 +103,8 @@ class Blend:
 
         bounds = [*((0, None) for _ in sources), (None, None)]
         *best, shift = optimize.minimize(objective, start, jac=True, bounds=bounds).x.tolist()
-        caution = 1 - CAUTION / max(outcomes.failures, MIN_FAILURES) ** 2
+        learnt = 1 - self.weights.get("wear", 0)  # the share of the mixture that rests on the fleet
+        caution = 1 - learnt * CAUTION / max(outcomes.failures, MIN_FAILURES) ** 2
         kept = {
             name: w if name == "wear" else w * caution
             for name, w in zip(sources, best, strict=True)

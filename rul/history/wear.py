@@ -228,4 +228,4 @@ def _find_limit(fleet: Fleet, first: Table, last: Table) -> tuple[int, float, fl
     if not doubt.min() < MOST_BLUR:
         return None
     column = doubt.idxmin()
-    return int(column), float(limit[column]), float(np.hypot(blur[column], LUCKY_BLUR / count**2))
+    return int(column), float(limit[column]), float(blur[column]) if count > 1 else LUCKY_BLUR
