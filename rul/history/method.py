@@ -120,7 +120,9 @@ class History(Streaming[HistoryRecipe]):
 
     def fit_blend(self, data: Fleet, fold: Folds) -> Self:
         """Grow the forest, weigh the sources on out-of-fold rows, and score the blend there."""
-        if self.failures < MIN_FAILURES or fold[data.known].max() < 0:
+        # Beside a limit that was only found, the forest already helps with a failure less.
+        fewest = MIN_FAILURES - 1 if self.wear and not self.schema.limit else MIN_FAILURES
+        if self.failures < fewest or fold[data.known].max() < 0:
             figures = self.wear and check_on_lower_limit(self.wear, data)
             return replace(self, held_out=figures) if figures else self.unassessed()
         stacked = stack(self, self.blend, self.wear, data, fold)
