@@ -16,7 +16,7 @@ import jax
 import numpy as np
 import pandas as pd
 import safetensors.numpy
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 from msgspec import Meta
 
 from ...data.fleet.fleet import Fleet
@@ -36,6 +36,7 @@ from .wear_inputs import (
     MOST_REFERENCES,
     STEPS,
     Allowed,
+    Lines,
     References,
     Watched,
     distances,
@@ -130,6 +131,12 @@ class Wear:
         gain *= (settings != column) / np.sqrt(max(len(settings) // 2, 1))
         scaler = Scaler(np.nanmean(means[:, settings], axis=0), gain)
         wear = cls(column, limit, float(span), blur, fleet.step, settings, scaler, pretrained())
+        if not fleet.origin.limit:
+            # A failure often comes with a spike in the reading, so go by the trend beneath it.
+            past = Past.of(fleet, fleet.last[_seen_failing(fleet)])
+            lines = Lines.of(wear.watch(fleet.age[:, None], fleet.readings, past))
+            short = float(np.median(lines.distance[:, -1:] * lines.start) * span)
+            wear = replace(wear, limit=limit - short, span=float(span) - short)
         return wear.with_references(fleet)
 
     def with_references(self, fleet: Fleet) -> Self:
@@ -207,12 +214,16 @@ def pretrained() -> Ensemble:
     return take_ensemble(ARCHITECTURE, safetensors.numpy.load_file(WEIGHTS))
 
 
+def _seen_failing(fleet: Fleet) -> Bool[np.ndarray, " lives"]:
+    return fleet.known & (fleet.left <= 2 * fleet.step)
+
+
 def _find_limit(fleet: Fleet, first: Table, last: Table) -> tuple[int, float, float] | None:
     """The column on whose last value the failures agree best, that value, and their blur.
 
     `first` and `last` hold each life's first and last reading of each column.
     """
-    seen_failing = fleet.known & (fleet.left <= 2 * fleet.step)
+    seen_failing = _seen_failing(fleet)
     if not (count := seen_failing.sum()):
         return None
     ends, starts = pd.DataFrame(last[seen_failing]), pd.DataFrame(first)
