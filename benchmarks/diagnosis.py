@@ -2,12 +2,14 @@
 
 python benchmarks/diagnosis.py test         all of them: 66 trainings
 python benchmarks/diagnosis.py validate --set KEY=VALUE     inner folds only, to choose settings
-python benchmarks/diagnosis.py orders       the envelope's named orders on CWRU, without training
+python benchmarks/diagnosis.py ablation     each test of a verdict switched off in turn
 """
 
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from functools import cache, partial
 from itertools import combinations
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -18,12 +20,11 @@ from wearcast.data.named.archives import data_folder
 from wearcast.data.vibration.reading.recordings import find_recordings
 from wearcast.data.vibration.window_stats import window_stats
 from wearcast.gearbox import FaultClassifier, baselines, evaluation
-from wearcast.report.inspection import of_recordings
+from wearcast.gearbox.verdict.judge import Judge
 
 SEEDS = (0, 1, 2)
 SPEEDS = ("30hz", "35hz", "40hz", "45hz", "50hz")
 SIZES = ("007", "014", "021")
-BEARING = {"inner": 5.415, "outer": 3.585, "ball": 4.714}
 SURE = 0.9
 
 
@@ -86,6 +87,7 @@ def count(test, healthy, label, probability):
         "wrong and sure": int((wrong & (probability >= SURE)).sum()),
         "no label": int(label.isna().sum()),
         "faults called healthy": int((wrong & (label == healthy)).sum()),
+        "healthy called healthy": int((~wrong & (label == healthy)).sum()),
     }
 
 
@@ -138,17 +140,43 @@ def test(ledger, settings):
     ]
 
 
-def orders(ledger, settings):
-    files = of_recordings(recordings("cwru"), orders=BEARING)[0]["files"]
-    named = pd.crosstab(
-        [file["label"] for file in files], [file["orders"] or "none" for file in files]
+def without_each_test(model):
+    """The model with each of its tests switched off in turn, and a patch that goes with it."""
+    guard, unchanged = model.safeguards, nullcontext()
+
+    def guarded(**fields):
+        return replace(model, safeguards=replace(guard, **fields))
+
+    def strangeness_alone(judge, second, stats, pooled):
+        strangeness = second.strangeness(second.detail(stats.spectrum[None])[0], pooled.argmax())
+        return "unfamiliar" if strangeness > second.limit else ""
+
+    lenient = guard.discriminant and replace(guard.discriminant, limit=1.0)
+    yield "none", model, unchanged
+    yield (
+        "band levels",
+        replace(model, familiarity=replace(model.familiarity, limit=1e9)),
+        unchanged,
     )
-    return [
-        (
-            "CWRU: the orders that stand out",
-            named.rename_axis("fault").reset_index().to_dict("records"),
-        )
-    ]
+    yield "direction of the move", guarded(discriminant=lenient), unchanged
+    yield "the two opinions", model, patch.object(Judge, "_objection", strangeness_alone)
+    yield "less sure when far", guarded(least_trust=1.0), unchanged
+    yield "distance from healthy", guarded(healthy=None), unchanged
+    yield "better than chance", guarded(informative=True), unchanged
+
+
+def ablation(ledger, settings):
+    rows = []
+    for _, _, train, test, healthy in cases():
+        model = FaultClassifier(**settings).fit(train, healthy=healthy).model
+        for name, changed, patched in without_each_test(model):
+            with patched:
+                table = changed.predict(model.read(test)).table
+            rows.append(
+                {"without": name} | count(test, model.healthy, table["label"], table["probability"])
+            )
+    summed = pd.DataFrame(rows).groupby("without", sort=False, as_index=False).sum()
+    return [("Recordings of all cases, with seed 0", summed.to_dict("records"))]
 
 
 def validate(ledger, settings):
@@ -175,4 +203,4 @@ def validate(ledger, settings):
 
 
 if __name__ == "__main__":
-    main(__doc__, test, validate, orders)
+    main(__doc__, test, validate, ablation)

@@ -105,6 +105,14 @@ class RecordingOptions(OptionGroup):
     """The shaft's speed in turns a minute, where the manifest has no rpm."""
     orders: Any = None
     """Named multiples of the shaft's speed, such as mesh=32,outer=3.585."""
+    bearing: Any = None
+    """Gives a bearing's orders from its geometry: balls=9,ball=7.94,pitch=39.04,angle=0."""
+    tacho: str | None = None
+    """The channel of a tachometer's pulses. It gives the speed, which may then vary."""
+    pulses: int | None = None
+    """The tachometer's pulses in a turn. Default: 1."""
+    sensitivity: float | None = None
+    """So many g for each unit of the file. Adds the velocity in mm/s."""
 
 
 @dataclass(frozen=True, kw_only=True)

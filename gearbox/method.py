@@ -1,5 +1,6 @@
 """What all methods for diagnosis share: reading recordings, calibration and verdicts."""
 
+import zlib
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
@@ -22,6 +23,7 @@ from ..data.windows import window_rows
 from ..errors import TrainingError
 from ..features.scaling import Scaler
 from ..models.method import Figures, Method
+from ..models.notes import seen_in_training
 from ..models.recipe import NetworkRecipe
 from ..rnn import Network
 from ..rnn.noise import Seeds
@@ -31,10 +33,11 @@ from ..training.task import Losses
 from . import evaluation, verdict
 from .training_set import Extract, Features, TrainingSet, blank, read_training_set
 from .verdict.calibration import Safeguards, Temperature, calibrate
-from .verdict.healthy import Familiarity
+from .verdict.familiarity import Familiarity
 from .verdict.judge import Judge
 
 COLLAPSE_SAMPLE = 7  # without held-out windows, one in so many shows whether the answers differ
+FINGERPRINT = 1000  # samples
 CONSTANT = 1e-5  # the range of a collapsed network's logits
 
 Sequences = Float[np.ndarray, "windows time inputs"]
@@ -77,6 +80,7 @@ class DiagnosisMethod[R: GearRecipe](Method[R, TrainingSet, Selection, None]):
     window_temperature: Temperature = Temperature()
     recording_temperature: Temperature = Temperature()
     safeguards: Safeguards | None = None  # a model of format 1 has none
+    trained_on: tuple[int, ...] = ()  # a fingerprint of each recording
 
     @classmethod
     @abstractmethod
@@ -125,7 +129,7 @@ class DiagnosisMethod[R: GearRecipe](Method[R, TrainingSet, Selection, None]):
         gain = Scaler.standard((data.x - offset).reshape(-1, data.x.shape[2])).gain
         spectra = np.array([each.spectrum for each in data.stats])
         by_class = [spectra[data.label == k].mean(axis=0) for k in range(len(data.classes))]
-        outlines = [each.band_levels for each in data.stats]
+        bands = [each.band_levels for each in data.stats]
         return cls(
             recipe=recipe,
             data_hash=digest(list(data.classes), [data.x, data.label[data.owner]]),
@@ -136,8 +140,9 @@ class DiagnosisMethod[R: GearRecipe](Method[R, TrainingSet, Selection, None]):
             channels=data.signals[0].names,
             framing=data.framing,
             scaler=Scaler(offset, gain),
-            familiarity=Familiarity.fit(outlines, data.original, data.label),
+            familiarity=Familiarity.fit(bands, data.original, data.label),
             class_spectra=np.array(by_class, np.float32),
+            trained_on=tuple(map(_fingerprint, data.signals)),
         )
 
     def calibrate(self, data: TrainingSet, fold: Folds, task: Task | None) -> Self:
@@ -162,7 +167,7 @@ class DiagnosisMethod[R: GearRecipe](Method[R, TrainingSet, Selection, None]):
 
     def reading_notes(self, data: Selection) -> tuple[str, ...]:
         old = "This model has no safeguards, and may call an unknown fault healthy. Train it again."
-        return () if self.safeguards else (old,)
+        return data.notes if self.safeguards else (*data.notes, old)
 
     def open(self, recording: Recording, channels: tuple[str, ...] = ()) -> Signal:
         """The recording with the model's channels, if its rate can serve."""
@@ -201,13 +206,23 @@ class DiagnosisMethod[R: GearRecipe](Method[R, TrainingSet, Selection, None]):
     def predict(self, data: Selection) -> verdict.Verdicts:
         """A row for each recording. One that cannot be judged has a note and no label."""
         judge = self.judge
-        found = [judge.diagnose(r, self.open(r, data.channels), data.orders) for r in data.items]
-        return verdict.Verdicts(verdict.table(found, judge.healthy, bool(data.orders)), found, data)
+        diagnoses = [
+            judge.diagnose(r, self.open(r, data.channels), data.orders) for r in data.items
+        ]
+        heard = [each.stats.band_levels for each in diagnoses if len(each.stats.starts)]
+        diagnoses = verdict.with_batch_note(
+            diagnoses, [self.familiarity.excess(bands) > 1 for bands in heard]
+        )
+        return verdict.Verdicts(
+            verdict.table(diagnoses, judge.healthy, bool(data.orders)), diagnoses, data
+        )
 
     # Scoring.
 
     def read_outcomes(self, source: object, **options: Any) -> Selection:
-        return self.read(source, **options)
+        data = self.read(source, **options)
+        seen = [_fingerprint(self.open(r, data.channels)) in self.trained_on for r in data.items]
+        return data._replace(notes=seen_in_training(sum(seen), len(seen), "recordings"))
 
     def protocol(self, data: Selection) -> None:
         """Every window counts, so there is nothing to settle."""
@@ -244,3 +259,11 @@ class DiagnosisMethod[R: GearRecipe](Method[R, TrainingSet, Selection, None]):
         if (x.shape[2], len(self.classes)) != (architecture.inputs, architecture.outputs):
             raise ValueError("its features do not fit its network")
         self.judge.check(block)
+
+
+def _fingerprint(signal: Signal) -> int:
+    """A checksum of a few samples from the middle, by which to know a recording again."""
+    middle = signal.length // 2
+    return zlib.crc32(
+        np.float32(signal.read(middle, min(middle + FINGERPRINT, signal.length))).tobytes()
+    )

@@ -25,8 +25,8 @@ class FaultClassifier(ClassifierMixin, Estimator[DiagnosisMethod]):
     """Names the fault in each recording.
 
     `data` is "spectraquest", a file, a folder, a manifest (also as a DataFrame), an array, or a
-    list of files, arrays or DataFrames. `options` are channels, rate, rpm, orders and those of a
-    text format.
+    list of files, arrays or DataFrames. `options` are channels, rate, rpm, orders, bearing,
+    tacho, pulses, sensitivity and those of a text format.
     """
 
     TASK = DiagnosisMethod.TASK
@@ -100,10 +100,10 @@ class FaultClassifier(ClassifierMixin, Estimator[DiagnosisMethod]):
     ) -> np.ndarray:
         """What `read` makes of the network's input, for each window of each recording."""
         model, inputs = self.model, []
-        recordings, channels, _ = model.read(data, **options)
-        for recording in recordings:
+        selection = model.read(data, **options)
+        for recording in selection.items:
             stats = window_stats(
-                model.open(recording, channels),
+                model.open(recording, selection.channels),
                 model.framing,
                 consume=lambda block: read(model.inputs(block)),
             )

@@ -1,6 +1,6 @@
-"""From distances to the score and the alarm, and the tables that `predict` makes of them."""
+"""From distances to the score, the alarm, since when it has held, and the sensors behind it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -8,12 +8,9 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 from ..data.fleet.fleet import Fleet
-from ..data.vibration.closeup import Closeup
-from ..data.vibration.window_stats import Levels
+from ..features.chart import SAME_SPEED, UNKNOWN, Speeds
 from ..features.scaling import Table
-from ..models.method import Prediction
 from ..models.notes import Note, join_notes
-from .inputs import MonitoredData
 from .normal import Normal
 
 DRIVERS = 3  # sensors that are named
@@ -29,6 +26,7 @@ class Alarms:
     fleet: Fleet
     normal: Normal
     limits: Float[np.ndarray, " views"]
+    speeds: Speeds = field(default_factory=UNKNOWN.copy)  # of each row, for recordings
 
     @cached_property
     def seen(self) -> list[Table]:
@@ -36,11 +34,16 @@ class Alarms:
 
     @cached_property
     def by_view(self) -> Float[np.ndarray, "rows views"]:
-        return self.normal.distances(self.fleet, self.seen) / self.limits
+        return self.normal.distances(self.fleet, self.seen, self.speeds) / self.limits
 
     @cached_property
     def missing(self) -> Bool[np.ndarray, "rows sensors"]:
         return np.isnan(self.normal.scaled(self.fleet))
+
+    @cached_property
+    def stands(self) -> Bool[np.ndarray, " rows"]:
+        readings, standstill = self.fleet.readings, self.normal.standstill
+        return standstill.mask(readings)[:, 0] if standstill else np.zeros(len(readings), bool)
 
     @cached_property
     def moved(self) -> Bool[np.ndarray, "rows steady"]:
@@ -73,7 +76,7 @@ class Alarms:
             np.empty((len(rows), self.seen[0].shape[1])),
         )
         for k, (chart, x) in enumerate(zip(self.normal.charts, self.seen, strict=True)):
-            terms[view == k] = chart.terms(x[rows[view == k]])
+            terms[view == k] = chart.terms(x[rows[view == k]], self._speeds_at(rows[view == k]))
         return terms
 
     def drivers(self, rows: Rows) -> list[str]:
@@ -98,6 +101,7 @@ class Alarms:
         sensors = np.array(fleet.columns, object)[regimes.sensors]
         life, missing = fleet.life[rows], self.missing[rows]
         unread = missing.all(axis=1, keepdims=True)
+        gaps = self.normal.charts[0].speed_gaps(self._speeds_at(rows))
         notes = [
             Note(
                 "the table says it failed at its last row",
@@ -105,16 +109,24 @@ class Alarms:
             ),
             Note(
                 "its settings are outside training's, which alone may raise the score",
-                regimes.assign(fleet.readings[rows])[2],
+                regimes.assign(fleet.readings[rows])[2] & ~self.stands[rows],
             ),
             Note(
                 "its first rows were unlike the fleet's normal, so it may never have been sound",
                 self._odd_start()[rows],
             ),
-            Note("no score without readings", unread),
+            Note(
+                "its speed is none of training's, which alone may raise the score",
+                gaps.min(axis=1) > SAME_SPEED,
+            ),
+            Note("no score while it stands still", self.stands[rows]),
+            Note("no score without readings", unread[:, 0] & ~self.stands[rows]),
             Note("missing", missing & ~unread, sensors.tolist()),
         ]
         return join_notes(notes, len(rows))
+
+    def _speeds_at(self, rows: Rows) -> Speeds:
+        return self.speeds.take(rows, mode="clip")
 
     def _odd_start(self) -> Bool[np.ndarray, " rows"]:
         """Rows after a baseline that was mostly in alarm. Their own view takes it for normal."""
@@ -137,69 +149,3 @@ class Alarms:
                 "note": self.notes(rows),
             }
         )
-
-
-@dataclass(frozen=True)
-class Watchlist(Prediction):
-    data: MonitoredData
-    alarms: Alarms
-    rows: Rows  # the fleet's row that each of the table's tells of
-    every_cycle: bool
-
-
-def worst_first(alarms: Alarms, rows: Rows) -> Rows:
-    """Alarms, then what has no score, then the rest; a unit that has failed needs no decision."""
-    urgency = np.nan_to_num(alarms.score[rows], nan=np.nextafter(1, 0))
-    return rows[np.lexsort((-urgency, alarms.fleet.ends_in_failure[alarms.fleet.life[rows]]))]
-
-
-def worst_rows(alarms: Alarms) -> Rows:
-    """Of each life. A fault in part of a recording is a fault."""
-    return np.lexsort((np.nan_to_num(alarms.score), alarms.fleet.life))[alarms.fleet.last]
-
-
-def furthest_channel(data: MonitoredData, alarms: Alarms, rows: Rows) -> Rows:
-    """The channel whose indicators weigh most in each row's score."""
-    assert data.gauge
-    channel = {name: k // len(data.gauge.indicators) for k, name in enumerate(data.gauge.columns)}
-    of_sensor = [channel.get(data.fleet.columns[j], -1) for j in alarms.normal.regimes.sensors]
-    belongs = np.equal.outer(of_sensor, np.arange(len(data.gauge.channels)))
-    return (alarms.terms(rows) ** 2 @ belongs).argmax(axis=1)
-
-
-def closeup(data: MonitoredData, row: int, in_alarm: bool) -> Closeup:
-    """Of a recording; in alarm, from the start of that row's stretch on."""
-    assert data.gauge and data.selection
-    gauge, life = data.gauge, data.fleet.life[row]
-    recording, end = (
-        data.selection.items[life],
-        data.stats[life].starts[-1] + gauge.framing.window,
-    )
-    part = (round(data.fleet.time[row] * (gauge.framing.rate or 1)) * in_alarm, int(end))
-    signal = gauge.open(recording, data.selection.channels)
-    return Closeup.of(signal, gauge.framing, recording.rpm, data.orders, part)
-
-
-def of_recordings(data: MonitoredData, alarms: Alarms, rows: Rows) -> pd.DataFrame:
-    """Each recording is scored by its worst stretch, in `rows`. `since` is its first alarm."""
-    assert data.gauge
-    fleet, table, channels = data.fleet, alarms.table(rows), furthest_channel(data, alarms, rows)
-    stats = data.stats
-    first = pd.Series(fleet.time).where(alarms.alarm).groupby(fleet.life).min()
-    levels = [
-        np.array(s.levels.over())[:, channel] for s, channel in zip(stats, channels, strict=True)
-    ]
-    table = table.drop(columns="time").rename(columns={"unit": "path"})
-    table["since"] = first.to_numpy()
-    table["note"] = [
-        "; ".join(filter(None, [s.problem or note, *s.notes]))
-        for s, note in zip(stats, table["note"], strict=True)
-    ]
-    table["channel"] = np.take(data.gauge.labels, channels)
-    table[list(Levels._fields)] = levels
-    if data.orders:
-        table["orders"] = [
-            closeup(data, row, alarms.alarm[row]).named if len(s.starts) else ""
-            for row, s in zip(rows, stats, strict=True)
-        ]
-    return table

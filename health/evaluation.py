@@ -6,8 +6,9 @@ import pandas as pd
 from ..data.vibration.reading import healthy_class, require_labels
 from ..errors import DataError
 from ..models.method import Figures
-from .alarms import Alarms, worst_rows
+from .alarms import Alarms
 from .inputs import MonitoredData
+from .tables import worst_rows
 
 RUN_IN = 0.1  # of a life, in which it is too easy to be near one's own first rows
 END = 0.03  # of a life, which the AUC takes for faulty

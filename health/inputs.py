@@ -10,10 +10,11 @@ from jaxtyping import Int
 from ..data.fleet.fleet import Clock, Fleet, Origin
 from ..data.vibration.envelope import Orders
 from ..data.vibration.indicators import IndicatorExtractor
-from ..data.vibration.reading import Selection, healthy_class
+from ..data.vibration.reading import Selection, healthy_class, speeds_of
 from ..data.vibration.window_stats import WindowStats, stretches
 from ..errors import DataError
-from ..features.regimes import MIN_ROWS
+from ..features.chart import UNKNOWN, Speeds
+from .use import without_meters
 
 SPEED = "rpm"
 
@@ -36,13 +37,19 @@ class MonitoredData:
         return pd.factorize(np.array([r.group or r.path for r in self.selection.items]))[0]
 
     @property
+    def speeds(self) -> Speeds:
+        """Of each row, if the recordings stand alone."""
+        return speeds_of(self.selection.items)[self.fleet.life] if self.selection else UNKNOWN
+
+    @property
     def orders(self) -> Orders:
         given = self.selection.orders if self.selection else {}
         return given or (self.gauge.orders if self.gauge else {})
 
 
-def usable_columns(fleet: Fleet) -> Fleet:
-    """Text has no distance, but the words of a setting name regimes."""
+def usable_columns(fleet: Fleet, keep: tuple[str, ...]) -> Fleet:
+    """Without meters of use. Text has no distance either, but a setting's words name regimes."""
+    fleet = without_meters(fleet, keep)
     words = {name: own for name, own in fleet.categories.items() if name in fleet.origin.settings}
     others = {name: own for name, own in fleet.categories.items() if name not in words}
     return replace(replace(fleet, categories=others).numeric(), categories=words)
@@ -99,11 +106,18 @@ def normal_recordings(selection: Selection, healthy: object, stretch: int) -> Mo
             stats.append(each)
     if not sound:
         raise DataError(f"No recording can be used: {recording.path} is {each.problem}.")
-    # A few recordings cannot tell what the speed explains from what is chance.
-    by_speed = len(sound) >= MIN_ROWS and all(r.rpm for r in sound)
-    columns = (SPEED, *gauge.columns) if by_speed else gauge.columns
+    by_speed = any(recording.rpm for recording in sound)
     normal = normal or next(iter(classes), None)
-    return as_fleet(selection._replace(items=sound), stats, gauge, columns, stretch, normal, notes)
+    return as_fleet(
+        selection._replace(items=sound),
+        stats,
+        gauge,
+        gauge.columns,
+        stretch,
+        normal,
+        by_speed,
+        notes,
+    )
 
 
 def as_fleet(
@@ -113,11 +127,13 @@ def as_fleet(
     columns: tuple[str, ...],
     stretch: int | None,
     healthy: str | None,
+    by_speed: bool,
     notes: Sequence[str] = (),
 ) -> MonitoredData:
     """Each recording as a unit, with a row for each stretch or, without a `stretch`, one row.
 
     Of a model's `columns`, those that are neither indicators nor the speed are missing.
+    `by_speed` takes logarithms, so that one limit suits the quiet speeds and the loud ones.
     """
     rows, time, lengths = [], [], []
     for recording, each in zip(selection.items, stats, strict=True):
@@ -126,7 +142,9 @@ def as_fleet(
         rows += [[recording.rpm or np.nan, *gauge.row(each, part)] for part in parts]
         time += [gauge.framing.time(each.starts[part.start]) if count else 0 for part in parts]
         lengths.append(len(parts))
-    table = pd.DataFrame(rows, columns=[SPEED, *gauge.columns]).reindex(columns=columns)
+    table = pd.DataFrame(
+        np.log(np.add(rows, 1e-30)) if by_speed else rows, columns=[SPEED, *gauge.columns]
+    ).reindex(columns=columns)
     clock = Clock("counter", gauge.framing.time_unit)
     settings = (SPEED,) if SPEED in columns else ()
     origin = Origin(

@@ -14,22 +14,25 @@ from ..data.fleet.reading import read_fleet, with_truth
 from ..data.fleet.rows import one_life
 from ..data.fleet.schema import Schema
 from ..data.kinds import kind_of
-from ..data.options import Format
+from ..data.options import Format, split_list
 from ..data.splits import Folds
-from ..data.vibration.closeup import Reference
 from ..data.vibration.reading import select
 from ..data.vibration.window_stats import STRETCH
 from ..errors import DataError, SettingError
+from ..features.closeup import Reference
 from ..features.graph import Graph
 from ..models.export import declare_rows
 from ..models.method import Figures, Method
+from ..models.notes import fingerprints, seen_in_training
 from ..models.recipe import Recipe
 from ..training import Task
 from ..training.sealed import digest
-from . import chart, evaluation, inputs
-from .alarms import Alarms, Watchlist, of_recordings, worst_first, worst_rows
+from . import evaluation, inputs
+from .alarms import Alarms
 from .inputs import MonitoredData
+from .limits import MIN_UNITS, baseline_margin, fit_limits, is_scant, split
 from .normal import Normal
+from .tables import Watchlist, of_recordings, of_units, worst_rows
 from .views import Rows, Views
 
 MIN_ROWS = 6  # so that each fold has one, and leaves enough for a spread
@@ -65,6 +68,7 @@ class Health(Method[HealthRecipe, MonitoredData, MonitoredData, None]):
     stretch: Annotated[int, Meta(ge=1)] | None = None  # the windows in a row
     healthy: str | None = None
     reference: Reference | None = None
+    trained_on: tuple[int, ...] = ()  # the fingerprints of training's lives
 
     # Training.
 
@@ -80,7 +84,9 @@ class Health(Method[HealthRecipe, MonitoredData, MonitoredData, None]):
                 "the rows of normal running, or mark the failures with `--failed`."
             )
         else:
-            fleet = inputs.usable_columns(read_fleet(source, "train", None, **options))
+            fleet = inputs.usable_columns(
+                read_fleet(source, "train", None, **options), split_list(options.get("keep"))
+            )
             data = MonitoredData(inputs.normal_rows(fleet, recipe.normal))
         if len(data.fleet.time) < MIN_ROWS:
             rows = "stretches of about a second" if data.selection else "rows"
@@ -92,7 +98,7 @@ class Health(Method[HealthRecipe, MonitoredData, MonitoredData, None]):
 
     @classmethod
     def split(cls, data: MonitoredData, recipe: HealthRecipe, rng: np.random.Generator) -> Folds:
-        return chart.split(data.fleet, data.group, rng)
+        return split(data.fleet, data.group, rng)
 
     @classmethod
     def fit_features(cls, data: MonitoredData, fold: Folds, recipe: HealthRecipe) -> Self:
@@ -106,7 +112,13 @@ class Health(Method[HealthRecipe, MonitoredData, MonitoredData, None]):
             views = Views(
                 *(min(n, int(fleet.lengths.max())) for n in (recipe.baseline, recipe.span))
             )
-        normal = Normal.fit(fleet, np.ones(len(fold), bool), views, recipe.floor)
+        normal = Normal.fit(
+            fleet,
+            np.ones(len(fold), bool),
+            views,
+            recipe.floor,
+            data.speeds if data.selection else None,
+        )
         return cls(
             recipe=recipe,
             data_hash=digest(list(fleet.columns), [fleet.lengths, fleet.readings]),
@@ -117,6 +129,7 @@ class Health(Method[HealthRecipe, MonitoredData, MonitoredData, None]):
             stretch=STRETCH if data.selection else None,
             healthy=data.healthy,
             reference=reference,
+            trained_on=tuple(fingerprints(fleet).ravel().tolist()),
         )
 
     def calibrate(self, data: MonitoredData, fold: Folds, task: Task | None) -> Self:
@@ -124,17 +137,24 @@ class Health(Method[HealthRecipe, MonitoredData, MonitoredData, None]):
         fleet, rate = data.fleet, self.recipe.false_alarms
         distances, known = np.empty((len(fold), len(self.limits))), np.empty(len(fold), bool)
         for held in (fold == k for k in np.unique(fold)):
-            normal = Normal.fit(fleet, ~held, self.normal.views, self.recipe.floor)
-            distances[held] = normal.distances(fleet, normal.seen(fleet))[held]
+            normal = Normal.fit(
+                fleet,
+                ~held,
+                self.normal.views,
+                self.recipe.floor,
+                data.speeds if data.selection else None,
+            )
+            distances[held] = normal.distances(fleet, normal.seen(fleet), data.speeds)[held]
             known[held] = ~normal.regimes.assign(fleet.readings[held])[2]
-        by_time = data.group.max() + 1 < chart.MIN_UNITS
+        known &= ~Alarms(fleet, self.normal, self.limits).stands
+        by_time = data.group.max() + 1 < MIN_UNITS
         if data.selection and not by_time:  # a recording is scored by its worst stretch
             distances, what = np.maximum.reduceat(distances, fleet.first), "recordings"
         else:  # a regime that only the held-out units ran in is no stranger to the whole model
             distances, what = distances[known if known.mean() > 0.5 else ...], "rows"
-        limits, notes = chart.fit_limits(distances, rate), list(self.notes)
-        limits[2:] *= chart.baseline_margin(len(fleet.units))
-        if chart.is_scant(len(distances), rate):
+        limits, notes = fit_limits(distances, rate), list(self.notes)
+        limits[2:] *= baseline_margin(len(fleet.units))
+        if is_scant(len(distances), rate):
             notes.append(
                 f"{len(distances)} held-out {what} cannot show false alarms as rare as {rate:.1%}: "
                 f"they may come as often as 1 in {len(distances) + 1}."
@@ -163,7 +183,13 @@ class Health(Method[HealthRecipe, MonitoredData, MonitoredData, None]):
             selection = select(source, "test", **options)
             stats = [gauge.window_stats(r, selection.channels) for r in selection.items]
             return inputs.as_fleet(
-                selection, stats, gauge, schema.columns, self.stretch, self.healthy
+                selection,
+                stats,
+                gauge,
+                schema.columns,
+                self.stretch,
+                self.healthy,
+                bool(self.normal.charts[0].speeds.any()),
             )
         if kind.name == "recordings":
             raise DataError(f"{kind.explain(source)}, but the model was trained on a table.")
@@ -177,14 +203,14 @@ class Health(Method[HealthRecipe, MonitoredData, MonitoredData, None]):
 
         With `every_cycle`, a row for each of the fleet's, or for each stretch of a recording.
         """
-        fleet, alarms = data.fleet, Alarms(data.fleet, self.normal, self.limits)
+        fleet, alarms = data.fleet, Alarms(data.fleet, self.normal, self.limits, data.speeds)
         if every_cycle:
             rows = np.arange(len(fleet.time))
             table = alarms.table(rows).rename(columns={"unit": "path"} if data.selection else {})
         elif data.selection:
             table = of_recordings(data, alarms, rows := worst_rows(alarms))
         else:
-            table = alarms.table(rows := worst_first(alarms, fleet.last[fleet.current]))
+            table, rows = of_units(alarms, self.schema.step)
         return Watchlist(table, data, alarms, rows, every_cycle)
 
     # Scoring.
@@ -193,15 +219,19 @@ class Health(Method[HealthRecipe, MonitoredData, MonitoredData, None]):
         self, source: Any, truth: str | Sequence[float] | None = None, **options: Any
     ) -> MonitoredData:
         data = self.read(source, **options)
-        if truth is None:
-            return data
-        return replace(data, fleet=with_truth(data.fleet, truth, Format.among(options)))
+        fleet = data.fleet
+        if truth is not None:
+            fleet = with_truth(fleet, truth, Format.among(options))
+        seen = fleet.unit_index[np.isin(fingerprints(fleet), self.trained_on).any(axis=1)]
+        things = "recordings" if data.selection else "units"
+        notes = fleet.origin.notes + seen_in_training(len(set(seen)), len(fleet.current), things)
+        return replace(data, fleet=replace(fleet, origin=replace(fleet.origin, notes=notes)))
 
     def protocol(self, data: MonitoredData) -> None:
         """The recipe says which rows count as normal, so there is nothing to settle."""
 
     def compare(self, data: MonitoredData, protocol: None) -> pd.DataFrame:
-        alarms = Alarms(data.fleet, self.normal, self.limits)
+        alarms = Alarms(data.fleet, self.normal, self.limits, data.speeds)
         return evaluation.compare(data, alarms, self.recipe.normal, self.healthy)
 
     def summarise(self, rows: pd.DataFrame, data: MonitoredData, protocol: None) -> Figures:

@@ -60,8 +60,5 @@ def _measure(gauge: IndicatorExtractor, options: dict[str, Any], row: object) ->
     if (source := cells.pop("path", None)) is None:
         return cells
     given = options | {key: cells.pop(key) for key in {"rate", SPEED} & cells.keys()}
-    (recording,), channels, _ = select([source], "test", **given)
-    indicators = gauge.row(gauge.window_stats(recording, channels))
-    return (
-        cells | {SPEED: recording.rpm or np.nan} | dict(zip(gauge.columns, indicators, strict=True))
-    )
+    (recording,), channels, *_ = select([source], "test", **given)
+    return cells | gauge.cells(recording, channels, gauge.window_stats(recording, channels))

@@ -4,7 +4,10 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool
+import pandas as pd
+from jaxtyping import Bool, Int
+
+from ..data.fleet.fleet import Fleet
 
 MOST_NAMES = 3  # that one note lists; the rest are counted
 
@@ -41,3 +44,27 @@ def join_notes(notes: Iterable[Note], answers: int) -> list[str]:
                     text += f" and {len(names) - MOST_NAMES} more"
             lines[answer].append(text)
     return ["; ".join(line) for line in lines]
+
+
+def seen_in_training(seen: int, count: int, things: str) -> tuple[str, ...]:
+    """The warning for `eval`, if it is given any of the units or recordings of training."""
+    warning = (
+        f"Warning: {seen} of the {count} {things} were in training, so these figures flatter the "
+        f"model. Score it on other {things}, or see its held-out figures."
+    )
+    return (warning,) if seen else ()
+
+
+def fingerprints(fleet: Fleet) -> Int[np.ndarray, "lives 2"]:
+    """Two hashes by which to know a life again: of its name and first row, and of all its rows.
+
+    A name alone proves nothing, since many fleets number their units from 1.
+    """
+    rows = pd.util.hash_pandas_object(pd.DataFrame(fleet.readings), index=False).to_numpy()
+    names = pd.util.hash_array(fleet.units.astype(str).astype(object))
+    whole = np.add.reduceat(rows, fleet.first)
+    varies = np.minimum.reduceat(rows, fleet.first) < np.maximum.reduceat(rows, fleet.first)
+    # Lives of counters that never moved are all alike.
+    return np.column_stack(
+        [rows[fleet.first] ^ names, np.where(varies, whole, whole ^ names)]
+    ).view(np.int64)

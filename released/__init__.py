@@ -4,6 +4,7 @@ The model file imports this package only when it meets such a file.
 """
 
 from importlib import import_module
+from operator import itemgetter
 
 import numpy as np
 
@@ -21,9 +22,31 @@ def upgrade(header: Header, tensors: Tensors) -> Header:
         header = format_1.migrate(header, tensors)
     if header["version"] <= 2 and header["task"] == "rul":
         _life_from_format_2(header, tensors)
+    if header["version"] <= 2 and header["task"] == "gearbox":
+        _gearbox_from_format_2(header["model"], tensors)
+    if header["version"] <= 2 and header["task"] == "health":
+        for chart in header["model"]["normal"]["charts"]:
+            chart["centres"] = name = chart.pop("mean")
+            tensors[name] = tensors[name][None]
+            chart["speeds"], tensors[f"{name}.speeds"] = f"{name}.speeds", np.zeros(1)
     if header["method"] in RETIRED:
         import_module(f"{__name__}.{header['method']}")
     return header
+
+
+def _gearbox_from_format_2(model: Header, tensors: Tensors) -> None:
+    """Two refusals are gone, and the healthy recordings' neighbours are now a `Chart`."""
+    model["familiarity"].pop("noise_margin", None)
+    safeguards = model.get("safeguards") or {}
+    safeguards.pop("least_lead", None)
+    if healthy := safeguards.get("healthy"):
+        centres, directions, damping = map(
+            tensors.pop, itemgetter("outlines", "directions", "damping")(healthy.pop("neighbours"))
+        )
+        size = centres[0].size
+        tensors["centres"], tensors["speeds"] = centres.reshape(-1, size), np.zeros(len(centres))
+        tensors["whitening"] = (np.eye(size) - directions.T * damping @ directions) / size**0.5
+        healthy["chart"] = {name: name for name in ("centres", "speeds", "whitening")}
 
 
 def _life_from_format_2(header: Header, tensors: Tensors) -> None:

@@ -42,7 +42,6 @@ def migrate(header: Header, tensors: Tensors) -> Header:
         framing, model["scaler"] = steps
         model["framing"] = {key: framing[key] for key in ("rate", "window", "segment")}
         model["picked"] = among_channels(model["picked"])
-        model["familiarity"]["noise_margin"] = 0.8
         if method == "spectrum":
             model["mark"], recipe["second_opinion"] = 3.0, False
     return header | {"method": method, "model": model}

@@ -3,9 +3,9 @@
 import numpy as np
 from jaxtyping import Float
 
-from ..data.vibration.closeup import Closeup, Reference, is_mesh
-from ..data.vibration.envelope import HARMONICS
+from ..data.vibration.envelope import HARMONICS, Orders, is_mesh
 from ..data.vibration.window_stats import Levels
+from ..features.closeup import Closeup, OrderVerdict, Reference
 from .charts import Chart, Line, curve
 from .page import Plots
 from .text import joined
@@ -19,7 +19,13 @@ Spectrum = Float[np.ndarray, " bins"]
 
 
 def plots(
-    near: Closeup, channel: int, name: str, levels: np.ndarray, reference: Reference | None = None
+    near: Closeup,
+    channel: int,
+    name: str,
+    levels: np.ndarray,
+    orders: Orders,
+    verdict: OrderVerdict | None,
+    reference: Reference | None = None,
 ) -> Plots:
     """`name` is the channel's, and `levels` are its RMS, peak and kurtosis."""
     facts = [f"Channel {name}"]
@@ -30,11 +36,16 @@ def plots(
         if reference:
             low, high = reference.low[k, channel], reference.high[k, channel]
             facts[-1] += f" (healthy: {low:.3g} to {high:.3g})"
-    if near.orders:
-        named = ", ".join(f"{finding.name} ({finding.measure})" for finding in near.findings)
-        facts.append(f"standing out: {named}" if named else "no named order stands out")
+    envelope = _envelope(near, channel)
+    if verdict and verdict.band:
+        low, high = verdict.band
+        facts.append(f"demodulated from {low:.0f} to {high:.0f} Hz")
+        facts.append(
+            f"standing out: {verdict.named}" if verdict.named else "no named order stands out"
+        )
+        envelope = _order_spectrum(verdict, orders)
     healthy = reference.nearest(near.fine_spectrum)[channel] if reference else None
-    charts = [_waveform(near, channel), *_spectra(near, channel, healthy), _envelope(near, channel)]
+    charts = [_waveform(near, channel), *_spectra(near, channel, orders, healthy), envelope]
     return charts, joined(*facts)
 
 
@@ -48,12 +59,12 @@ def _waveform(near: Closeup, channel: int) -> Chart:
     return Chart("Waveform, at its highest peak", framing.time_unit, "the file's unit", lines)
 
 
-def _spectra(near: Closeup, channel: int, healthy: Spectrum | None) -> list[Chart]:
+def _spectra(near: Closeup, channel: int, orders: Orders, healthy: Spectrum | None) -> list[Chart]:
     """The whole spectrum; a zoom on the first mesh, or else on the strongest line; the change."""
     level, unit = _decibels(near.fine_spectrum[channel]), _frequency_unit(near)
     frequency = (np.arange(len(level)) + 1) / near.framing.time(near.framing.window)
-    meshes = {name: order for name, order in near.orders.items() if is_mesh(order)}
-    centre, reach, sidebands = frequency[level.argmax()], ZOOM_BINS * frequency[0], []
+    meshes = {name: order for name, order in orders.items() if is_mesh(order)}
+    centre, reach, sidebands = float(frequency[level.argmax()]), float(ZOOM_BINS * frequency[0]), []
     if near.shaft:
         centre = next(iter(meshes.values())) * near.shaft if meshes else centre
         reach = (SIDEBANDS + 0.5) * near.shaft
@@ -68,7 +79,12 @@ def _spectra(near: Closeup, channel: int, healthy: Spectrum | None) -> list[Char
     whole = [curve(name, frequency, y, colour) for name, y, colour in curves]
     zoom = [curve(name, frequency[close], y[close], colour) for name, y, colour in curves]
     charts = [
-        Chart("Spectrum", unit, "dB re 1 unit RMS", whole + _marks(near, meshes, frequency[-1])),
+        Chart(
+            "Spectrum",
+            unit,
+            "dB re 1 unit RMS",
+            whole + _marks(meshes, near.shaft or 0, frequency[-1]),
+        ),
         Chart("Sidebands", unit, "dB re 1 unit RMS", sidebands + zoom),
     ]
     if healthy is not None:
@@ -78,30 +94,39 @@ def _spectra(near: Closeup, channel: int, healthy: Spectrum | None) -> list[Char
 
 
 def _envelope(near: Closeup, channel: int) -> Chart:
-    height = near.envelope[channel]
+    """Of the whole band, where no order was judged."""
+    height = near.envelope(channel)
     frequency = np.arange(len(height)) / near.framing.time(near.segment)
-    top = frequency[-1] / 8
-    if near.shaft:
-        # Far enough for a bearing's harmonics; a mesh's lie where they would hide all else.
-        orders = [(HARMONICS + 0.5) * order for order in near.orders.values() if not is_mesh(order)]
-        top = max([LEAST_ORDERS, *orders]) * near.shaft
+    top = LEAST_ORDERS * near.shaft if near.shaft else frequency[-1] / 8
     shown = slice(2, max(np.searchsorted(frequency, top), 3))  # the first bins hold the mean
-    lines = [
-        curve("this recording", frequency[shown], height[shown]),
-        Line("the most that noise gives", [0, top], np.full(2, near.line_height), "dashed grey"),
-        *_marks(near, dict(near.orders), top),
-    ]
+    lines = [curve("this recording", frequency[shown], height[shown])]
     return Chart("Envelope spectrum", _frequency_unit(near), "times its floor", lines, (0,))
 
 
-def _marks(near: Closeup, orders: dict[str, float], top: float) -> list[Line]:
-    """Each order's harmonics, in red if it stands out."""
-    standing = {finding.name.removesuffix(" sidebands") for finding in near.findings}
+def _order_spectrum(verdict: OrderVerdict, orders: Orders) -> Chart:
+    """The likeliest order's lines are marked where they were found, and the others' as named."""
+    axis, decibels = verdict.envelope
+    top, name = max(LEAST_ORDERS, (HARMONICS + 1.5) * verdict.harmonics[0]), verdict.likeliest
+    style = "marks red" if name in verdict.named.split(", ") else "marks"
+    lines = [
+        curve("this recording", axis[axis <= top], decibels[axis <= top]),
+        Line(f"{name} and its harmonics", verdict.harmonics[verdict.harmonics <= top], style=style),
+        Line(
+            "their sidebands, a turn apart",
+            verdict.sidebands[verdict.sidebands <= top],
+            style="marks grey",
+        ),
+        *_marks({other: orders[other] for other in orders if other != name}, 1, top),
+    ]
+    return Chart("Envelope spectrum", "orders of the shaft's speed", "dB over its floor", lines)
+
+
+def _marks(orders: Orders, shaft: float, top: float) -> list[Line]:
+    """Each order's harmonics."""
     lines = []
     for name, order in orders.items():
-        places = order * (near.shaft or 0) * np.arange(1, HARMONICS + 1)
-        style = "marks red" if name in standing else "marks"
-        lines.append(Line(f"{name} and its harmonics", places[places <= top], style=style))
+        places = order * shaft * np.arange(1, HARMONICS + 1)
+        lines.append(Line(f"{name} and its harmonics", places[places <= top], style="marks"))
     return lines
 
 

@@ -5,12 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from ..data.vibration.closeup import Closeup
 from ..data.vibration.reading import Selection
 from ..eval import Evaluation
+from ..features.closeup import Closeup
 from ..gearbox.evaluation import windows
 from ..gearbox.method import DiagnosisMethod
-from ..gearbox.verdict import Diagnosis, Verdicts
+from ..gearbox.orders import judge_orders
+from ..gearbox.verdict import ANOTHER_MACHINE, Diagnosis, Verdicts
 from ..gearbox.walk import walk
 from . import closeups
 from .charts import Chart, curve, roc_chart, training_chart
@@ -34,8 +35,11 @@ def predictions(model: DiagnosisMethod, verdicts: Verdicts, most: int | None = N
     )
     rows = []
     for diagnosis, row in ranked[:most]:
-        row = {"path": "", "status": ""} | row  # these two lead
-        row |= {key: chance(row[key]) for key in ("probability", "p_fault") if key in row}
+        row |= {
+            key: chance(row[key]) for key in ("probability", "p_fault", "p_order") if key in row
+        }
+        if diagnosis.recording.date is not None:
+            row["date"] = diagnosis.recording.date
         row |= {"note": row.pop("note"), "_tone": TONES.get(row["status"], "")}
         if len(diagnosis.stats.starts):
             row["_plots"] = partial(_plots, model, verdicts.selection, diagnosis)
@@ -47,16 +51,22 @@ def predictions(model: DiagnosisMethod, verdicts: Verdicts, most: int | None = N
         for each, _ in ranked
     )
     verdict = [tally(counts, "recording"), model.held_out["protocol"]]
+    if ANOTHER_MACHINE in verdicts.diagnoses[0].note:
+        verdict.insert(1, f"{ANOTHER_MACHINE.capitalize()}.")
     return Page("Gearbox report", verdict, [("The worst first", rows)], counts=counts)
 
 
 def _plots(model: DiagnosisMethod, selection: Selection, each: Diagnosis) -> Plots:
     signal, framing = model.open(each.recording, selection.channels), model.framing
     span = each.stats.span(each.part, framing.window)
-    near = Closeup.of(signal, framing, each.recording.rpm, selection.orders, span)
+    near = Closeup.of(signal, framing, each.recording.rpm, span)
+    orders, seconds = selection.orders, (framing.time(span[0]), framing.time(span[1]))
+    by_orders = judge_orders(signal, each.recording.rpm, orders, seconds) if orders else None
     healthy = model.safeguards and model.safeguards.healthy
     reference = healthy.reference if healthy else None
-    charts, note = closeups.plots(near, each.channel, each.channel_name, each.levels, reference)
+    charts, note = closeups.plots(
+        near, each.channel, each.channel_name, each.levels, orders, by_orders, reference
+    )
 
     p = model.window_temperature.probabilities(each.stats.values)
     time = (each.stats.starts + framing.window / 2) * framing.time(1)

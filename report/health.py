@@ -4,25 +4,40 @@ from collections import Counter
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
+from ..data.vibration.framing import length_at
 from ..data.vibration.window_stats import Levels
 from ..eval import Evaluation
-from ..health.alarms import DRIVERS, Watchlist, closeup, worst_first
+from ..features.closeup import Closeup
+from ..health.alarms import DRIVERS
 from ..health.method import Health
+from ..health.tables import Watchlist, by_orders, urgency
+from ..models.status import FAILED, REPLACED, SILENT
 from . import closeups
 from .charts import Chart, Line, curve, roc_chart, time_label
 from .page import Page, Plots, View
 from .text import Record, count, moment
 
 LEAST_SCORE = 0.01  # that a plot tells apart, since its scale is logarithmic
-COUNTED_AS = {"now": "in alarm", "check": "without a score", "": "without an alarm"}
+COUNTED_AS = {
+    "now": "in alarm",
+    "check": "without a score",
+    "": "without an alarm",
+}
 
 
 def predictions(model: Health, result: Watchlist, most: int | None = None) -> Page:
     table = result.table.assign(row=result.rows)
-    if not result.every_cycle:
-        table = table.set_index(result.rows).loc[worst_first(result.alarms, result.rows)]
-    table["_tone"] = np.select([table["alarm"], table["score"].isna()], ["now", "check"], "")
+    if result.data.selection and not result.every_cycle:
+        table = table.iloc[np.argsort(-urgency(table["score"].to_numpy()), kind="stable")]
+    status = table["status"] if "status" in table else pd.Series("", table.index)
+    cases = [
+        status.isin([SILENT, REPLACED, FAILED]),
+        table["alarm"] | (status == "fault"),
+        table["score"].isna(),
+    ]
+    table["_tone"] = np.select(cases, [status, "now", "check"], "")
     rows = []
     for row in table[:most].to_dict("records"):
         place, score = row.pop("row"), row["score"]
@@ -39,7 +54,7 @@ def predictions(model: Health, result: Watchlist, most: int | None = None) -> Pa
         rows[-1]["note"] = rows[-1].pop("note")  # it comes last
 
     noun = "row" if result.every_cycle else "recording" if result.data.selection else "unit"
-    counts = Counter(table["_tone"].map(COUNTED_AS))
+    counts = Counter(COUNTED_AS.get(tone, tone) for tone in table["_tone"])
     verdict = [
         f"In alarm: {counts['in alarm']:,} of {count(len(table), noun)}.",
         "A score of 1 is the alarm limit. It measures the distance from normal, not the life left.",
@@ -60,11 +75,17 @@ def _plots(model: Health, result: Watchlist, place: int, row: Record) -> Plots:
         Line("alarm limit", time[[0, -1]], [0, 0], "dashed red"),
     ]
     over_time = Chart("Distance from normal", label, "score", lines, log="y")
-    if data.gauge:
-        near = closeup(data, place, row["alarm"])
+    if data.gauge and data.selection:
+        recording, framing = data.selection.items[fleet.life[place]], data.gauge.framing
+        signal = data.gauge.open(recording, data.selection.channels)
+        start = round(fleet.time[place] * (framing.rate or 1)) if row["alarm"] else 0
+        near = Closeup.of(signal, framing, recording.rpm, (start, length_at(signal, framing.rate)))
         channel = data.gauge.labels.index(row["channel"])
         levels = np.array([row[name] for name in Levels._fields])
-        charts, note = closeups.plots(near, channel, row["channel"], levels, model.reference)
+        verdict = by_orders(data, alarms, place)
+        charts, note = closeups.plots(
+            near, channel, row["channel"], levels, data.orders, verdict, model.reference
+        )
         return [over_time, *charts], note
 
     deviations = np.where(alarms.missing[life], np.nan, alarms.seen[0][life])

@@ -8,11 +8,14 @@ from typing import Any
 import numpy as np
 
 from ..data.fleet.fleet import Fleet
-from ..data.vibration.closeup import Closeup
+from ..data.vibration.envelope import Orders
 from ..data.vibration.framing import Framing, channel_labels, usable_length
-from ..data.vibration.indicators import SEGMENT
+from ..data.vibration.indicators import SEGMENT, velocity
 from ..data.vibration.reading import Selection, select
+from ..data.vibration.reading.recordings import Recording
+from ..data.vibration.reading.signals import Signal
 from ..data.vibration.window_stats import Levels, window_stats
+from ..features.closeup import Closeup, OrderVerdict
 from ..features.regimes import Regimes
 from ..features.scaling import inverse_spread
 from . import closeups
@@ -103,31 +106,43 @@ def _files(selection: Selection) -> Iterator[Record]:
             "rpm": recording.rpm,
             **dict.fromkeys(Levels._fields),
         }
-        closeup, findings = (
-            partial(Closeup.of, signal, framing, recording.rpm, selection.orders),
-            [],
-        )
+        if recording.date is not None:
+            file["date"] = recording.date
+        if recording.sensitivity:
+            file["velocity"] = velocity(recording, signal).tolist()
+        verdict, judge = OrderVerdict("unsure", ""), partial(_judge, signal, recording, selection)
         if len(windows.starts):
             file |= zip(Levels._fields, np.array(windows.levels.over()).tolist(), strict=True)
-            file["_plots"] = partial(_plots, closeup, file)
-            findings = closeup().findings if selection.orders else []
+            closeup = partial(Closeup.of, signal, framing, recording.rpm)
+            file["_plots"] = partial(_plots, closeup, judge, selection.orders, file)
+            verdict = judge() or verdict
         if selection.orders:
-            file["orders"] = ", ".join(finding.name for finding in findings)
-        file["note"] = joined(windows.problem, *windows.notes)
-        file["_tone"] = "now" if findings else "check" if file["note"] else ""
-        file["_rank"] = (
-            max((each.size for each in findings), default=0),
-            max(file["kurtosis"] or [0]),
-        )
+            # Clipping hides impacts, so finding nothing then says nothing.
+            status = "unsure" if windows.problem and not verdict.named else verdict.status
+            judged = {"status": status, "orders": verdict.named, "p_order": verdict.chance}
+            file = {"path": ""} | judged | file  # the verdict leads
+        file["note"] = joined(windows.problem, verdict.note, *windows.notes)
+        file["_tone"] = "now" if verdict.named else "check" if file["note"] else ""
+        file["_rank"] = np.nan_to_num(verdict.chance), max(file["kurtosis"] or [0])
         yield file
 
 
-def _plots(closeup: partial[Closeup], file: Record) -> Plots:
-    """Of the channel in which an order stands out most, or else of the one with most impacts."""
-    near = closeup()
-    channel = near.findings[0].channel if near.findings else int(np.argmax(file["kurtosis"]))
+def _judge(signal: Signal, recording: Recording, selection: Selection) -> OrderVerdict | None:
+    if not selection.orders:
+        return None
+    from ..gearbox.orders import judge_orders  # it needs JAX, which takes a while to import
+
+    return judge_orders(signal, recording.rpm, selection.orders)
+
+
+def _plots(
+    closeup: partial[Closeup], judge: partial[OrderVerdict | None], orders: Orders, file: Record
+) -> Plots:
+    """Of the channel in which an order shows best, or else of the one with most impacts."""
+    verdict = judge()
+    channel = verdict.channel if verdict else int(np.argmax(file["kurtosis"]))
     levels = np.array([file[name][channel] for name in Levels._fields])
-    return closeups.plots(near, channel, file["channels"][channel], levels)
+    return closeups.plots(closeup(), channel, file["channels"][channel], levels, orders, verdict)
 
 
 def _page(files: list[Record]) -> Page:
@@ -138,7 +153,7 @@ def _page(files: list[Record]) -> Page:
         tally(counts, "recording"),
         "No model has judged them, so finding nothing does not show that a machine is healthy.",
     ]
-    title = "The strongest orders first, then the highest kurtosis"
+    title = "The surest orders first, then the highest kurtosis"
     return Page("Recordings", verdict, [(title, files)], counts=counts)
 
 

@@ -1,9 +1,5 @@
 """The training data: whether it can teach anything, and how to recognise it later."""
 
-import numpy as np
-import pandas as pd
-from jaxtyping import Int
-
 from ..data.fleet.fleet import COUNTDOWN, Fleet
 from ..errors import DataError
 from ..training.sealed import digest
@@ -46,18 +42,3 @@ def check_trainable(fleet: Fleet, any_fleet: bool = False) -> None:
 def data_hash(fleet: Fleet) -> str:
     outcomes = [fleet.lengths, fleet.left, fleet.known, fleet.age]
     return digest(list(fleet.columns), [*outcomes, fleet.readings])
-
-
-def fingerprints(fleet: Fleet) -> Int[np.ndarray, "lives 2"]:
-    """Two hashes by which to know a life again: of its name and first row, and of all its rows.
-
-    A name alone proves nothing, since many fleets number their units from 1.
-    """
-    rows = pd.util.hash_pandas_object(pd.DataFrame(fleet.readings), index=False).to_numpy()
-    names = pd.util.hash_array(fleet.units.astype(str).astype(object))
-    whole = np.add.reduceat(rows, fleet.first)
-    varies = np.minimum.reduceat(rows, fleet.first) < np.maximum.reduceat(rows, fleet.first)
-    # Lives of counters that never moved are all alike.
-    return np.column_stack(
-        [rows[fleet.first] ^ names, np.where(varies, whole, whole ^ names)]
-    ).view(np.int64)

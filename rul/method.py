@@ -24,13 +24,13 @@ from ..features.past import Past
 from ..features.scaling import Row, inverse_spread
 from ..models.export import declare_rows
 from ..models.method import Figures, Method
-from ..models.notes import any_applies
+from ..models.notes import any_applies, fingerprints, seen_in_training
 from ..models.recipe import NetworkRecipe
 from ..pca import PCA
 from ..training.sealed import Tensors
 from . import censoring, evaluation
 from .age import AgeAlone, suggested_cap
-from .assessment import check_trainable, data_hash, fingerprints
+from .assessment import check_trainable, data_hash
 from .censoring import Outcomes
 from .checks import SensorLimits, TimeLimits, longest_runs
 from .curves import Curve, Grid
@@ -289,15 +289,8 @@ class LifeMethod[R: LifeRecipe](Method[R, Fleet, Fleet, Protocol]):
         if truth is not None:
             fleet = with_truth(fleet, truth, Format.among(options))
         evaluation.check_scorable(fleet)
-        if seen := self.training_units(fleet):
-            warning = (
-                f"Warning: {seen} of the {len(fleet.current)} units were in training, so these "
-                "figures flatter the model. Score it on other units, or see its held-out figures."
-            )
-            return replace(
-                fleet, origin=replace(fleet.origin, notes=(*fleet.origin.notes, warning))
-            )
-        return fleet
+        warning = seen_in_training(self.training_units(fleet), len(fleet.current), "units")
+        return replace(fleet, origin=replace(fleet.origin, notes=fleet.origin.notes + warning))
 
     def training_units(self, fleet: Fleet) -> int:
         """How many of the fleet's units the model was trained on. Format 1 knows only its table."""

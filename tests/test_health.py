@@ -10,11 +10,12 @@ from wearcast.data import simulate
 from wearcast.data.fleet.reading import read_fleet
 from wearcast.data.simulate import RATE
 from wearcast.data.simulate.gears import drifting
+from wearcast.data.vibration.reading import select
 from wearcast.errors import DataError, ModelFileError, SettingError
+from wearcast.features.chart import Chart
 from wearcast.features.past import Past
 from wearcast.gearbox import FaultClassifier
 from wearcast.health import HealthMonitor
-from wearcast.health.chart import Chart
 from wearcast.health.views import Views
 from wearcast.models.export import to_onnx
 
@@ -39,7 +40,11 @@ def test_the_chart_is_the_mahalanobis_distance():
     x = np.random.default_rng(0).normal(size=(500, 4)) @ np.triu(np.ones((4, 4))) * [[1, 9, 1e4, 2]]
     inverse = np.linalg.inv(np.cov(x.T))
     expected = [mahalanobis(row, x.mean(axis=0), inverse) for row in x[:9]]
-    assert_allclose(Chart.fit(x, 1e-12).distance(x[:9]), expected, rtol=1e-6)
+    assert_allclose(
+        Chart.fit(x.mean(axis=0)[None], np.zeros(1), x, x.std(axis=0), 1e-12).distance(x[:9]),
+        expected,
+        rtol=1e-6,
+    )
 
 
 def test_the_views_by_pandas():
@@ -74,7 +79,7 @@ def test_an_alarm_says_since_when_and_why(monitor, column, change, since, driver
     table = steady(3, seed=2)
     table.loc[(table["unit"] == 1) & (table["cycle"] > 60), column] += change
     found = monitor.predict(table)
-    assert list(found) == ["unit", "time", "score", "alarm", "since", "drivers", "note"]
+    assert list(found) == ["unit", "status", "time", "score", "alarm", "since", "drivers", "note"]
     assert list(found["alarm"]) == [True, False, False] and found["unit"][0] == "1"
     assert since[0] <= found["since"][0] <= since[1] and found["drivers"][0].startswith(driver)
     assert found["since"][1:].isna().all()
@@ -167,6 +172,98 @@ def test_recordings_that_stand_alone(tmp_path):
     assert (figures["auc"], figures["caught"], figures["false_alarms"]) == (1, 1, 0)
     with pytest.raises(SettingError, match="table"):
         to_onnx(model.model)
+
+
+def test_a_recording_is_held_against_its_own_speed(tmp_path):
+    def hiss(rpm, louder, seed):
+        """Its noise grows with the speed."""
+        x = louder * rpm * np.random.default_rng(seed).normal(size=2 * RATE)
+        return select([x], "test", rate=RATE, rpm=rpm).items[0]
+
+    normal = [hiss(rpm, 1, rpm + k) for rpm in (600, 900, 1350) for k in range(3)]
+    HealthMonitor().fit(normal, groups=range(9)).save(tmp_path / "m")
+    new = [hiss(600, 1, 0), hiss(1350, 1, 0), hiss(600, 1.5, 0), hiss(750, 1, 0)]
+    found = HealthMonitor.load(tmp_path / "m").predict(new)
+    assert list(found["status"][:3]) == ["healthy", "healthy", "abnormal"]
+    assert list(found["note"].str.contains("its speed is none")) == [False, False, False, True]
+
+
+def with_meter(table, name, pace):
+    return table.assign(**{name: pd.Series(pace, table.index).groupby(table["unit"]).cumsum()})
+
+
+@pytest.mark.parametrize(
+    ("name", "keep", "is_meter"),
+    [("energy_kwh", None, True), ("x7", None, True), ("x7", "x7", False), ("crack", None, False),
+     ("error_total", None, False)],
+)  # fmt: skip
+def test_a_meter_of_use_raises_no_alarm_but_wear_and_errors_do(name, keep, is_meter):
+    table = with_meter(steady(10, 200), name, np.random.default_rng(0).uniform(15, 25, 2000))
+    model = HealthMonitor().fit(table[table["cycle"] <= 80], keep=keep)
+    drivers = model.predict(table)["drivers"]
+    assert drivers.str.contains(name).mean() == (0 if is_meter else 1)
+    assert any("meter of use" in note for note in model.describe()["notes"]) == is_meter
+
+
+def test_a_rise_that_speeds_up_is_no_meter():
+    table = steady(10)
+    table = with_meter(table, "x7", table["cycle"] * np.random.default_rng(0).uniform(1, 2, 1000))
+    assert "x7" in HealthMonitor().fit(table).describe()["columns"]
+
+
+def test_a_machine_that_stands_still_is_scored_as_it_last_ran():
+    def stop(table, rows):
+        table.loc[rows, ["a", "b", "c"]] = [0.5, 30, 100]
+
+    normal = pd.DataFrame(np.random.default_rng(0).normal(100, 2, (600, 3)), columns=list("abc"))
+    normal = normal.assign(unit=np.arange(600) // 100, cycle=np.arange(600) % 100 + 1)
+    table = normal[:300].copy()
+    stop(normal, normal["cycle"] % 7 == 0)  # training saw it stand still too
+    model = HealthMonitor().fit(normal)
+    table.loc[180:199, "c"] += 15
+    table.loc[295:, "a"] = 0  # a dead sensor, beside two that say it runs
+    stop(table, (table["cycle"] > 97) & (table["unit"] < 2))
+    found = model.predict(table).set_index("unit").sort_index()
+    assert list(found["drivers"]) == ["", "c high", "a low"] and list(found["time"]) == [
+        97,
+        97,
+        100,
+    ]
+    assert list(found["note"].str.contains("stands still")) == [True, True, False]
+
+    expected = model.predict(table[100:200], every_cycle=True)["score"]
+    rows = table[100:200][["cycle", *model.describe()["columns"]]].to_numpy(float)
+    (score,) = onnxruntime.InferenceSession(to_onnx(model.model)).run(None, {"rows": rows[None]})
+    assert_allclose(score[0], expected, rtol=1e-4)
+    assert expected[-3:].isna().all()
+
+
+def test_units_that_are_not_running_have_the_work_lists_statuses():
+    def dated(table):
+        dates = pd.Timestamp("2024-01-01") + pd.to_timedelta(table.pop("cycle"), "D")
+        return table.assign(date=dates)
+
+    model, table = HealthMonitor().fit(dated(steady(12))), steady(7, seed=2)
+    table["c"] += 30 * ((table["unit"] < 3) & (table["cycle"] > 40))
+    table = dated(table[(table["unit"] > 2) | (table["cycle"] <= 50)].copy())
+    failures, replacements = (pd.DataFrame({"unit": [k], "date": "2024-02-25"}) for k in (0, 1))
+    found = model.predict(table, failures=failures, replacements=replacements)
+    assert list(found["status"]) == ["running"] * 4 + ["silent", "replaced", "failed"]
+    assert list(found["unit"][4:]) == list("210") and "no reading for 50 days" in found["note"][4]
+
+
+def test_running_in_that_goes_on_raises_few_alarms():
+    rng, time = np.random.default_rng(0), np.arange(520)
+    table = pd.DataFrame(rng.normal(size=(520, 3)), columns=list("abc")).assign(unit=1, cycle=time)
+    table["a"] += 6 * np.exp(-time / 200)
+    alarm = HealthMonitor().fit(table[:300]).predict(table, every_cycle=True)["alarm"]
+    assert alarm[300:].sum() <= 5
+
+
+def test_eval_says_when_it_is_given_the_training_data():
+    model = HealthMonitor().fit(simulate.fleet(8))
+    assert "8 of the 8 units were in training" in model.evaluate(simulate.fleet(8)).notes[-1]
+    assert not any("training" in note for note in model.evaluate(simulate.fleet(8, seed=1)).notes)
 
 
 def test_faults_that_y_names_are_not_learnt_as_normal():

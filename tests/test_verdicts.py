@@ -32,6 +32,40 @@ def test_a_gain_is_forgiven_but_not_a_level_far_above_healthy(classifier):
     assert "times healthy's RMS" in row["note"]
 
 
+def test_a_new_line_that_dominates_is_not_healthy(classifier):
+    tone = HEALTHY.std() * np.sin(2 * np.pi * 24.5 * np.arange(len(HEALTHY)) / RATE)
+    assert verdict(classifier, HEALTHY + 0.1 * tone)["status"] == "healthy"
+    row = verdict(classifier, HEALTHY + 2 * tone)
+    assert (row["label"], row["status"]) == (None, "abnormal") and "line at 23.4" in row["note"]
+
+
+def test_a_named_order_vetoes_healthy(classifier):
+    """Impacts replace half of the noise in a quiet band, so the spectrum hardly changes."""
+    times = np.random.default_rng(0).normal(1, 0.005, 700).cumsum() * RATE / (3.585 * 24.5)
+    in_band = np.fft.rfftfreq(len(HEALTHY), 1 / RATE) > 2500
+    noise, impacts = (
+        np.fft.irfft(np.fft.rfft(each) * in_band)
+        for each in (HEALTHY, np.bincount(times.astype(int), minlength=len(HEALTHY)))
+    )
+    x = HEALTHY - noise + 0.5**0.5 * (noise + impacts * noise.std() / impacts.std())
+    assert verdict(classifier, x)["status"] == "healthy"
+    row = verdict(classifier, x, rpm=1470, orders="outer=3.585")
+    assert (row["status"], row["label"], row["orders"]) == ("fault", None, "outer")
+    assert list(row)[:2] == ["path", "status"] and row["p_order"] > 0.9
+
+
+def test_a_batch_unlike_training_looks_like_another_machine(classifier):
+    others = list(np.random.default_rng(0).normal(size=(3, RATE)).cumsum(axis=1))
+    assert classifier.predict(others, rate=RATE)["note"].str.contains("another machine").all()
+    mixed = classifier.predict([*others, HEALTHY, HEALTHY], rate=RATE)
+    assert not mixed["note"].str.contains("another machine").any()
+
+
+def test_eval_says_when_it_is_given_the_training_data(classifier, gears):
+    assert "12 of the 12 recordings were in training" in classifier.evaluate(gears).notes[0]
+    assert classifier.evaluate([HEALTHY], ["healthy"], rate=RATE).notes == ()
+
+
 def test_a_few_knocks_are_not_healthy(classifier):
     x = HEALTHY.copy()
     x[5 * RATE : 6 * RATE : 1500] += 12 * x.std()

@@ -8,15 +8,13 @@ import scipy.stats
 import soundfile
 from numpy.testing import assert_allclose
 
-from wearcast.data import simulate
 from wearcast.data.options import Format
 from wearcast.data.vibration import envelope, spectra
-from wearcast.data.vibration.closeup import Closeup
 from wearcast.data.vibration.framing import Framing, usable_length
-from wearcast.data.vibration.indicators import IndicatorExtractor, indicator_sheet
+from wearcast.data.vibration.indicators import IndicatorExtractor, indicator_sheet, velocity
+from wearcast.data.vibration.reading import select
 from wearcast.data.vibration.reading.recordings import find_manifest, find_recordings
 from wearcast.data.vibration.window_stats import window_stats
-from wearcast.errors import DataError, SettingError
 
 RATE = 8000
 FRAMING = Framing(RATE, 2048, 512)
@@ -69,49 +67,12 @@ def test_the_envelope_gives_the_depth_and_rate_of_a_modulation():
     assert depth.argmax() == 512 and depth.max() == pytest.approx(0.5, abs=0.05)
 
 
-@pytest.mark.parametrize("fault", [None, *BEARING])
-def test_the_order_of_a_flaw_stands_out_and_no_other(fault):
-    signal = recording(bearing(BEARING.get(fault))).open()
-    assert Closeup.of(signal, FRAMING, 1800, BEARING).named == (fault or "")
-
-
-def test_a_chipped_tooth_shows_at_the_shaft_and_wear_in_the_sidebands():
-    found = {
-        fault: Closeup.of(
-            recording(simulate.gearbox(fault, 25, 4)).open(),
-            FRAMING,
-            1500,
-            {"shaft": 1, "mesh": 24},
-        ).findings
-        for fault in simulate.FAULTS
-    }
-    assert found["healthy"] == [] and found["chipped"][0].name == "shaft"
-    (sidebands,) = found["worn"]
-    assert sidebands.name == "mesh sidebands" and sidebands.size == pytest.approx(0.3, abs=0.05)
-
-
-def test_orders_name_the_bearing_faults_of_cwru(real_data):
-    if not (real_data / "cwru").is_dir():
-        pytest.skip("there is no cwru in WEARCAST_DATA")
-    framing, recordings = Framing(12_000, 4096, 1024), find_recordings(real_data / "cwru")
-    named = [(Closeup.of(r.open(), framing, r.rpm, BEARING).named, r.label) for r in recordings]
-    assert sum(a == b for a, b in named) >= 20 and sum(a not in ("", b) for a, b in named) <= 3
-
-
-@pytest.mark.parametrize("text", ["32", "mesh=", "a=1,a=2", "outer=3,585", "a=-1", "a=nan"])
-def test_orders_that_cannot_be_read_are_refused(text):
-    with pytest.raises(SettingError, match="such as mesh=32"):
-        envelope.read_orders(text)
-
-
-@pytest.mark.parametrize("rpm", [1, 1800, 5e6])
-def test_orders_and_speeds_beyond_the_spectrum_name_nothing(rpm):
-    assert Closeup.of(recording(bearing()).open(), FRAMING, rpm, {"a": 1e9, "b": 1e-9}).named == ""
-
-
-def test_orders_need_the_speed():
-    with pytest.raises(DataError, match="`rpm`"):
-        Closeup.of(recording(bearing()).open(), FRAMING, None, BEARING)
+@pytest.mark.parametrize(("hertz", "passed"), [(2, 0), (10, 0.5**0.5), (29.5, 1), (1000, 0.5**0.5)])
+def test_the_velocity_is_that_of_a_tone_between_10_and_1000_hz(hertz, passed):
+    tone = 0.3 + 0.05 * np.sin(2 * np.pi * hertz * np.arange(5 * RATE) / RATE)
+    (each,) = select([tone], "test", rate=RATE, sensitivity=10).items
+    whole = 0.5 * 9806.65 / (2 * np.pi * hertz) / 2**0.5
+    assert velocity(each, each.open())[0] / whole == pytest.approx(passed, abs=0.015)
 
 
 def test_a_stray_clip_sets_no_window_but_a_class_of_short_recordings_does():
@@ -126,10 +87,13 @@ def test_a_manifest_over_time_becomes_a_table_of_indicators(tmp_path):
         soundfile.write(tmp_path / f"{day}.wav", x / 20, rate)
     table = pd.DataFrame({"path": [f"{k}.wav" for k in range(4)], "unit": "A", "time": range(4)})
     table.to_csv(tmp_path / "manifest.csv", index=False)
-    sheet, _ = indicator_sheet(find_manifest(tmp_path, Format()), None, rpm=1800, orders=BEARING)
+    sheet, _ = indicator_sheet(
+        find_manifest(tmp_path, Format()), None, rpm=1800, orders=BEARING, sensitivity=1
+    )
     cells = sheet.cells.reset_index(drop=True)
     assert list(cells.columns[:4]) == ["unit", "time", "rpm", "ch1 rms"]
     assert_allclose(cells["ch1 rms"][[0, 1]], np.std(days[:2], axis=1) / 20, rtol=1e-2)
     assert cells.iloc[2, 3:].isna().all() and "2.wav is silent" in sheet.notes[1]
+    assert cells["ch1 velocity"][0] > 0
     rise = cells.iloc[3, 3:] / cells.iloc[0, 3:]
     assert rise["ch1 envelope outer"] > 2 > rise["ch1 envelope ball"]

@@ -17,11 +17,19 @@ from msgspec import Meta
 
 from ...errors import DataError, SettingError
 from ..files.sheet import Sheet
-from ..options import split_list
 from . import envelope, spectra
-from .envelope import OrdersGiven, read_orders
-from .framing import Framing, channel_labels, common_rate, length_at, open_alike, usable_length
-from .reading.recordings import Manifest, Recording, with_defaults
+from .framing import (
+    MIN_WINDOW,
+    Framing,
+    blocks,
+    channel_labels,
+    common_rate,
+    length_at,
+    open_alike,
+    usable_length,
+)
+from .reading import select
+from .reading.recordings import Manifest, Recording
 from .reading.signals import Signal
 from .window_stats import Block, Levels, WindowStats, window_stats
 
@@ -29,6 +37,8 @@ BANDS = 14  # of equal width; finer ones would follow the lines that speed moves
 SEGMENT = 2048  # Welch's, at most
 ENVELOPE_BAND = 1 / 16  # of the rate: impacts that come faster than this merge into a tone
 
+VELOCITY_BAND = (10, 1000)  # Hz
+GRAVITY = 9806.65  # mm/s²
 LISTED = 3  # recordings that a note names
 
 
@@ -77,7 +87,7 @@ class IndicatorExtractor:
         if self.orders and not (recording.rpm and self.framing.rate):
             raise DataError(
                 f"{recording.path}: the orders {', '.join(self.orders)} need the shaft's speed and "
-                "a sample rate. Give the manifest a column rpm, or pass `--rpm` and `--rate`."
+                "a sample rate. Pass `--rate`, and `--rpm` or `--tacho`; or use a manifest."
             )
         turns = (recording.rpm or 0) / 60 * self.framing.time(self.framing.window)
         signal = self.open(recording, channels)
@@ -92,6 +102,19 @@ class IndicatorExtractor:
         others = np.sqrt((stats.values[windows] ** 2).mean(axis=0))
         return np.column_stack([*stats.levels.over(windows), others]).ravel()
 
+    def cells(
+        self, recording: Recording, channels: tuple[str, ...], stats: WindowStats
+    ) -> dict[str, float]:
+        """A whole recording as a table's row: any speed, the indicators, and any velocities."""
+        cells = {"rpm": recording.rpm} if recording.rpm else {}
+        cells |= zip(self.columns, self.row(stats), strict=True)
+        if recording.sensitivity and len(stats.starts):
+            velocities = velocity(recording, self.open(recording, channels))
+            cells |= {
+                f"{label} velocity": v for label, v in zip(self.labels, velocities, strict=True)
+            }
+        return cells
+
     def _of(self, block: Block, turns: float) -> Float[np.ndarray, "windows channels values"]:
         edges = spectra.band_edges(block.power.shape[-1], self.bands)
         bands = np.sqrt(np.add.reduceat(block.power, edges[:-1], axis=-1))
@@ -103,13 +126,28 @@ class IndicatorExtractor:
         return np.concatenate([bands * block.levels.peak[..., None], np.stack(peaks, -1)], axis=-1)
 
 
+def velocity(recording: Recording, signal: Signal) -> Float[np.ndarray, " channels"]:
+    """The RMS velocity in mm/s from 10 to 1,000 Hz, as in ISO 20816, of the `signal`'s channels."""
+    if not (signal.rate and recording.sensitivity):
+        raise DataError(f"{signal.source}: `--sensitivity` needs a sample rate. Pass `--rate`.")
+    if recording.tachometer:  # resampling by angle would move the frequencies
+        signal = recording.as_recorded(tuple(map(str, signal.numbers)))
+    window = max(min(round(signal.rate), signal.length), MIN_WINDOW)  # a second long
+    powers = []
+    for _, windows in blocks(signal, None, window, window // 2):
+        power = spectra.power_spectrum(
+            windows - windows.mean(axis=-1, keepdims=True, dtype=float), window
+        )
+        hertz = np.arange(1, power.shape[-1] + 1) * signal.rate / window
+        # Third-order Butterworth filters at both ends, and a division by ω, which integrates.
+        passed = 1 / (1 + (VELOCITY_BAND[0] / hertz) ** 6) / (1 + (hertz / VELOCITY_BAND[1]) ** 6)
+        powers += list(power @ (passed / (2 * np.pi * hertz) ** 2))
+    unknown = np.full((1, len(signal.names)), np.nan)
+    return recording.sensitivity * GRAVITY * np.sqrt(np.mean(powers or unknown, axis=0))
+
+
 def indicator_sheet(
-    manifest: Manifest,
-    gauge: IndicatorExtractor | None,
-    channels: str | list[str] | None = None,
-    rate: float | None = None,
-    rpm: float | None = None,
-    orders: OrdersGiven = None,
+    manifest: Manifest, gauge: IndicatorExtractor | None, **options: object
 ) -> tuple[Sheet, IndicatorExtractor]:
     """The manifest with indicators in place of its paths, and how they were measured.
 
@@ -119,27 +157,26 @@ def indicator_sheet(
     Args:
         gauge: A model's; without it, one is chosen to suit these recordings.
     """
-    sheet, picked = manifest.sheet, split_list(channels)
-    recordings = with_defaults(manifest.recordings(), rate, rpm, sheet.format)
+    sheet = manifest.sheet
+    recordings, picked, orders, _ = select(
+        manifest.recordings(), "train", **vars(sheet.format), **options
+    )
     notes: list[str] = []
     if gauge is None:
-        gauge, notes = IndicatorExtractor.choose(recordings, picked, read_orders(orders))
-    elif orders and read_orders(orders) != gauge.orders:
+        gauge, notes = IndicatorExtractor.choose(recordings, picked, orders)
+    elif orders and orders != gauge.orders:
         raise SettingError("The orders are among the model's columns: give `--orders` to train.")
     rows, unsound = [], []
     for recording in recordings:
         stats = gauge.window_stats(recording, picked)
-        rows.append(gauge.row(stats))
+        rows.append(gauge.cells(recording, picked, stats))
         unsound += stats.faults(recording.path)
-    if np.isnan(np.array(rows)).all():
+    indicators = pd.DataFrame(rows, index=sheet.cells.index)
+    if indicators[list(gauge.columns)].isna().all(axis=None):
         raise DataError(f"{sheet.source}: no recording can be measured. {unsound[0]}")
     notes += unsound[:LISTED]
     if more := unsound[LISTED:]:
         notes.append(f"There are {len(more):,} more such faults; inspect lists them.")
-    about_files = [name for role, name in manifest.columns.items() if role != "rpm"]
-    cells = sheet.cells.drop(columns=[*about_files, *gauge.columns], errors="ignore")
-    if rpm and "rpm" not in manifest.columns:
-        cells = cells.assign(rpm=rpm)
-    indicators = pd.DataFrame(rows, index=cells.index, columns=gauge.columns)
-    cells = pd.concat([cells, indicators], axis=1)
+    cells = sheet.cells.drop(columns=[*manifest.columns.values(), *indicators], errors="ignore")
+    cells = pd.concat([cells, indicators.rename(columns=manifest.columns)], axis=1)
     return replace(sheet, cells=cells, notes=(*sheet.notes, *notes)), gauge

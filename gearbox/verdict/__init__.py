@@ -16,6 +16,12 @@ from ...data.vibration.window_stats import Levels, WindowStats
 from ...models.method import Prediction
 
 Status = Literal["fault", "abnormal", "unsure", "healthy"]  # the worst first
+UNFAMILIAR = "unfamiliar"  # starts the note of a recording that fits no class of training
+ANOTHER_MACHINE = (
+    "most of these recordings are unlike training's, so they look like another machine or sensor: "
+    "trust no label until the model is trained on it"
+)
+LEAST_BATCH, MOST = 3, 0.8  # recordings, and the share of them, that make it look so
 
 
 class Diagnosis(NamedTuple):
@@ -30,7 +36,9 @@ class Diagnosis(NamedTuple):
     channel: int = 0  # that is furthest from healthy
     channel_name: str = ""
     departure: float = 0.0  # from healthy; 1 is the limit
-    orders: str = ""  # that stand out
+    orders: str = ""  # that are named
+    p_order: float = np.nan
+    velocity: float = np.nan  # of that channel, in mm/s
 
     @property
     def levels(self) -> np.ndarray:
@@ -39,8 +47,8 @@ class Diagnosis(NamedTuple):
 
     @property
     def rank(self) -> tuple[int, float]:
-        """Sorts the worst first."""
-        return get_args(Status).index(self.status), -self.departure
+        """Sorts the worst first. A fault is no worse for having a name."""
+        return max(get_args(Status).index(self.status), 1), -self.departure
 
 
 @dataclass(frozen=True)
@@ -49,21 +57,27 @@ class Verdicts(Prediction):
     selection: Selection
 
 
+def with_batch_note(diagnoses: list[Diagnosis], far: list[bool]) -> list[Diagnosis]:
+    """`far` says, of each recording that has windows, if its spectrum is unlike training's."""
+    if len(far) < LEAST_BATCH or np.mean(far) < MOST:
+        return diagnoses
+    return [
+        each._replace(note="; ".join(filter(None, [each.note, ANOTHER_MACHINE])))
+        for each in diagnoses
+    ]
+
+
 def table(diagnoses: list[Diagnosis], healthy: int | None, with_orders: bool) -> pd.DataFrame:
     """A row for each, in their order. `healthy` is that class's number."""
-    p = np.array([each.probabilities for each in diagnoses])
-    found = pd.DataFrame(
-        {
-            "path": [each.recording.path for each in diagnoses],
-            "label": pd.Series([each.label for each in diagnoses], dtype=object),
-            "probability": p.max(axis=1),
-            "note": [each.note for each in diagnoses],
-        }
-    )
-    if healthy is not None:
-        found["p_fault"] = 1 - p[:, healthy]
-        found["status"] = [each.status for each in diagnoses]
-        found["since"] = [each.since for each in diagnoses]
-    found["channel"] = [each.channel_name for each in diagnoses]
-    found[list(Levels._fields)] = [each.levels for each in diagnoses]
-    return found.assign(orders=[each.orders for each in diagnoses]) if with_orders else found
+    rows = []
+    for each in diagnoses:
+        row = {"path": each.recording.path, "status": each.status, "label": each.label}
+        row |= {"probability": each.probabilities.max(), "note": each.note}
+        if healthy is not None:
+            row |= {"p_fault": 1 - each.probabilities[healthy], "since": each.since}
+        row |= {"channel": each.channel_name, **dict(zip(Levels._fields, each.levels, strict=True))}
+        if each.recording.sensitivity:
+            row["velocity"] = each.velocity
+        rows.append(row | {"orders": each.orders, "p_order": each.p_order} if with_orders else row)
+    # As objects, so that a missing label stays None.
+    return pd.DataFrame(rows).assign(label=pd.Series([row["label"] for row in rows], dtype=object))

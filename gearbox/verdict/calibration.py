@@ -9,12 +9,12 @@ from msgspec import Meta
 from scipy.special import log_softmax, softmax
 
 from ...data.splits import Folds, hold_out
-from ...data.vibration.closeup import Reference
 from ...data.vibration.spectra import Spectra
 from ...models.method import Figures
-from ..training_set import TrainingSet
+from ..training_set import PerRecording, TrainingSet
 from .discriminant import MIN_SHARE, Discriminant, Points, Share, detail
-from .healthy import LEAST_DISTANCE, Familiarity, HealthyRange, PerRecording, sample, usual_distance
+from .familiarity import LEAST_DISTANCE, Familiarity, sample, usual_distance
+from .healthy import HealthyRange
 
 FOLDS = 5  # for the limit on strangeness
 STRANGE = 1.5  # times the median held-out strangeness. Its tail is mostly the luck of the folds
@@ -43,8 +43,39 @@ class Safeguards:
     usual_distance: Annotated[float, Meta(gt=0)]  # of a held-out recording from its class
     discriminant: Discriminant | None
     healthy: HealthyRange | None
-    least_lead: Share = 1 / 3  # of the way from chance to certainty
     least_trust: Share = 0.5  # in the probabilities of a recording that lies far from its class
+
+
+@dataclass(frozen=True)
+class Temperature:
+    """Scales logits so that probabilities hold on held-out recordings."""
+
+    value: Annotated[float, Meta(gt=0)] = 1.0
+    recordings: Annotated[int, Meta(ge=0)] = 0  # that it rests on; 0 if uncalibrated
+
+    @classmethod
+    def fit(
+        cls, logits: Float[np.ndarray, "n classes"], label: np.ndarray, recordings: int
+    ) -> Self:
+        from scipy.optimize import minimize_scalar
+
+        if recordings < MIN_RECORDINGS:
+            return cls()
+        if (logits.argmax(axis=1) == label).all():  # then nothing says how sharp is too sharp
+            return cls(1.0, recordings)
+
+        def loss(log_temperature: float) -> float:
+            log_p = log_softmax(logits / np.exp(log_temperature), axis=1)
+            return -log_p[np.arange(len(label)), label].mean()
+
+        best = minimize_scalar(loss, bounds=np.log(TEMPERATURES))
+        return cls(float(np.exp(best.x)), recordings)
+
+    def probabilities(self, logits: Float[np.ndarray, "n classes"]) -> Probabilities:
+        """n recordings cannot show an error rate below 1 in n + 2: Laplace's rule."""
+        classes = logits.shape[1]
+        doubt = classes / (classes - 1) / (self.recordings + 2) if self.recordings else 0
+        return (1 - doubt) * softmax(logits / self.value, axis=1) + doubt / classes
 
 
 def calibrate(
@@ -93,7 +124,7 @@ def calibrate(
         reference_classes=data.label[kept],
         usual_distance=max(usual or familiarity.limit, LEAST_DISTANCE),
         discriminant=second and replace(second, limit=_strangeness_limit(data, details, peers)),
-        healthy=_healthy_range(data, peers, gain) if data.healthy else None,
+        healthy=HealthyRange.fit(data, peers, gain) if data.healthy else None,
     )
     return {
         "familiarity": familiarity,
@@ -148,46 +179,6 @@ def _by_recording(logits: Logits, owner: Rows) -> Float[np.ndarray, "recordings 
 
 def _are_conditions(data: TrainingSet) -> bool:
     return all(np.ptp(data.label[data.group == group]) for group in np.unique(data.group))
-
-
-def _healthy_range(data: TrainingSet, peers: PerRecording, gain: float) -> HealthyRange:
-    rows = np.flatnonzero(np.array(data.classes)[data.label] == data.healthy)
-    stats = [data.stats[k] for k in rows]
-    levels = [each.levels for each in stats]
-    reference = Reference.fit(lambda k: data.signals[rows[k]], levels, data.framing)
-    return HealthyRange.fit(stats, peers[rows], reference, gain, data.framing.window)
-
-
-@dataclass(frozen=True)
-class Temperature:
-    """Scales logits so that probabilities hold on held-out recordings."""
-
-    value: Annotated[float, Meta(gt=0)] = 1.0
-    recordings: Annotated[int, Meta(ge=0)] = 0  # that it rests on; 0 if uncalibrated
-
-    @classmethod
-    def fit(
-        cls, logits: Float[np.ndarray, "n classes"], label: np.ndarray, recordings: int
-    ) -> Self:
-        from scipy.optimize import minimize_scalar
-
-        if recordings < MIN_RECORDINGS:
-            return cls()
-        if (logits.argmax(axis=1) == label).all():  # then nothing says how sharp is too sharp
-            return cls(1.0, recordings)
-
-        def loss(log_temperature: float) -> float:
-            log_p = log_softmax(logits / np.exp(log_temperature), axis=1)
-            return -log_p[np.arange(len(label)), label].mean()
-
-        best = minimize_scalar(loss, bounds=np.log(TEMPERATURES))
-        return cls(float(np.exp(best.x)), recordings)
-
-    def probabilities(self, logits: Float[np.ndarray, "n classes"]) -> Probabilities:
-        """n recordings cannot show an error rate below 1 in n + 2: Laplace's rule."""
-        classes = logits.shape[1]
-        doubt = classes / (classes - 1) / (self.recordings + 2) if self.recordings else 0
-        return (1 - doubt) * softmax(logits / self.value, axis=1) + doubt / classes
 
 
 def beats_chance(right: np.ndarray, label: np.ndarray, classes: int, independent: int) -> bool:

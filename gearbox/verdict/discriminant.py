@@ -48,7 +48,9 @@ class Discriminant:
     @classmethod
     def fit(cls, details: Sequence[Points], label: Int[np.ndarray, " recordings"]) -> Self:
         """From the `detail` of each recording's windows. Every class must be among them."""
-        from sklearn.utils.extmath import randomized_svd
+        # LinearDiscriminantAnalysis needs the bins' whole covariance, which takes seconds for two
+        # channels and too much memory for many. PCA gives the part of it that matters.
+        from sklearn.decomposition import PCA
 
         each = max(FIT_WINDOWS // len(details), 1)  # so that a long recording counts no more
         kept = [x[:: -(-len(x) // each)] for x in details]
@@ -57,8 +59,10 @@ class Discriminant:
         within = x - means[label]
         gain = 1 / np.maximum(within.std(axis=0), 1e-3)
         count = max(min(DIRECTIONS, len(x) // 2, x.shape[1] // 2), 1)
-        _, singular, directions = randomized_svd(within * gain, count, n_iter=2, random_state=0)
-        variance = singular**2 / len(x)
+        pca = PCA(count, svd_solver="randomized", iterated_power=2, random_state=0).fit(
+            within * gain
+        )
+        directions, variance = pca.components_, pca.singular_values_**2 / len(x)
         rest = max(1 - variance.sum() / x.shape[1], 0) + SHRINKAGE
         damping = 1 - np.sqrt(rest / (variance + rest))
         return cls(gain, directions, damping, whiten(means * gain, directions, damping))

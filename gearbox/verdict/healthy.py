@@ -1,97 +1,29 @@
-"""Whether a recording is like those of training, and whether it is like the healthy ones."""
+"""What a recording must meet, in every part, before it is called healthy."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
 from msgspec import Meta
 
-from ...data.vibration.closeup import Reference
-from ...data.vibration.spectra import BandLevels
+from ...data.vibration.framing import Framing
+from ...data.vibration.reading import speeds_of
 from ...data.vibration.window_stats import STRETCH, WindowStats, stretches
-from ..training_set import PerRecording
-from .discriminant import whiten
+from ...features.chart import Chart, Speeds
+from ...features.closeup import Closeup, Reference
+from ..training_set import PerRecording, TrainingSet
+from .familiarity import LEAST_DISTANCE, USUAL, Flat, sample
 
-REFERENCES = 1000  # recordings at most, which bounds the model's size
-WINDOWS = 64  # of a recording, whose median distance is taken
-USUAL = 0.95  # the quantile of held-out distances that limits start from
-MARGIN = 1.5  # on that, before a recording is unfamiliar
-LEAST_DISTANCE = 0.1  # for a limit, in log power: about the noise of an outline
-
-Flat = Float[np.ndarray, "outlines all_bands"]  # with all channels in a row
-
-HEALTHY_MARGIN = (
-    1.35  # on held-out healthy recordings' distance: narrow, as a missed fault costs most
-)
-DIRECTIONS = 8  # in which healthy outlines differ by speed, load and the like
+MARGIN = 1.35  # on held-out healthy recordings' distance: narrow, as a missed fault costs most
 FOLDS = 10  # so that each is fitted on nearly all healthy recordings
 KURTOSIS_MARGIN = 4 / 3  # that of Gaussian noise may then go from 3 to 4, where analysts take note
-SCATTER = 3.0  # standard errors of a few windows' mean outline, which is no sign of a fault
+SCATTER = 3.0  # standard errors of a few windows' mean band levels, which is no sign of a fault
+NEW_LINE = 10  # times the power of any healthy line nearby
+LINE_SHIFT = 1.25  # the factor in frequency that counts as nearby
 DECIBELS = 10 / np.log(10)  # in a unit of log power
 
 Positive = Annotated[float, Meta(gt=0)]
-
-
-@dataclass(frozen=True)
-class Familiarity:
-    """An outline is familiar if it is about as near to training's as they are to each other."""
-
-    references: Flat  # the mean of each training recording
-    limit: float
-    noise_margin: float = 0.8  # white noise must be this much nearer than training, to be named
-
-    @classmethod
-    def fit(cls, outlines: Sequence[BandLevels], peers: PerRecording, label: PerRecording) -> Self:
-        """A recording is held against those that are not its `peers`."""
-        kept = sample(label)
-        references, distances = np.array([outlines[k].mean(axis=0).ravel() for k in kept]), []
-        for k in kept:
-            others = peers[kept] != peers[k]
-            if (label[kept][others] == label[k]).any():
-                distances.append(_median_distance(outlines[k], references[others]))
-            else:  # nothing shows how far another recording of its class would lie
-                distances.append(MARGIN * _median_distance(outlines[k], references))
-        return cls(references, max(MARGIN * float(np.quantile(distances, USUAL)), LEAST_DISTANCE))
-
-    def problem(self, outlines: BandLevels) -> str:
-        """Empty for a familiar recording."""
-        distance = _median_distance(outlines, self.references)
-        if _median_distance(outlines, 0 * self.references[:1]) < self.noise_margin * distance:
-            return "unfamiliar: more like white noise than like any training recording"
-        if distance > self.limit:
-            return (
-                f"unfamiliar: its spectrum lies {distance / self.limit:.1f} times the limit "
-                "from training's"
-            )
-        return ""
-
-
-def sample(label: PerRecording) -> Int[np.ndarray, " kept"]:
-    """The recordings that serve as references: all, or of each class as many as there is room."""
-    room = max(REFERENCES // len(np.unique(label)), 1)
-    classes = [np.flatnonzero(label == k) for k in np.unique(label)]
-    return np.sort(np.concatenate([rows[:: -(-len(rows) // room)] for rows in classes]))
-
-
-def distances(a: Float[np.ndarray, "a bands"], b: Float[np.ndarray, "b bands"]) -> np.ndarray:
-    """The root mean square difference of each pair."""
-    from scipy.spatial.distance import cdist
-
-    return cdist(a, b) / np.sqrt(a.shape[1])
-
-
-def usual_distance(means: Flat, peers: np.ndarray, label: np.ndarray) -> float | None:
-    """From a recording to the nearest of its class that is no peer; None if there is none."""
-    allowed = np.equal.outer(label, label) & np.not_equal.outer(peers, peers)
-    nearest = np.where(allowed, distances(means, means), np.inf).min(axis=1)
-    return float(np.quantile(nearest[allowed.any(axis=1)], USUAL)) if allowed.any() else None
-
-
-def _median_distance(outlines: BandLevels, references: Flat) -> float:
-    some = outlines[:: 1 + len(outlines) // WINDOWS]
-    return float(np.median(distances(some.reshape(len(some), -1), references).min(axis=1)))
 
 
 class Departure(NamedTuple):
@@ -99,40 +31,14 @@ class Departure(NamedTuple):
 
     excess: float  # 1 is the limit
     channel: int
-    band: int  # of the outline, that differs most
-    decibels: float  # by which it does
-    level: str  # in words, if the level or the impulsiveness is beyond its limit
+    words: str  # completes "the channel …"
     windows: slice  # from the first stretch beyond a limit to the last
 
 
 @dataclass(frozen=True)
-class Neighbours:
-    """Healthy outlines. A difference counts less in the directions in which they differ too."""
-
-    outlines: Float[np.ndarray, "recordings channels bands"]
-    directions: Float[np.ndarray, "directions features"]
-    damping: Float[np.ndarray, " directions"]
-
-    @classmethod
-    def fit(cls, outlines: BandLevels) -> Self:
-        flat = outlines.reshape(len(outlines), -1).astype(float)
-        _, singular, directions = np.linalg.svd(flat - flat.mean(axis=0)[None], full_matrices=False)
-        # Each direction's variance, over that of an average band.
-        relative = singular**2 * flat.shape[1] / max((singular**2).sum(), 1e-30)
-        return cls(outlines, directions[:DIRECTIONS], 1 - (1 + relative[:DIRECTIONS]) ** -0.5)
-
-    def nearest(self, outline: Float[np.ndarray, "channels bands"]) -> tuple[float, np.ndarray]:
-        """The root mean square distance from the nearest, and the plain difference from it."""
-        differences = outline[None] - self.outlines
-        damped = whiten(differences.reshape(len(differences), -1), self.directions, self.damping)
-        squares = (damped**2).mean(axis=1)
-        return float(squares.min() ** 0.5), differences[squares.argmin()]
-
-
-@dataclass(frozen=True)
 class HealthyRange:
-    neighbours: Neighbours
-    distance: Positive  # the limit on that from the nearest, for a recording of the usual length
+    chart: Chart  # of the healthy recordings' band levels, with all channels in a row
+    distance: Positive  # the limit on the chart's, for a recording of the usual length
     windows: Positive  # that length
     scatter: Annotated[float, Meta(ge=0)]  # what a single window may add
     rms: Float[np.ndarray, " channels"]  # limits
@@ -141,56 +47,88 @@ class HealthyRange:
     stretch: Annotated[int, Meta(ge=1)] = STRETCH
 
     @classmethod
-    def fit(
-        cls,
-        stats: Sequence[WindowStats],
-        peers: PerRecording,
-        reference: Reference,
-        gain: float,
-        window: int,
-    ) -> Self:
-        """From healthy recordings. Another sensor may raise the level by the factor `gain`."""
-        kept = sample(0 * peers)
-        means = np.array([stats[k].band_levels.mean(axis=0) for k in kept])
-        scatter = float(np.sqrt(np.median([stats[k].band_levels.var(axis=0).mean() for k in kept])))
-        fold, held_out = np.unique(peers[kept], return_inverse=True)[1] % FOLDS, []
-        for k in np.unique(fold) if fold.any() else ():
-            others = Neighbours.fit(means[fold != k])
-            held_out += [others.nearest(outline)[0] for outline in means[fold == k]]
-        distance = max(
-            HEALTHY_MARGIN * float(np.quantile(held_out or scatter, USUAL)), LEAST_DISTANCE
+    def fit(cls, data: TrainingSet, peers: PerRecording, gain: float) -> Self:
+        """From the healthy class. Another sensor may raise the level by the factor `gain`."""
+        rows = np.flatnonzero(np.array(data.classes)[data.label] == data.healthy)
+        rows = rows[sample(0 * rows)]
+        stats, speeds = [data.stats[k] for k in rows], speeds_of([data.recordings[k] for k in rows])
+        reference = Reference.fit(
+            lambda k: data.signals[rows[k]], [s.levels for s in stats], data.framing
         )
+        means = np.array([each.band_levels.mean(axis=0).ravel() for each in stats])
+        scatter = float(np.sqrt(np.median([s.band_levels.var(axis=0).mean() for s in stats])))
+        fold, held_out = np.unique(peers[rows], return_inverse=True)[1] % FOLDS, []
+        for held in (fold == k for k in np.unique(fold) if fold.any()):
+            others = _chart(means[~held], speeds[~held])
+            held_out += list(others.distance(means[held], speeds[held]))
+        distance = max(MARGIN * float(np.quantile(held_out or scatter, USUAL)), LEAST_DISTANCE)
         rms, _, kurtosis = reference.high
-        windows = float(np.median([1 + np.ptp(stats[k].starts) / window for k in kept]))
+        windows = float(np.median([1 + np.ptp(s.starts) / data.framing.window for s in stats]))
         limits = distance, windows, SCATTER * scatter, gain * rms, KURTOSIS_MARGIN * kurtosis
-        return cls(Neighbours.fit(means), *limits, reference)
+        return cls(_chart(means, speeds), *limits, reference)
 
-    def departure(self, stats: WindowStats) -> Departure:
+    def departure(self, stats: WindowStats, speed: Speeds, framing: Framing) -> Departure:
         """The worst of the whole recording and each stretch of it."""
-        count = len(stats.starts)
-        parts = [slice(0, count), *stretches(count, self.stretch)]
-        found = [self._departure(stats, part) for part in parts]
-        worst = max(found, key=lambda departure: departure.excess)
-        beyond = [departure.windows for departure in found[1:] if departure.excess > 1]
-        return worst._replace(
-            windows=slice(beyond[0].start, beyond[-1].stop) if beyond else parts[0]
+        parts = [slice(0, len(stats.starts)), *stretches(len(stats.starts), self.stretch)]
+        bands = np.array([stats.band_levels[part].mean(axis=0).ravel() for part in parts])
+        shorter = np.maximum([1 / (part.stop - part.start) - 1 / self.windows for part in parts], 0)
+        shape = self.chart.distance(bands, speed) / np.sqrt(
+            self.distance**2 + self.scatter**2 * shorter
         )
+        rms, _, kurtosis = np.stack([stats.levels.over(part) for part in parts], axis=1)
+        risen = np.maximum(rms / self.rms, kurtosis / self.kurtosis)
+        excess = np.maximum(shape, risen.max(axis=1))
 
-    def _departure(self, stats: WindowStats, part: slice) -> Departure:
-        distance, difference = self.neighbours.nearest(stats.band_levels[part].mean(axis=0))
-        shorter = max(1 / (part.stop - part.start) - 1 / self.windows, 0)
-        shape = distance / np.sqrt(self.distance**2 + self.scatter**2 * shorter)
-        levels = stats.levels.over(part)
-        louder, sharper = levels.rms / self.rms, levels.kurtosis / self.kurtosis
-        risen = np.maximum(louder, sharper)
-        channel = int((risen if risen.max() > max(shape, 1) else difference.var(axis=1)).argmax())
+        k = excess.argmax()
+        difference = self.chart.differences(bands[[k]], speed).reshape(len(self.rms), -1)
+        by_level = risen[k].max() > max(shape[k], 1)
+        channel = int((risen[k] if by_level else difference.var(axis=1)).argmax())
+        (usual_rms, _, usual_kurtosis), words = self.reference.high[:, channel], ""
+        if rms[k, channel] > self.rms[channel]:
+            words += f"has {rms[k, channel] / usual_rms:.1f} times healthy's RMS, and "
+        if kurtosis[k, channel] > self.kurtosis[channel]:
+            words += f"has a kurtosis of {kurtosis[k, channel]:.1f} "
+            words += f"(healthy: {usual_kurtosis:.1f}), and "
         # Against the bands that moved least, and not their mean, which a broad rise would lift.
-        change = difference[channel] - np.median(difference[channel])
-        band, (rms, _, kurtosis) = int(np.abs(change).argmax()), self.reference.high[:, channel]
-        words = (
-            [f"{levels.rms[channel] / rms:.1f} times healthy's RMS"] if louder[channel] > 1 else []
+        change = DECIBELS * (difference[channel] - np.median(difference[channel]))
+        band = np.abs(change).argmax()
+        where = framing.band_names(len(change))[band]
+        words += f"differs most from healthy at {where}, by {change[band]:+.0f} dB"
+        beyond = [part for part, size in zip(parts[1:], excess[1:], strict=True) if size > 1]
+        windows = slice(beyond[0].start, beyond[-1].stop) if beyond else parts[0]
+        return Departure(float(excess[k]), channel, words, windows)
+
+    def new_line(self, closeup: Closeup, windows: slice) -> Departure:
+        """How far the strongest line is both new and dominant, as that of an unbalance may be.
+
+        Band levels are means of logarithms, in which one narrow line hardly shows.
+        """
+        power, healthy = (
+            closeup.fine_spectrum**2,
+            self.reference.nearest(closeup.fine_spectrum) ** 2,
         )
-        if sharper[channel] > 1:
-            words.append(f"a kurtosis of {levels.kurtosis[channel]:.1f} (healthy: {kurtosis:.1f})")
-        excess = float(max(shape, risen.max()))
-        return Departure(excess, channel, band, DECIBELS * change[band], " and ".join(words), part)
+        power /= np.median(power / healthy, axis=1, keepdims=True)  # the sensor's gain drops out
+        channel, peak = np.unravel_index(
+            (power / healthy.sum(axis=1, keepdims=True)).argmax(), power.shape
+        )
+        line = power[channel, max(peak - 1, 0) : peak + 2].sum()  # the taper spreads it over three
+        # A healthy line may have moved here with the speed.
+        nearby = healthy[channel, int(peak / LINE_SHIFT) : int(peak * LINE_SHIFT) + 2].max()
+        excess = min(line / healthy[channel].sum(), line / nearby / NEW_LINE)
+        frequency = (peak + 1) / closeup.framing.time(closeup.framing.window)
+        unit = "Hz" if closeup.framing.rate else "cycles a sample"
+        words = (
+            f"has a new line at {frequency:.4g} {unit}, stronger than all of healthy's vibration"
+        )
+        return Departure(float(excess**0.5), int(channel), words, windows)
+
+
+def _chart(means: Flat, speeds: Speeds) -> Chart:
+    """A difference counts less in the directions in which healthy recordings differ too.
+
+    In all other directions, T is the root mean square difference of the bands.
+    """
+    scatter = np.tile(means, (2, 1))  # PCA needs two rows
+    variance = scatter.var(axis=0, ddof=1, dtype=float).mean() + 1e-30
+    chart = Chart.fit(means, speeds, scatter, np.sqrt([variance]), 1)
+    return replace(chart, whitening=chart.whitening * np.sqrt(variance / means.shape[1]))

@@ -19,6 +19,7 @@ from ...files.templates import Template
 from ...named import spectraquest
 from ...options import Format
 from .signals import ONLY_RECORDINGS, SUFFIXES, Signal, open_signal
+from .tachometer import Tachometer, without_pulses
 
 MANIFEST = {
     "path": ("path", "file", "filename", "filepath"),
@@ -42,8 +43,22 @@ class Recording:
     rate: float | None = None
     format: Format = Format()
     rpm: float | None = None  # the shaft's speed
+    date: str | None = None  # as the manifest has it
+    sensitivity: float | None = None  # g in a unit of the file
+    tachometer: Tachometer | None = None
 
     def open(self, channels: tuple[str, ...] = ()) -> Signal:
+        """Its vibration. With a tachometer, that is resampled to a steady speed."""
+        signal = self.as_recorded(channels)
+        return self.tachometer.steady(signal) if self.tachometer else signal
+
+    def with_tachometer(self, channel: str, pulses: int) -> "Recording":
+        """With the speed that this channel's pulses give."""
+        signal = self.as_recorded((channel,))
+        tachometer = Tachometer.read(signal, pulses)
+        return replace(self, tachometer=tachometer, rpm=signal.rate and tachometer.rpm(signal.rate))
+
+    def as_recorded(self, channels: tuple[str, ...] = ()) -> Signal:
         signal = open_signal(self.source, self.format, self.path, channels)
         if (
             self.rate
@@ -55,7 +70,8 @@ class Recording:
                 f"{self.path} says that its rate is {signal.rate:g} Hz, but {self.rate:g} Hz "
                 "is given. Leave out `--rate`, or give each file's rate in a manifest."
             )
-        return replace(signal, source=self.path, rate=self.rate or signal.rate)
+        signal = replace(signal, source=self.path, rate=self.rate or signal.rate)
+        return without_pulses(signal, self.tachometer, detect=not channels)
 
 
 def same_rate(a: float, b: float) -> bool:
@@ -192,6 +208,8 @@ class Manifest:
         unknown = np.full(count, np.nan)
         rates = sheet.numbers(columns["rate"]) if "rate" in columns else unknown
         speeds = sheet.values(columns["rpm"]) if "rpm" in columns else unknown
+        dated = [name for name in sheet.cells if not _role(name) and holds_dates(sheet, name)]
+        dates = sheet.text(dated[0]).tolist() if dated else [None] * count
         found, seen = [], set()
         for row, (path, name, label, group) in enumerate(
             zip(self.paths, *text.values(), strict=True)
@@ -209,7 +227,9 @@ class Manifest:
                 )
             seen.add(path.resolve())
             rate, rpm = (float(v) if v > 0 else None for v in (rates[row], speeds[row]))
-            found.append(Recording(name, path, label or None, group or None, rate, rpm=rpm))
+            found.append(
+                Recording(name, path, label or None, group or None, rate, rpm=rpm, date=dates[row])
+            )
         return found
 
 

@@ -56,6 +56,7 @@ class Signal:
     rate_is_stated: bool = True  # False if it was worked out from a time column
     columns: tuple[int, ...] = ()  # of each channel in the file, from 1; by default 1, 2, …
     notes: tuple[str, ...] = ()  # what is wrong with the file, each as a phrase
+    by_angle: bool = False  # it is resampled to a steady speed, by a tachometer
 
     @property
     def numbers(self) -> tuple[int, ...]:
