@@ -3,10 +3,12 @@
 import sys
 from dataclasses import replace
 from numbers import Integral
+from typing import Any
 
 import jax
 import numpy as np
 
+from wearcast.data.options import split_list
 from wearcast.errors import SettingError, TrainingError
 from wearcast.models.method import METHODS, Method
 from wearcast.models.recipe import Recipe
@@ -15,6 +17,8 @@ from wearcast.training.devices import claim_cores
 from wearcast.training.monitor import Monitor
 from wearcast.training.task import Curves
 from wearcast.training.trainer import Trainer, fetch
+
+ALL_PARTS = "all"
 
 
 def train(
@@ -32,6 +36,9 @@ def train(
         raise SettingError(f"The seed is {seed}: give a whole number from 0 to 2^32 - 1.")
     claim_cores()
     method, rng = METHODS[recipe.method], np.random.default_rng(seed)
+    if method.TASK == "rul" and names_several_parts(options):
+        # Each part of a machine has lives of its own, so each comes back here by itself.
+        return METHODS["parts"].fit(recipe, source, int(seed), run, **options)  # type: ignore[attr-defined]
 
     # 1. Read the data, and refuse what there is nothing to learn from.
     data = method.read_training(source, recipe, **options)
@@ -54,6 +61,10 @@ def train(
     # 6. Score the model on what was held out. A classifier sets its probabilities and its alarm
     #    limits there.
     return model.calibrate(data, fold, task)
+
+
+def names_several_parts(options: dict[str, Any]) -> bool:
+    return options.get("part") == ALL_PARTS or len(split_list(options.get("part"))) > 1
 
 
 def run_epochs(task: Task, recipe: Recipe, seed: int, run: Run) -> tuple[Ensemble, Curves]:

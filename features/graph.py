@@ -163,15 +163,21 @@ class Graph:
         self.inputs: dict[str, tuple[int, Axes]] = {}
         self.outputs: dict[str, Axes] = {}
         self.metadata: dict[str, str] = {}
+        self.suffix = ""  # of inputs, outputs and free axes, where one graph holds several models
 
     def input(self, name: str, axes: Axes, kind: int = DOUBLE) -> Value:
-        self.inputs[name] = kind, axes
+        name += self.suffix
+        self.inputs[name] = kind, self._named(axes)
         return Value(self, name)
 
     def output(self, name: str, value: Value, axes: Axes) -> None:
         """Declare a result, as float32."""
+        name += self.suffix
         self.nodes.append(Node("Cast", [value.name], name, {"to": FLOAT}))
-        self.outputs[name] = axes
+        self.outputs[name] = self._named(axes)
+
+    def _named(self, axes: Axes) -> Axes:
+        return [axis + self.suffix if isinstance(axis, str) else axis for axis in axes]
 
     def op(self, kind: str, *inputs: Operand, **attributes: object) -> Value:
         name = f"{kind}_{len(self.nodes)}"

@@ -121,6 +121,8 @@ def _check_parts(part: object, stored: Any) -> None:
     if isinstance(part, tuple):
         for pair in zip(part, stored, strict=True):
             _check_parts(*pair)
+    elif isinstance(part, dict):
+        _check_parts(tuple(part.values()), stored.values())
     elif is_dataclass(part):
         kinds = {field.name: field.type for field in fields(part)}
         with jaxtyped("context"):

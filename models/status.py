@@ -4,16 +4,15 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from ..data.fleet.fleet import Fleet
+from ..data.fleet.present import MISSED_READINGS, long_step
 
 STATUSES = RUNNING, SILENT, REPLACED, FAILED = "running", "silent", "replaced", "failed"
-MISSED_READINGS = 3  # make a unit silent
-LONG_STEP = 0.9  # where rows come unevenly, a reading is missed after this quantile of the steps
 
 
 def longest_silence(fleet: Fleet, step: float, least: float = 0.0) -> float:
     """The time since its last row, past which a unit is set apart. `step` is that of training."""
     if fleet.origin.as_of is not None and fleet.lengths.max() > 1:
-        step = max(step, np.nanquantile(fleet.elapsed, LONG_STEP))
+        step = max(step, long_step(fleet))
     return max(MISSED_READINGS * step, least)
 
 

@@ -56,22 +56,41 @@ class Tracker:
 
     def save(self, path: str | Path) -> None:
         """Write the state, from which `model.track(resume=path)` goes on."""
-        last = msgspec.json.encode(self._last, enc_hook=_plain).decode()
-        header = {"format": FORMAT, "version": VERSION, "model": self.identity, "last": last}
-        save_sealed(path, header, self._memory | {"rows": self._rows})
+        save_states(path, {"": self})
 
     def resume(self, path: str | Path | None) -> "Tracker":
         """Go on from a saved state, if a file is given."""
-        if path is not None:
-            header, tensors = load_sealed(path, FORMAT, VERSION)
-            if header.get("model") != self.identity:
-                raise ModelFileError(
-                    f"{path} is the state of another model. Start a new tracker, and give it the "
-                    "unit's rows again."
-                )
-            self._last = msgspec.json.decode(header["last"], type=ParsedRow | None)
-            self._rows, self._memory = tensors.pop("rows"), tensors
+        load_states(path, {"": self})
         return self
+
+
+def save_states(path: str | Path, trackers: dict[str, Tracker]) -> None:
+    """One file for several trackers. Each one's key stands before the names of what it holds."""
+    header, tensors = {"format": FORMAT, "version": VERSION}, {}
+    for key, tracker in trackers.items():
+        last = msgspec.json.encode(tracker._last, enc_hook=_plain).decode()
+        header |= {f"{key}model": tracker.identity, f"{key}last": last}
+        tensors |= {
+            key + name: a for name, a in (tracker._memory | {"rows": tracker._rows}).items()
+        }
+    save_sealed(path, header, tensors)
+
+
+def load_states(path: str | Path | None, trackers: dict[str, Tracker]) -> None:
+    if path is None:
+        return
+    header, tensors = load_sealed(path, FORMAT, VERSION)
+    for key, tracker in trackers.items():
+        if header.get(f"{key}model") != tracker.identity:
+            raise ModelFileError(
+                f"{path} is the state of another model. Start a new tracker, and give it the "
+                "unit's rows again."
+            )
+        tracker._last = msgspec.json.decode(header[f"{key}last"], type=ParsedRow | None)
+        tracker._rows = tensors.pop(f"{key}rows")
+        tracker._memory = {
+            name.removeprefix(key): a for name, a in tensors.items() if name.startswith(key)
+        }
 
 
 def _plain(cell: object) -> object:

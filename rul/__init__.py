@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING
 
 from .history.method import History  # first, since the first recipe is the default
 from .method import RECIPES
+from .parts import Parts
 from .windowed import Windowed
 
 if TYPE_CHECKING:
     from .model import RULModel
 
-__all__ = ["RECIPES", "History", "RULModel", "Windowed"]
+__all__ = ["RECIPES", "History", "Parts", "RULModel", "Windowed"]
 
 
 def __getattr__(name: str) -> type["RULModel"]:

@@ -5,9 +5,10 @@ is trained at a few of the reviews. Without a calendar, each fold of the units i
 model that was trained on the others.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import NamedTuple, cast
+from functools import partial
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -19,13 +20,14 @@ from ..data.splits import hold_out
 from ..data.windows import ranges
 from ..errors import DataError, SettingError
 from ..models.method import METHODS, Figures
-from ..train import train
+from ..train import names_several_parts, train
 from ..training import Run
 from .censoring import Outcomes
 from .curves import Curve
 from .forecast import Question
 from .method import LifeMethod, LifeRecipe
-from .planning.decisions import Pulls, Rule, compare_policies, read_cost_ratio
+from .parts import for_each_part, join_notes, read_parts
+from .planning.decisions import CostRatio, Pulls, Rule, compare_policies, read_cost_ratio, saving
 from .planning.worklist import silence
 
 COST_RATIO = 10.0  # if none is given
@@ -52,42 +54,71 @@ class Backtest(NamedTuple):
 
 def backtest(
     recipe: LifeRecipe,
-    source: object,
+    source: Any,
     seed: int = 0,
     run: Run = Run(),
     start: object = None,
     within: float | None = None,
-    cost_ratio: float = COST_RATIO,
+    cost_ratio: CostRatio = COST_RATIO,
     models: int = MODELS,
-    **options: object,
+    **options: Any,
 ) -> Backtest:
     """The arguments are those of `RULModel.backtest`."""
-    cost_ratio = read_cost_ratio(cost_ratio)
     method = cast(type[LifeMethod], METHODS[recipe.method])
-    fleet = method.read_training(source, recipe, **options)  # type: ignore[arg-type]
-    dated = fleet.origin.clock.kind == "dates"
+    if several := names_several_parts(options):
+        fleets = read_parts(source, recipe, **options)
+    else:
+        fleet = method.read_training(source, recipe, **options)
+        fleets = {fleet.origin.part or "": fleet}
+    ratios = {
+        part: read_cost_ratio(cost_ratio, part, list(filter(None, fleets))) for part in fleets
+    }
+    origin = next(iter(fleets.values())).origin
+    dated, first = origin.clock.kind == "dates", -np.inf
     if not method.GIVES_CURVES:
         raise SettingError(f"The recipe {recipe.name} gives no p_fail to replay. Use history.")
     if models not in range(2 - dated, MAX_MODELS + 1):
         raise SettingError(f"`--models` is {models}: give {2 - dated} to {MAX_MODELS}.")
-    if start is not None and not dated:
+    if dated:
+        fleets = {part: fleet.until(cast(float, origin.as_of)) for part, fleet in fleets.items()}
+        first = _first_date(list(fleets.values()), start)
+    elif start is not None:
         raise SettingError(
-            f"{fleet.origin.source} has no dates, so it is replayed by held-out units. Leave out "
+            f"{origin.source} has no dates, so it is replayed by held-out units. Leave out "
             "`--from`, or name a column of dates with `--time`."
         )
-    if dated:
-        fleet = fleet.until(cast(float, fleet.origin.as_of))
-        first = _first_date(fleet, start)
-    cap = method.choose_cap(fleet.until(first) if dated else fleet, recipe)
-    if within is not None and recipe.cap is None and 2 * within > cap:
-        cap = 4 * within  # the horizon is then the usual quarter of it
-    question, recipe = Question.ask(cap, within), replace(recipe, cap=cap)
-    spacing = max(question.within, fleet.step)
-    rounds = _by_date(fleet, first, spacing, models) if dated else _by_units(fleet, models, seed)
+    recipe = replace(for_each_part(recipe, len(fleets)), within=within or recipe.within)
+    caps = {
+        part: method.choose_cap(fleet.until(first) if dated else fleet, recipe)
+        for part, fleet in fleets.items()
+    }
+    if recipe.within and recipe.cap is None:  # a long horizon needs a cap beyond it
+        caps = {part: max(cap, 2 * recipe.within) for part, cap in caps.items()}
+    question = Question.ask(min(caps.values()), recipe.within if within is None else within)
 
+    results = {}
+    for part, fleet in fleets.items():
+        spacing = max(question.within, fleet.step)
+        rounds = (
+            _by_date(fleet, first, spacing, models) if dated else _by_units(fleet, models, seed)
+        )
+        fit = partial(train, replace(recipe, cap=caps[part]), seed=seed, run=run)
+        results[part] = _replay_rounds(fleet, list(rounds), fit, question, spacing, ratios[part])
+    notes = join_notes({part: (*f.origin.notes, *f.origin.left_out) for part, f in fleets.items()})
+    return Backtest(*(_join_parts(results) if several else results.popitem()[1]), notes)
+
+
+def _replay_rounds(
+    fleet: Fleet,
+    rounds: list[Round],
+    fit: Callable[[Fleet], Any],
+    question: Question,
+    spacing: float,
+    cost_ratio: float,
+) -> tuple[Figures, pd.DataFrame]:
     reviews, periods, pulls = [], [], np.full(len(fleet.units), np.inf)
     for each in rounds:
-        model = cast(LifeMethod, train(recipe, _without_empty_columns(each.known), seed, run))
+        model = fit(_without_empty_columns(each.known))
         model.need_curves("Decisions need p_fail")
         seen, due = _replay(model, cost_ratio, fleet, each, question, spacing)
         if len(seen):
@@ -99,7 +130,8 @@ def backtest(
         raise DataError(
             f"No unit of {fleet.origin.source} is running at any review. Give an earlier `--from`."
         )
-    table, clock = pd.concat(reviews, ignore_index=True), fleet.origin.clock
+    table, clock, first = pd.concat(reviews, ignore_index=True), fleet.origin.clock, rounds[0].start
+    dated = clock.kind == "dates"
     figures = {
         "protocol": (
             f"Replayed from {clock.text(first)}, each model knowing nothing after its date"
@@ -111,22 +143,39 @@ def backtest(
         "within": question.within,
         **_scores(table, question.within),
         "periods": periods,
-        **compare_policies(fleet, pulls, first if dated else -np.inf, cost_ratio, question.within),
+        **compare_policies(fleet, pulls, first, cost_ratio, question.within),
     }
-    table = table.assign(unit=fleet.units[table["life"]], time=clock.show(table["time"].to_numpy()))
-    return Backtest(figures, table, (*fleet.origin.notes, *fleet.origin.left_out))
+    return figures, table.assign(
+        unit=fleet.units[table["life"]], time=clock.show(table["time"].to_numpy())
+    )
 
 
-def _first_date(fleet: Fleet, start: object) -> float:
+def _join_parts(results: dict[str, tuple[Figures, pd.DataFrame]]) -> tuple[Figures, pd.DataFrame]:
+    parts = [{"part": part} | figures for part, (figures, _) in results.items()]
+    table = pd.concat(
+        [table.assign(part=part) for part, (_, table) in results.items()], ignore_index=True
+    )
+    figures = {key: parts[0][key] for key in ("protocol", "replay", "time_unit", "within")}
+    figures |= _scores(table, figures["within"])
+    figures |= {
+        key: sum(part[key] for part in parts) for key in ("failures", "caught", "false_pulls")
+    }
+    # A machine's cost for each unit of running time is the sum of its parts'.
+    rule, fixed = (sum(part["policies"][k]["cost"] for part in parts) for k in (0, 1))
+    return figures | {"saving": saving(rule, fixed), "parts": parts}, table
+
+
+def _first_date(fleets: list[Fleet], start: object) -> float:
     """By default, the day by which half of the failures were on record."""
-    clock, source = fleet.origin.clock, fleet.origin.source
-    failures = np.sort(fleet.reported_at[fleet.known & fleet.ended])
+    origin = fleets[0].origin
+    clock, source = origin.clock, origin.source
+    failures = np.sort(np.concatenate([f.reported_at[f.known & f.ended] for f in fleets]))
     if len(failures) <= MIN_FAILURES:
         raise DataError(
             f"{source} has {len(failures)} failures. A backtest needs {MIN_FAILURES} to learn "
             "from, and a later one."
         )
-    earliest, end = failures[MIN_FAILURES - 1], cast(float, fleet.origin.as_of)
+    earliest, end = failures[MIN_FAILURES - 1], cast(float, origin.as_of)
     first = max(failures[(len(failures) - 1) // 2], earliest)
     first = np.ceil(first) if np.ceil(first) < failures[-1] else first
     first = first if start is None else read_moment(start, clock, source, "`--from`")

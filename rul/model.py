@@ -23,10 +23,12 @@ from .curves import Curve
 from .evaluation import answered, outcomes_of
 from .forecast import LEVEL
 from .method import RECIPES, LifeMethod, LifeRecipe
-from .tracker import Tracker, track
+from .parts import Fleets, Parts
+from .planning.decisions import CostRatio
+from .tracker import PartsTracker, Tracker, track
 
 
-class RULModel(Estimator[LifeMethod]):
+class RULModel(Estimator[LifeMethod | Parts]):
     """Predicts how long each unit has left.
 
     `data` is a name such as "FD001", a path, a DataFrame or an array. `options` say how to read
@@ -49,8 +51,8 @@ class RULModel(Estimator[LifeMethod]):
         model = train(self.resolve(), data, self.seed, run or Run(), **with_labels)
         return self._adopt(model, options)
 
-    def read(self, data: Source | Fleet, **options: Any) -> Fleet:
-        """The data as the model sees it: its columns, in its order."""
+    def read(self, data: Source | Fleet, **options: Any) -> Fleet | Fleets:
+        """The data as the model sees it: its columns, in its order; for several parts, by part."""
         return self.model.read(data, **options)
 
     def predict(
@@ -60,7 +62,7 @@ class RULModel(Estimator[LifeMethod]):
         within: float | None = None,
         level: float = LEVEL,
         every_cycle: bool = False,
-        cost_ratio: float | None = None,
+        cost_ratio: CostRatio | None = None,
         **options: Any,
     ) -> pd.DataFrame:
         """A row for each unit, the most urgent first.
@@ -70,10 +72,11 @@ class RULModel(Estimator[LifeMethod]):
             level: That of the interval from `lower` to `upper`.
             every_cycle: A row for each row of the data instead, in order of unit and time.
             cost_ratio: What a failure costs, in planned replacements. Adds `action` and `due`.
+                For several parts it may be a mapping, such as {"seal": 5, "bearing": 20}.
 
         The table's `attrs` hold the as-of time and the failures to expect in the fleet.
         """
-        fleet = self.read(data, **options)
+        fleet: Any = self.read(data, **options)
         return self.model.predict(fleet, within, level, every_cycle, cost_ratio).table
 
     def backtest(
@@ -82,7 +85,7 @@ class RULModel(Estimator[LifeMethod]):
         *,
         start: object = None,
         within: float | None = None,
-        cost_ratio: float = COST_RATIO,
+        cost_ratio: CostRatio = COST_RATIO,
         models: int = MODELS,
         run: Run | None = None,
         **options: Any,
@@ -109,17 +112,17 @@ class RULModel(Estimator[LifeMethod]):
             times: From the unit's last row, between 0 and the cap. By default, about 65 of them.
 
         Returns:
-            A row for each unit and a column for each time. `predict` reads its answers off this.
+            A row for each unit, or unit and part, and a column for each time.
         """
-        model, fleet = self.model, self.read(data, **options)
-        asked = None if times is None else np.asarray(times, float).ravel()
-        if asked is not None and not (asked.size and ((asked >= 0) & (asked <= model.cap)).all()):
-            raise SettingError(f"Give times from 0 to the model's cap, {model.cap:g}.")
-        model.need_curves("`survival` needs a distribution")
-        forecast = model.forecast(fleet, model.ask()._replace(times=asked))
-        times, alive = cast(Curve, forecast.curve)
-        units = pd.Index(forecast.labels["unit"], name="unit")
-        return pd.DataFrame(alive, units, pd.Index(times, name="time"), float)
+        model, fleet = self.model, cast(Any, self.read(data, **options))
+        if not isinstance(model, Parts):
+            return _survival(model, fleet, times)
+        if times is None:
+            times = min(
+                (part.grid for part in model.parts.values()), key=lambda grid: grid.cap
+            ).times
+        curves = {name: _survival(model.parts[name], fleet[name], times) for name in fleet}
+        return pd.concat(curves, names=["part"]).swaplevel().sort_index()
 
     def evaluate(
         self,
@@ -140,7 +143,11 @@ class RULModel(Estimator[LifeMethod]):
         model = self.model
         data, with_labels = _with_labels(data, y, options or self._options)
         rows = evaluate(model, data, **with_labels).rows
-        return -(rmse(answered(rows)["rul"], outcomes_of(rows), model.cap) or 0.0)
+        if isinstance(model, Parts):
+            return float(
+                np.mean([_score(model.parts[name], part) for name, part in rows.groupby("part")])
+            )
+        return _score(model, rows)
 
     def track(
         self,
@@ -149,9 +156,16 @@ class RULModel(Estimator[LifeMethod]):
         level: float = LEVEL,
         resume: str | Path | None = None,
         **options: Any,
-    ) -> Tracker:
+    ) -> Tracker | PartsTracker:
         """A tracker for one unit. `resume` is a file from an earlier tracker's `save`."""
-        return track(self.model, self.model.ask(within, level), options).resume(resume)
+        model = self.model
+        if not isinstance(model, Parts):
+            return track(model, model.ask(within, level), options).resume(resume)
+        trackers = {
+            name: track(part, part.ask(model.within(within), level), options | {"part": name})
+            for name, part in model.chosen(options.get("part")).items()
+        }
+        return PartsTracker(trackers).resume(resume)
 
     def trace(
         self, data: Source | Fleet, name: object, *, member: int = 0, **options: Any
@@ -160,9 +174,28 @@ class RULModel(Estimator[LifeMethod]):
 
         A windowed recipe reads only its last window, so that is what it shows.
         """
-        model, life = self.model, self.read(data, **options).life_of(str(name))
+        model = (
+            self.model.one_part(options.get("part"))
+            if isinstance(self.model, Parts)
+            else self.model
+        )
+        life = model.read(data, **options).life_of(str(name))
         x = model.sequences(life, member, model.passes(life)[:, -1:])[:, 0]
         return model.ensemble.trace(x, member)
+
+
+def _score(model: LifeMethod, rows: pd.DataFrame) -> float:
+    return -(rmse(answered(rows)["rul"], outcomes_of(rows), model.cap) or 0.0)
+
+
+def _survival(model: LifeMethod, fleet: Fleet, times: ArrayLike | None) -> pd.DataFrame:
+    asked = None if times is None else np.asarray(times, float).ravel()
+    if asked is not None and not (asked.size and ((asked >= 0) & (asked <= model.cap)).all()):
+        raise SettingError(f"Give times from 0 to the model's cap, {model.cap:g}.")
+    model.need_curves("`survival` needs a distribution")
+    forecast = model.forecast(fleet, model.ask()._replace(times=asked))
+    curve, units = cast(Curve, forecast.curve), pd.Index(forecast.labels["unit"], name="unit")
+    return pd.DataFrame(curve.alive, units, pd.Index(curve.times, name="time"), float)
 
 
 def _with_labels(

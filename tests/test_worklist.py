@@ -9,6 +9,7 @@ import pytest
 from scipy import integrate, optimize, stats
 
 from wearcast.data import simulate
+from wearcast.data.fleet.reading import read_fleet
 from wearcast.errors import SettingError
 from wearcast.rul import RULModel
 from wearcast.rul.curves import Curve
@@ -214,3 +215,45 @@ def test_a_unit_whose_readings_cannot_be_used_leads_the_list(history, running):
     table = running.assign(load=running["load"].mask(running["unit"] == "SIM-007", 0.7))
     top = history.predict(table, cost_ratio=10).iloc[0]
     assert (top["unit"], top["action"], top["drivers"]) == ("SIM-007", "check data", "")
+
+
+def weekly(last_dates):
+    """Units that were read every week, each until its own date."""
+    dates = {
+        f"U{k}": pd.date_range(end=last, periods=9, freq="7D") for k, last in enumerate(last_dates)
+    }
+    table = pd.concat(pd.DataFrame({"unit": unit, "date": each}) for unit, each in dates.items())
+    return table.assign(x=np.random.default_rng(0).random(len(table)))
+
+
+@pytest.mark.parametrize(
+    ("last_dates", "present"),
+    [
+        (["2024-06-01"] * 20 + ["2024-09-01"], "2024-06-01"),
+        (["2024-06-01"] * 20 + ["2024-09-01", "2024-09-01", "2025-06-01"], "2024-06-01"),
+        (["2024-06-01"] * 2 + ["2024-09-01"], "2024-06-01"),
+        (["2024-06-01"] * 20 + ["2024-06-05"], "2024-06-05"),  # they are read on different days
+        (["2024-06-01"] * 14 + ["2024-09-01"] * 6, "2024-09-01"),  # many have fallen silent
+        (["2024-06-01", "2024-09-01"], "2024-09-01"),
+        ([*pd.date_range("2022-01-01", periods=25, freq="MS"), *["2024-09-01"] * 3], "2024-09-01"),
+    ],
+)
+def test_the_default_as_of_date_is_that_of_the_bulk_of_the_fleet(last_dates, present):
+    fleet = read_fleet(weekly(last_dates))
+    assert fleet.origin.clock.text(fleet.origin.as_of) == present
+    assert len(fleet.units) == len(last_dates)
+
+
+def test_an_event_after_the_readings_is_not_the_present():
+    def event(unit, date):
+        return pd.DataFrame({"unit": [unit], "date": [date]})
+
+    table = weekly(["2024-06-01"] * 4)
+    lists = {
+        "failures": pd.concat([event("U0", "2024-06-03"), event("U1", "2024-08-01")]),
+        "replacements": pd.concat([event("U2", "2024-06-01"), event("U3", "2024-06-04")]),
+    }
+    fleet = read_fleet(table, **lists)
+    assert fleet.origin.clock.text(fleet.origin.as_of) == "2024-06-01"
+    assert list(fleet.ended) == [True, False, True, False] and "left out" in fleet.origin.notes[-1]
+    assert read_fleet(table, as_of="2024-08-01", **lists).ended.all()

@@ -22,6 +22,7 @@ from .checks.questions import ask_about_columns, ask_about_files, settle
 from .fleet import Fleet
 from .order.clocks import DATES, read_moment
 from .order.units import find_units
+from .present import at_present
 from .schema import Schema
 
 
@@ -125,7 +126,7 @@ def _from_sheet(sheet: Sheet, options: FleetOptions, schema: Schema | None) -> F
         ask_about_files(Path(sheet.source), sheet, fleet)
     if schema is None:
         ask_about_columns(fleet)
-    return fleet
+    return at_present(fleet) if fleet.origin.clock == DATES and options.as_of is None else fleet
 
 
 def with_truth(fleet: Fleet, truth: Source, format: Format) -> Fleet:

@@ -183,12 +183,14 @@ def compare_policies(
         "lead_time": float(np.median(lead[caught])) if caught.any() else None,
         "false_pulls": int(np.sum(~fleet.known & (lead >= within) & (lead > SAME_TIME))),
         "best_age": float(ages[best]) if np.isfinite(ages[best]) else None,
-        "saving": 1 - rule["cost"] / fixed[best]["cost"]
-        if 0 < fixed[best]["cost"] < np.inf
-        else None,
+        "saving": saving(rule["cost"], fixed[best]["cost"]),
         "policies": [
             {"policy": "the model's rule"} | rule,
             {"policy": "best fixed age"} | fixed[best],
             {"policy": "run to failure"} | to_failure,
         ],
     }
+
+
+def saving(cost: float, other: float) -> float | None:
+    return 1 - cost / other if 0 < other < np.inf else None

@@ -45,6 +45,11 @@ class WorkList(Prediction):
     chances: Float[np.ndarray, " running"]  # of failure, which add up to the failures to expect
 
 
+@dataclass(frozen=True)
+class PartsList(Prediction):
+    parts: dict[str, WorkList]
+
+
 def work_list(
     forecast: Forecast, cost_ratio: float | None = None, every_cycle: bool = False
 ) -> WorkList:
@@ -84,6 +89,28 @@ def work_list(
     table = pd.DataFrame({name: column[order] for name, column in columns.items()}, copy=False)
     table.attrs = summary
     return WorkList(table, forecast, life[order], every_cycle, cost_ratio, chances, summary=summary)
+
+
+def join_parts(lists: dict[str, WorkList]) -> PartsList:
+    """One list for the whole machine. Given its readings, its parts fail independently."""
+    first = next(iter(lists.values()))
+    table = pd.concat(
+        {name: work.table for name, work in lists.items()}, names=["part"]
+    ).reset_index(0)
+    table = table.reset_index(drop=True)[["unit", "part", *first.table.columns[1:]]]
+    survives = 1 - table["p_fail"].where(table["status"] == RUNNING)
+    machine = [table["unit"], table["time"]] if first.every_cycle else table["unit"]
+    table["p_any"] = 1 - survives.groupby(machine).transform("prod", min_count=1)
+    if not first.every_cycle:
+        table = table.iloc[most_urgent_first(table)].reset_index(drop=True)
+
+    by_part = [{"part": name} | work.summary for name, work in lists.items()]
+    chances = np.concatenate([work.chances for work in lists.values()])
+    evidence = sum(work.forecast.failures_seen or 0 for work in lists.values())
+    summary = first.summary | {name: sum(part[name] for part in by_part) for name in STATUSES}
+    summary |= spares(chances, first.forecast.question.level, evidence) | {"parts": by_part}
+    table.attrs = summary
+    return PartsList(table, lists, summary=summary)
 
 
 def silence(fleet: Fleet, step: float, cap: float) -> float:

@@ -41,6 +41,8 @@ END = np.dtype(
 )
 type Ends = np.ndarray  # of END
 
+NOT_COUNTED = "do not count."  # ends the note on other parts
+
 
 class Events(NamedTuple):
     ends: Ends
@@ -130,7 +132,7 @@ def _notes_on_parts(
     elif not parts:
         yield f"{source} names no parts, so all of it counts for {part!r}."
     elif others := listing((name for name in parts if loose(name) != loose(part)), 8):
-        yield f"{source}: {count:,} events are of {part!r}. Those of {others} do not count."
+        yield f"{source}: {count:,} events are of {part!r}. Those of {others} {NOT_COUNTED}"
 
 
 def _find_listed_units(
