@@ -24,7 +24,7 @@ class Past:
     """
 
     position: Either  # (…, 1), from 0
-    asked: Int[np.ndarray, " n"] | None = None  # None for every row
+    asked: Int[np.ndarray, " n"] | Value | None = None  # None for every row
 
     @classmethod
     def in_graph(cls, x: Value) -> Self:
@@ -35,7 +35,9 @@ class Past:
         return cls(fleet.position[:, None], asked)
 
     def at(self, x: Either) -> Either:
-        return x if self.asked is None else x[self.asked]
+        if self.asked is None:
+            return x
+        return x.take(0, self.asked) if isinstance(x, Value) else x[self.asked]
 
     def previous(self, x: Either) -> Either:
         """The row before each row, asked about or not; NaN at a life's first row."""
@@ -54,22 +56,28 @@ class Past:
     def running_sum(self, x: Either) -> Either:
         """Over the whole life so far. Each life is summed apart, so the sizes may differ widely."""
         if isinstance(x, Value):
-            return x.op("CumSum", 0)
+            return self.at(x.op("CumSum", 0))
         lives = np.split(x, np.flatnonzero(self.position[1:] == 0) + 1)
         return self.at(np.concatenate([life.cumsum(axis=0) for life in lives]))
 
     def first_sum(self, x: Either, count: int) -> Either:
         early = self.position < count - 0.5
         if isinstance(x, Value):
-            return where(early, x, 0.0).op("CumSum", 0)
+            return self.running_sum(where(early, x, 0.0))
         stop = self.at(np.cumsum(early))
         return _sums(x[early[:, 0]], stop, self._rows_so_far(count))
 
     def latest_sum(self, x: Either, count: int) -> Either:
         if isinstance(x, Value):
             total = x.op("CumSum", 0)
-            return total - total.op("Pad", [count, 0, 0, 0, 0, 0]).cut(0, 0, -count)
+            return self.at(total - total.op("Pad", [count, 0, 0, 0, 0, 0]).cut(0, 0, -count))
         return _sums(x, self.at(np.arange(1, len(x) + 1)), self._rows_so_far(count))
+
+    def latest_any(self, flags: Either, count: int) -> Either:
+        if isinstance(flags, Value):
+            return self.latest_sum(where(flags, 1.0, 0.0), count) > 0.5
+        back = np.minimum(np.arange(count)[:, None], self.at(self.position)[:, 0])
+        return flags[self.at(np.arange(len(flags))) - back].any(axis=0)
 
     def first_mean(self, x: Either, count: int, otherwise: Either | float = 0.0) -> Either:
         """It skips NaN, and gives `otherwise` where that leaves nothing."""

@@ -1,12 +1,12 @@
 """Operating regimes, found from the settings, and sensors scaled robustly within them."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from .graph import DOUBLE, Value, fill_missing
+from .graph import DOUBLE, Either, Value, fill_missing, where
 from .scaling import Scaler, Table, replace_outliers
 
 MAX_REGIMES = 12  # twice as many as C-MAPSS has; each count tried costs a k-means
@@ -21,9 +21,11 @@ Centres = Float[np.ndarray, "regimes columns"]
 
 
 class Scaled(NamedTuple):
-    z: Float[np.ndarray, "rows sensors"]  # NaN where missing or absurd
-    strange: Bool[np.ndarray, "rows sensors"]
-    new_regime: Bool[np.ndarray, " rows"]
+    """Arrays, or a graph's values."""
+
+    z: Any  # (rows, sensors); NaN where missing or absurd
+    strange: Any  # (rows, sensors); far outside training's range
+    new_regime: Any  # (rows, 1)
 
 
 @dataclass(frozen=True)
@@ -134,17 +136,22 @@ class Regimes:
             z[np.isnan(readings[:, self.settings]).all(axis=1)] = np.nan
         return z, new_regime
 
-    def transform(self, readings: Table) -> Scaled:
+    def transform(self, readings: Table | Value) -> Scaled:
         """`standardise`, clipped to training's range."""
+        if isinstance(readings, Value):
+            return self.onnx(readings)
         z, new_regime = self.standardise(readings)
-        outside = np.maximum(self.low - z, z - self.high) / (self.high - self.low)
-        z[outside > self.absurd] = np.nan
-        return Scaled(z.clip(self.low, self.high), outside > self.strange, new_regime)
+        return self._clipped(z, new_regime[:, None])
 
-    def onnx(self, readings: Value) -> Value:
-        """`transform`'s z, on (time, batch, columns)."""
+    def _clipped(self, z: Either, new_regime: Either) -> Scaled:
+        outside = np.maximum(self.low - z, z - self.high) / (self.high - self.low)
+        z = where(outside > self.absurd, np.nan, z.clip(self.low, self.high))
+        return Scaled(z, outside > self.strange, new_regime)
+
+    def onnx(self, readings: Value) -> Scaled:
+        """`transform` on (time, batch, columns)."""
         x = readings[..., self.sensors]
-        z = (x - self.offset[0]) * self.gain[0]
+        z, unknown = (x - self.offset[0]) * self.gain[0], readings[..., :1] > np.inf
         if self.settings.size:
             scaler = self.setting_scaler
             raw, given = fill_missing(readings[..., self.settings])
@@ -170,9 +177,7 @@ class Regimes:
             if len(self.centres) > 1:
                 unknown = unknown | (given.sum() < 0.5)
             z = unknown.where(np.nan, z)
-        margin = self.absurd * (self.high - self.low)
-        absurd = (z < self.low - margin) | (z > self.high + margin)
-        return absurd.where(np.nan, z.clip(self.low, self.high))
+        return self._clipped(z, unknown)
 
 
 def _nearest(

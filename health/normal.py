@@ -141,7 +141,7 @@ class Normal:
 
     def onnx(self, readings: Value) -> tuple[list[Value], Value]:
         """`distances` on (time, batch, columns), and how many sensors each row has."""
-        z, past = self._scaling.onnx(self.while_running(readings)), Past.in_graph(readings)
+        z, past = self._scaling.onnx(self.while_running(readings)).z, Past.in_graph(readings)
         filled, present = fill_missing(z)
         if not self.views:
             return [self.charts[0].onnx(filled)], present.sum()

@@ -8,6 +8,7 @@ from ..data.fleet.schema import Schema
 from ..errors import SettingError
 from ..features.graph import FLOAT, Either, Graph, Value
 from ..training import Ensemble
+from .compiled import JaxGraph
 from .method import Method
 from .model_file import weights_by_gate
 
@@ -51,6 +52,8 @@ def serialise(graph: Graph) -> bytes:
 def network(x: Value, ensemble: Ensemble, member: int, every_step: bool) -> Value:
     """One member in float32, from (time, batch, inputs) to ([time,] batch, outputs)."""
     a, x = ensemble.architecture, x.to(FLOAT)
+    if isinstance(x.graph, JaxGraph):
+        return x.graph.network(x, ensemble, member, every_step)
     if a.tanh_gate:
         raise SettingError(
             "ONNX's LSTM has no tanh output gate. Train without tanh_gate to export."

@@ -110,7 +110,10 @@ class LogNormalHistory(Streaming[HistoryRecipe]):
     ) -> Estimate:
         seen = self.screen(fleet.age[:, None], fleet.readings, Past.of(fleet, rows))
         overrates = Note(OVERRATES, np.full(len(fleet.units), self.overrates))
-        checks, notes = seen.checks, [*self.oddities(fleet, seen), overrates]
+        checks, notes = (
+            seen.checks,
+            [*self.oddities(fleet.readings, seen, Past.of(fleet, fleet.last)), overrates],
+        )
         mu, sigma = self.distribution.parameters(self.evidence(seen, memory))
         late = self.features.baseline.late(fleet)[fleet.life[rows], None]
         summary = self._summary(mu, sigma, late, question.level)

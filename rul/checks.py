@@ -37,13 +37,6 @@ SETTING_ROOM = 0.2  # of a setting's range, by which it may differ from every va
 NEVER_STUCK = np.iinfo(np.int32).max
 
 
-def any_recent(fleet: Fleet, flags: np.ndarray) -> np.ndarray:
-    """From flags (rows, …) to (lives, …): is one set among the life's RECENT rows?"""
-    recent = np.flatnonzero(fleet.position >= (fleet.lengths - RECENT)[fleet.life])
-    counts = np.minimum(fleet.lengths, RECENT)
-    return np.logical_or.reduceat(flags[recent], counts.cumsum() - counts)
-
-
 @dataclass(frozen=True)
 class TimeLimits:
     """The ages and time steps for which training can speak."""

@@ -25,7 +25,7 @@ from ..training import Task
 from ..training.sealed import Tensors
 from ..training.task import Losses
 from .censoring import Outcomes
-from .checks import LATEST, any_recent
+from .checks import LATEST, RECENT
 from .forecast import Estimate, Question, Rows
 from .method import RECIPES, LifeMethod, LifeRecipe
 from .metrics import piecewise_linear, squared_error
@@ -201,7 +201,11 @@ class Windowed(LifeMethod[WindowRecipe]):
             ],
             notes=[
                 Note(f"shorter than the window of {self.window} rows", fleet.lengths < self.window),
-                Note("readings unlike any in training", any_recent(fleet, far), fleet.columns),
+                Note(
+                    "readings unlike any in training",
+                    Past.of(fleet, fleet.last).latest_any(far, RECENT),
+                    fleet.columns,
+                ),
             ],
         )
 

@@ -195,10 +195,7 @@ class Features:
 
         `scaled` is the result of the regimes' `transform`, if the caller has it.
         """
-        if isinstance(readings, Value):
-            z = self.regimes.onnx(readings)
-        else:
-            z = (scaled or self.regimes.transform(readings)).z
+        z = (scaled or self.regimes.transform(readings)).z
         z = self.compression.transform(z) if self.compression else z
         if self.direct and self.direct.columns.size:
             return join([z, self.direct.transform(readings)])

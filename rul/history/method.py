@@ -222,10 +222,10 @@ class History(Streaming[HistoryRecipe]):
 
     drivers = effects
 
-    def oddities(self, fleet: Fleet, seen: Screened) -> Iterator[Note]:
-        yield from super().oddities(fleet, seen)
+    def oddities(self, given: Either, seen: Screened, past: Past) -> Iterator[Note]:
+        yield from super().oddities(given, seen, past)
         if self.failures < MIN_FAILURES and self._why_age_alone:
-            yield Note(self._why_age_alone, np.ones(len(fleet.units), bool))
+            yield Note(self._why_age_alone, past.at(past.position) > -1)
 
     # What the model holds.
 

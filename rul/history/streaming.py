@@ -25,12 +25,13 @@ from ...models.notes import Note
 from ...pca import PCA
 from ...training import Ensemble
 from ...training.sealed import Tensors
-from ..checks import LATEST, MIN_STUCK, RECENT, any_recent
+from ..checks import LATEST, MIN_STUCK, RECENT
 from ..curves import Curves
 from ..forecast import Estimate, Question, Rows
 from ..method import LifeMethod, LifeRecipe
 from ..metrics import Times
 from .features import Features, share_seen
+from .row_program import RowPrograms
 from .trends import Trends
 
 CURVE_ROWS = 1024  # whose curves stay in a core's cache
@@ -48,7 +49,7 @@ class Screened(NamedTuple):
     past: Past
     unusable: Either  # this and the checks are at the rows that `past` asks about
     checks: list[Note]
-    scaled: Scaled | None  # from the regimes; None in a graph
+    scaled: Scaled  # from the regimes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +77,8 @@ class Streaming[R: LifeRecipe](LifeMethod[R]):
         self, fleet: Fleet, rows: Rows, question: Question, memory: Tensors | None
     ) -> Estimate:
         assert question.times is not None
+        if memory is not None and len(fleet.time) > 1:
+            return self._row_programs.run(self, fleet, question, memory)
         seen = self.screen(fleet.age[:, None], fleet.readings, Past.of(fleet, rows))
         evidence, times = self.evidence(seen, memory), self.grid.floor(question.times)
         parts = [evidence]
@@ -86,7 +89,7 @@ class Streaming[R: LifeRecipe](LifeMethod[R]):
         if (unusable := seen.unusable[:, 0]).any():
             curves[unusable] = self.by_age.failed_by(fleet.age[rows[unusable], None], times)
         summary = self.summary(curves[:, : len(self.grid.times)], question.level)
-        notes = self.oddities(fleet, seen)
+        notes = self.oddities(fleet.readings, seen, Past.of(fleet, fleet.last))
         return Estimate(**summary, curves=curves, checks=seen.checks, notes=notes)
 
     def summary(self, curves: Curves, level: float) -> dict[str, np.ndarray]:
@@ -94,14 +97,23 @@ class Streaming[R: LifeRecipe](LifeMethod[R]):
         return {name: values[:, 0] for name, values in summary.items()}
 
     def onnx(self, rows: Value, level: float) -> tuple[dict[str, Value], Value, Value]:
-        seen = self.screen(rows[..., :1], rows[..., 1:], Past.in_graph(rows))
-        times = self.grid.floor(self.grid.times)
-        curves = self.failed_by(self.evidence(seen, None), times)
-        curves = seen.unusable.where(self.by_age.failed_by(seen.age, times), curves)
+        seen, curves = self.in_graph(rows, Past.in_graph(rows), self.grid.times, None)
         answers = self.grid.summary(curves, level, self.at_cap)
         if self.why_no_interval(level):
             answers = {"rul": answers["rul"]}
         return answers, seen.age < 0.0, any_check(seen.checks)
+
+    def in_graph(
+        self, rows: Value, past: Past, times: Times, memory: dict | None
+    ) -> tuple[Screened, Value]:
+        """The screened readings and the curves, as `estimate` makes them."""
+        seen, times = self.screen(rows[..., :1], rows[..., 1:], past), self.grid.floor(times)
+        curves = self.failed_by(self.evidence(seen, memory), times)
+        return seen, seen.unusable.where(self.by_age.failed_by(past.at(seen.age), times), curves)
+
+    @cached_property
+    def _row_programs(self) -> RowPrograms:
+        return RowPrograms()
 
     def tracked_rows(self) -> tuple[int, int]:
         first = [self.features.baseline.rows, 1, *(trends.first for trends in self.all_trends)]
@@ -126,7 +138,10 @@ class Streaming[R: LifeRecipe](LifeMethod[R]):
         ensemble = self.ensemble
         if isinstance(x[0], Value):
             members = range(ensemble.members)
-            return [export.network(x[k % len(x)], ensemble, k, True).to(DOUBLE) for k in members]
+            return [
+                export.network(past.at(x[k % len(x)]), ensemble, k, True).to(DOUBLE)
+                for k in members
+            ]
         if memory is None:
             lengths = np.diff(np.flatnonzero(past.position == 0), append=len(past.position))
             return list(map(past.at, read_histories(ensemble, np.float32(x), lengths)))
@@ -142,7 +157,7 @@ class Streaming[R: LifeRecipe](LifeMethod[R]):
         """Blank the readings of broken sensors, and scale the rest."""
         implausible, stuck = self.sensor_limits.faults(given, past)
         readings = where(implausible | stuck, np.nan, given)
-        scaled = None if isinstance(readings, Value) else self.features.regimes.transform(readings)
+        scaled = self.features.regimes.transform(readings)
         z, used, names = (
             self.features.scale(readings, scaled),
             self.features.columns,
@@ -184,32 +199,32 @@ class Streaming[R: LifeRecipe](LifeMethod[R]):
         high[sensors] = np.fmax(high[sensors], (regimes.offset + regimes.high * spread).max(axis=0))
         return low, high
 
-    def oddities(self, fleet: Fleet, seen: Screened) -> Iterator[Note]:
-        """What is odd about each life's recent rows."""
-        baseline, (low, high), scaled = self.features.baseline, self._usual_range, seen.scaled
-        assert scaled
-        strange = (fleet.readings < low) | (fleet.readings > high)
-        strange[:, self.features.regimes.sensors] = scaled.strange
-        strange |= (fleet.readings < self.sensor_limits.low) | (
-            fleet.readings > self.sensor_limits.high
+    def oddities(self, given: Either, seen: Screened, past: Past) -> Iterator[Note]:
+        """What is odd about the recent rows, up to each row that `past` asks about."""
+        baseline, names, (low, high) = (
+            self.features.baseline,
+            self.schema.columns,
+            self._usual_range,
         )
+        of_sensors = np.eye(len(names))[self.features.regimes.sensors]
+        strange = past.latest_any((given < low) | (given > high), RECENT)
+        strange |= where(past.latest_any(seen.scaled.strange, RECENT), 1.0, 0.0) @ of_sensors > 0.5
         yield Note(
             "operating regime unlike any in training; those rows count as missing",
-            any_recent(fleet, scaled.new_regime),
+            past.latest_any(seen.scaled.new_regime, RECENT),
         )
-        yield Note("readings unlike any in training", any_recent(fleet, strange), fleet.columns)
-        yield Note("history starts mid-life", baseline.late(fleet))
-        few = fleet.lengths <= np.clip(SHORT_HISTORY * self.cap / baseline.step, 1, RECENT)
-        yield Note("few rows so far", few & ~baseline.late(fleet))
+        yield Note("readings unlike any in training", strange, names)
+        late, age = past.at(past.first(seen.age)) > baseline.late_age, past.at(seen.age)
+        yield Note("history starts mid-life", late)
+        few = int(np.clip(SHORT_HISTORY * self.cap / baseline.step, 1, RECENT))
+        yield Note("few rows so far", (past.at(past.position) < few) & ~late)
         # A tracker may lack the row before the recent ones, so the step from that one is left out.
-        skips = (fleet.elapsed > baseline.long_step) & (
-            fleet.position > (fleet.lengths - RECENT)[fleet.life]
+        skips = seen.age - past.previous(seen.age) > baseline.long_step
+        yield Note("rows are skipped", past.latest_any(skips, RECENT - 1))
+        yield Note("missing readings", past.latest_any(np.isnan(given), RECENT), names)
+        yield Note(
+            "older than any unit in training", (age > self.by_age.oldest) & ~(age > self.limits.age)
         )
-        yield Note("rows are skipped", any_recent(fleet, skips))
-        yield Note("missing readings", any_recent(fleet, np.isnan(fleet.readings)), fleet.columns)
-        age = fleet.age[fleet.last]
-        older = (age > self.by_age.oldest) & (age <= self.limits.age)
-        yield Note("older than any unit in training", older)
 
     @cached_property
     def _usual_range(self) -> tuple[Float[np.ndarray, " columns"], Float[np.ndarray, " columns"]]:
@@ -224,7 +239,8 @@ class Streaming[R: LifeRecipe](LifeMethod[R]):
         room = np.where(high > low, regimes.strange * (high - low), regimes.moved * np.abs(high))
         low, high = np.where(judged, low - room, -np.inf), np.where(judged, high + room, np.inf)
         text = np.isin(self.schema.columns, list(self.schema.categories))  # a new value is −1
-        return np.where(text, np.maximum(low, 0), low), high
+        low = np.where(text, np.maximum(low, 0), low)
+        return np.maximum(low, self.sensor_limits.low), np.minimum(high, self.sensor_limits.high)
 
     def deviations(self, life: Fleet) -> pd.DataFrame:
         names = [self.schema.columns[k] for k in self.features.columns]
@@ -255,7 +271,7 @@ class Streaming[R: LifeRecipe](LifeMethod[R]):
         super().check()
         fleet = self.example
         seen = self.screen(fleet.age[:, None], fleet.readings, Past.of(fleet))
-        list(self.oddities(fleet, seen))
+        list(self.oddities(fleet.readings, seen, seen.past))
         if self.grid.cap != self.cap or self.grid.times[0] or min(np.diff(self.grid.times)) <= 0:
             raise ValueError("its grid does not rise from 0 to its cap")
 
