@@ -29,7 +29,7 @@ class Value:
     It takes part in NumPy's arithmetic, so one function can serve for arrays and for the graph.
     """
 
-    def __init__(self, graph: "Graph", name: str):
+    def __init__(self, graph: "Graph", name: Any):  # a `JaxGraph` keeps an array there
         self.graph, self.name = graph, name
 
     __add__, __sub__, __mul__, __truediv__ = map(_operator, ("Add", "Sub", "Mul", "Div"))

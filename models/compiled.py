@@ -61,7 +61,7 @@ IN_JAX: dict[str, Any] = {kind: getattr(jnp, name) for name, kind in OPERATORS.i
 class JaxGraph(Graph):
     """Use it within `jax.jit`. Each `Value` holds its array where it otherwise holds its name."""
 
-    def __init__(self, states: jax.Array | None):
+    def __init__(self, states: Any):
         self.states = states  # of the networks that read on, (members, batch, all h and c)
 
     def op(self, kind: str, *inputs: Operand, **attributes: object) -> Value:

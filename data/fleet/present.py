@@ -5,6 +5,7 @@ the readings, or hold planned work.
 """
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -22,7 +23,7 @@ def long_step(fleet: Fleet) -> float:
 def at_present(fleet: Fleet) -> Fleet:
     """The fleet with its as-of time, and without the events that lie after that."""
     origin, step, reported = fleet.origin, long_step(fleet), fleet.reported_at
-    last = np.minimum(fleet.time[fleet.last] + origin.lag, origin.as_of)
+    last = np.minimum(fleet.time[fleet.last] + origin.lag, cast(float, origin.as_of))
     is_current, gap = np.isin(np.arange(len(last)), fleet.current), MISSED_READINGS * step
     latest, running = (
         np.sort(last[is_current]),
