@@ -75,7 +75,7 @@ class JaxGraph(Graph):
             return Value(self, network(x.name))
         zeros, structure = jax.tree.flatten(ensemble.zero_states(1))
         edges = np.cumsum([state.shape[-1] for state in zeros])[:-1]
-        before = structure.unflatten(jnp.split(self.states[member], edges, -1))
+        before = jax.tree.unflatten(structure, jnp.split(self.states[member], edges, -1))
         outputs, after = network.every_step(x.name, states=before)
         self.states = self.states.at[member].set(jnp.concatenate(jax.tree.leaves(after), -1))
         return Value(self, outputs)
