@@ -52,9 +52,7 @@ def by_numpy(
     return {name: np.stack([one[name] for one in each], axis=1) for name in each[0]}
 
 
-def both_ways(
-    layout: Layout | None, tanh_gate: bool, valid: np.ndarray | None, *case: PyTree
-) -> jax.Array:
+def both_ways(layout: Layout | None, tanh_gate: bool, valid: PyTree, *case: PyTree) -> jax.Array:
     """For each direction: h at each step, and then the last h and c."""
     W, b, x, h, c = case
     weights, states = (Weights(W, b), Weights(-W, b)), (State(h, c), State(c, h))

@@ -100,8 +100,8 @@ def _scan(W: Matrix, state: State, x: Sequences, valid: Valid, mode: Mode) -> Sc
 
 
 def _forward_for_gradient(*arguments: PyTree) -> tuple[Scanned, Residuals]:
-    mode = arguments[4]
-    return backprop.forward(*custom_vjp_primal_tree_values(arguments[:4]), mode)
+    W, state, x, valid = custom_vjp_primal_tree_values(arguments[:4])
+    return backprop.forward(W, state, x, valid, arguments[4])
 
 
 def _gradient(
