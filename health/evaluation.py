@@ -43,8 +43,8 @@ def compare(
         used = fleet.age / fleet.lifetimes[fleet.life]  # at most so much, where it still runs
     return table.assign(
         normal=used <= normal,
-        calm=(used >= RUN_IN) & (used <= normal),
-        faulty=fleet.known[fleet.life] & (used > 1 - END),
+        calm=(used >= RUN_IN) & (used <= normal) & ~alarms.stands,
+        faulty=fleet.known[fleet.life] & (used > 1 - END) & ~alarms.stands,
         # What a run of alarms has given by its unit's last row; NaN elsewhere.
         lead=pd.Series(alarms.alarm * fleet.remaining[alarms.onset]).where(
             np.isin(np.arange(len(used)), fleet.last[fleet.known & (used[fleet.last] > 1 - END)])

@@ -8,7 +8,7 @@ that running in may bring.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -128,17 +128,17 @@ class IndicatorExtractor:
 
 def velocity(recording: Recording, signal: Signal) -> Float[np.ndarray, " channels"]:
     """The RMS velocity in mm/s from 10 to 1,000 Hz, as in ISO 20816, of the `signal`'s channels."""
-    if not (signal.rate and recording.sensitivity):
+    if not ((rate := signal.rate) and recording.sensitivity):
         raise DataError(f"{signal.source}: `--sensitivity` needs a sample rate. Pass `--rate`.")
     if recording.tachometer:  # resampling by angle would move the frequencies
         signal = recording.as_recorded(tuple(map(str, signal.numbers)))
-    window = max(min(round(signal.rate), signal.length), MIN_WINDOW)  # a second long
+    window = max(min(round(rate), signal.length), MIN_WINDOW)  # a second long
     powers = []
     for _, windows in blocks(signal, None, window, window // 2):
         power = spectra.power_spectrum(
             windows - windows.mean(axis=-1, keepdims=True, dtype=float), window
         )
-        hertz = np.arange(1, power.shape[-1] + 1) * signal.rate / window
+        hertz = np.arange(1, power.shape[-1] + 1) * rate / window
         # Third-order Butterworth filters at both ends, and a division by ω, which integrates.
         passed = 1 / (1 + (VELOCITY_BAND[0] / hertz) ** 6) / (1 + (hertz / VELOCITY_BAND[1]) ** 6)
         powers += list(power @ (passed / (2 * np.pi * hertz) ** 2))
@@ -147,7 +147,7 @@ def velocity(recording: Recording, signal: Signal) -> Float[np.ndarray, " channe
 
 
 def indicator_sheet(
-    manifest: Manifest, gauge: IndicatorExtractor | None, **options: object
+    manifest: Manifest, gauge: IndicatorExtractor | None, **options: Any
 ) -> tuple[Sheet, IndicatorExtractor]:
     """The manifest with indicators in place of its paths, and how they were measured.
 

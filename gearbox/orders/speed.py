@@ -5,6 +5,7 @@ of the recording is slid along that axis until it matches the frames before it.
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import scipy  # it loads scipy.fft and scipy.ndimage on first use
@@ -40,9 +41,13 @@ def steadied(x: Channels, per_turn: float) -> tuple[Channels, float]:
         times = np.linspace(0, length, len(shifts))
         speed = scipy.interpolate.make_interp_spline(centres, speed, 1)(times)
         angle = np.r_[0, (speed[1:] + speed[:-1]).cumsum()]
-        read, _ = by_angle(lambda a, b, x=x: x.T[a:b], length, times, angle)
+        read, _ = by_angle(partial(_between, x), length, times, angle)
         x, spread = read(0, length).T, max(spread, np.ptp(speed) / speed.mean())
     return x, spread
+
+
+def _between(x: Channels, start: int, stop: int) -> np.ndarray:
+    return x.T[start:stop]
 
 
 def _frames(x: Channels, frame: int, hop: int, turns: int) -> Iterator[np.ndarray]:
@@ -66,7 +71,7 @@ def _shifts(frames: Iterator[np.ndarray]) -> np.ndarray:
     for frame in frames:
         last = shifts[-1]
         around = np.pad(np.roll(frame, -last, axis=-1), [(0, 0), (REACH, REACH)])
-        match = sum(map(np.correlate, around, seen, strict=True))
-        shifts.append(last + match.argmax() - REACH)
+        match = np.sum(list(map(np.correlate, around, seen, strict=True)), axis=0)
+        shifts.append(last + int(match.argmax()) - REACH)
         seen += np.roll(frame, -shifts[-1], axis=-1)
     return np.array(shifts)

@@ -71,7 +71,11 @@ def table(diagnoses: list[Diagnosis], healthy: int | None, with_orders: bool) ->
     """A row for each, in their order. `healthy` is that class's number."""
     rows = []
     for each in diagnoses:
-        row = {"path": each.recording.path, "status": each.status, "label": each.label}
+        row: dict[str, object] = {
+            "path": each.recording.path,
+            "status": each.status,
+            "label": each.label,
+        }
         row |= {"probability": each.probabilities.max(), "note": each.note}
         if healthy is not None:
             row |= {"p_fault": 1 - each.probabilities[healthy], "since": each.since}
