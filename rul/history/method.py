@@ -47,6 +47,9 @@ from .wear import FOREST_FEATURES, Wear
 from .wear_inputs import STEPS
 
 SHARP_BLUR = 0.07  # where units fail this near one value of a reading, networks add nothing
+# The squared blur times the failures, from which the fleet's own networks know all that a blurred
+# reading tells, and the wear network adds nothing.
+OUTGROWN = 0.7
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,6 +99,8 @@ class History(Streaming[HistoryRecipe]):
         networks = failures >= MIN_FAILURES and not (
             wear and (wear.blur < SHARP_BLUR or not others)
         )
+        if wear and networks and wear.blur**2 * failures > OUTGROWN:
+            wear = None
         model = cls.of(
             data,
             recipe,
