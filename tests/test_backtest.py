@@ -39,8 +39,8 @@ def test_prices_by_hand():
 def test_a_dated_fleet_is_replayed_from_what_was_known(dated, small, monkeypatch):
     trained, train = [], backtest.train
 
-    def spy(recipe, fleet, *rest):
-        trained.append((fleet, train(recipe, fleet, *rest)))
+    def spy(recipe, fleet, **rest):
+        trained.append((fleet, train(recipe, fleet, **rest)))
         return trained[-1][1]
 
     monkeypatch.setattr(backtest, "train", spy)
