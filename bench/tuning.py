@@ -8,7 +8,6 @@ import jax
 import numpy as np
 
 from ..models.method import Figures
-from ..rnn import layouts
 from ..rnn.layouts import LAYOUTS, Layout
 from ..training import tuning
 from .timing import Training, layouts_in, milliseconds, steps_in_a_call
@@ -27,8 +26,6 @@ def candidates(workload: Workload) -> Iterator[Layout]:
         return
     for unroll in UNROLLS["accelerator"]:
         yield replace(LAYOUTS["accelerator"], unroll=unroll)
-    if platform == "gpu" and max(workload.recipe.layers) <= layouts.THREADS:
-        yield LAYOUTS["fused"]
 
 
 def tune(workload: Workload) -> list[Figures]:
@@ -42,7 +39,7 @@ def tune(workload: Workload) -> list[Figures]:
         if str(layout) == names[None]:
             continue
         trainer.use_layout(layout)
-        with suppress(RuntimeError, ValueError):  # not every GPU can run the fused kernel
+        with suppress(RuntimeError, ValueError):  # a layout may need more memory than there is
             training = Training(workload, trainer)
             if np.allclose(training.take(2), usual.take(2), rtol=SAME_LOSS):
                 times[layout], names[layout] = milliseconds(training), str(layout)

@@ -45,7 +45,6 @@ def wearcast(case, device, **settings):
     import jax
 
     from wearcast.bench import timing, workloads
-    from wearcast.rnn import layouts
     from wearcast.training import use_devices
 
     if case.peer.endswith("JAX started"):
@@ -55,9 +54,6 @@ def wearcast(case, device, **settings):
     settings |= {"layers": case.layers, "members": case.members, "dropout": case.dropout}
     (workload,) = workloads.variations(case.recipe, [case.batch], [case.length], [], settings)
     trainer, ensemble = workload.trainer(case.steps), workload.ensemble()
-    if case.peer.endswith("unfused"):
-        layouts.forced.set_global(layouts.LAYOUTS["accelerator"])
-        trainer.use_layout(layouts.forced.value)
     results = results_of(ensemble.network(), case.x, case.every_step)
     if device == "cpu":
         read = whole_inference(case, ensemble)

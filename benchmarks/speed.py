@@ -34,7 +34,7 @@ from wearcast.features.graph import FLOAT, Graph
 from wearcast.models import export
 from wearcast.models.model_file import weights_by_gate
 from wearcast.pca import PCA
-from wearcast.training import use_devices
+from wearcast.training import devices, use_devices
 
 MALLOC = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "4000000000", "MALLOC_ARENA_MAX": "1"}
 ANY_BATCH = 256
@@ -55,7 +55,6 @@ PEERS = (
 )
 GPU_PEERS = (
     "wearcast",
-    "wearcast, unfused",
     "PyTorch",
     *(
         f"{peer}, {p}"
@@ -63,6 +62,13 @@ GPU_PEERS = (
         for peer in ("wearcast", "PyTorch")
     ),
 )
+
+
+def has_precision(peer):
+    """A GPU before Ampere has neither tensorfloat32 nor bfloat16."""
+    query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
+    is_old = float(subprocess.check_output(query).split()[0]) < devices.AMPERE
+    return not (is_old and peer.endswith(("tensorfloat32", "bfloat16")))
 
 
 def steps_in_a_round(workload, device):
@@ -213,7 +219,7 @@ def main():
     parser.add_argument("--no-pca", action="store_true")
     a = parser.parse_args()
     use_devices("cpu", cache=False)  # this process only prepares; the peers take the device
-    usual = PEERS[1:] if a.device == "cpu" else GPU_PEERS[1:]
+    usual = PEERS[1:] if a.device == "cpu" else [p for p in GPU_PEERS[1:] if has_precision(p)]
     peers = ["wearcast", *(a.peers or (["PyTorch, malloc tuned"] if a.sweep else usual))]
     settings = {key: vars(a)[key] for key in ("members", "dropout") if vars(a)[key] is not None}
     sizes = a.batch, a.length, a.width, settings

@@ -100,9 +100,6 @@ def each_layout(rng: np.random.Generator, tolerance: Tolerance) -> Iterator[Chec
     case[2][~VALID] = np.nan
     for name, layout in LAYOUTS.items():
         check = partial(Both, f"layout {name}", "rnn.layouts")
-        if layout.fused and not layouts.choose(case[2].shape, HIDDEN).fused:
-            yield check("needs an H100 or an H200", tolerance.gradient, [])
-            continue
         layout = replace(layout, unroll=min(layout.unroll, TURN), chunk=layout.chunk and TURN)
         got = _with_gradients(partial(both_ways, layout, False, VALID), case, weight)
         pairs = list(zip(got, wanted, strict=True))

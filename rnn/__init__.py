@@ -1,7 +1,7 @@
 """The LSTM. Time is the first axis.
 
 Read `cell`, `plain`, `layers` and `network` in that order. `backprop` and `tuned` give the same
-numbers faster, and `fused` and `kernel` faster still on a GPU.
+numbers faster.
 """
 
 from .cell import Gates, State, Weights, step

@@ -4,7 +4,6 @@ A CPU is limited by its cache, so it wants small steps and little stored. An acc
 by the count of kernels that it launches, so it wants each to do as much as it can.
 """
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import partial
@@ -22,7 +21,6 @@ class Layout:
     hoisted: bool = False  # x·W_x is one large product before the loop
     paired: bool = False  # both directions of a layer share one loop
     unroll: int = 1  # steps in each turn of the loop
-    fused: bool = False  # the whole loop is one GPU kernel: see kernel.py
     chunk: int | None = None  # keep only every so many states, and compute the rest again
 
     def __str__(self) -> str:
@@ -46,7 +44,6 @@ LAYOUTS = {
     "cpu, long": Layout(chunk=25),
     # Unrolled, a step is one product and one kernel. More steps only take longer to compile.
     "accelerator": Layout(hoisted=True, paired=True, unroll=25),
-    "fused": Layout(hoisted=True, paired=True, fused=True),
 }
 # Like `jax.default_matmul_precision`, these are settings for a `with` block, which `jit` heeds.
 forced = jax.make_user_context(None)  # a layout to take in place of the usual choice
@@ -57,9 +54,6 @@ NARROW = 256  # the most terms in a sum of z that costs no more to compute again
 FEW = 8  # rows; with fewer, a step is the time to read the weights, and that would be paid twice
 MEMORY_BYTES = 128 << 20  # of stored z, past which even a wide layer computes it again
 VECTOR = 16  # numbers in a register; a product takes far longer over a part-filled one
-THREADS = 128  # in a block of the fused kernel, and so its most hidden units
-FUSED_BATCH = 512  # past this, the GPU's large products are the faster way
-FUSED_DEVICES = re.compile("H100|H200")  # elsewhere, `bench --tune` tries the kernel
 LONG = 200  # steps; fewer save too little memory to pay for a second forward pass
 
 
@@ -70,10 +64,7 @@ def choose(shape: tuple[int, ...], hidden: int) -> Layout:
     steps, batch, inputs = shape
     device = jax.sharding.get_abstract_mesh().abstract_device or jax.devices()[0]
     if device.platform != "cpu":
-        fits = hidden <= THREADS and batch <= FUSED_BATCH
-        return LAYOUTS[
-            "fused" if fits and FUSED_DEVICES.search(device.device_kind) else "accelerator"
-        ]
+        return LAYOUTS["accelerator"]
     room = CACHE_BYTES if hidden + inputs <= NARROW and batch >= FEW else MEMORY_BYTES
     if steps >= LONG and steps * batch * 4 * hidden * 4 >= room:
         return LAYOUTS["cpu, long"]

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 from operator import itemgetter
-from types import ModuleType
 
 import jax
 import jax.numpy as jnp
@@ -39,8 +38,6 @@ def tuned_scan(
     layout = layout or layouts.choose(x.shape, hidden)
     dtype = layouts.activations.value or jnp.result_type(W, x)
     x = x.astype(dtype)
-    if layout.fused and dtype == jnp.float64:  # the kernel has no such sums
-        layout = layouts.LAYOUTS["accelerator"]
     if layout.hoisted:
         W, x = W[:hidden], (x @ W[hidden:].astype(dtype) + b[None, None]).astype(dtype)
     else:
@@ -97,25 +94,14 @@ def _in_chunks(
     return state, h
 
 
-def _loops(layout: Layout) -> ModuleType:
-    """The module whose `forward` and `backward` run this layout's loops."""
-    if not layout.fused:
-        return backprop
-    from . import fused  # only now, since Pallas is slow to import
-
-    return fused
-
-
 @partial(jax.custom_vjp, nondiff_argnums=(4,))
 def _scan(W: Matrix, state: State, x: Sequences, valid: Valid, mode: Mode) -> Scanned:
-    if mode.layout.fused:
-        return _loops(mode.layout).forward(W, state, x, valid, mode, residuals=False)[0]
     return backprop.forward(W, state, x, valid, mode)[0]
 
 
 def _forward_for_gradient(*arguments: PyTree) -> tuple[Scanned, Residuals]:
     W, state, x, valid = custom_vjp_primal_tree_values(arguments[:4])
-    return _loops(arguments[4].layout).forward(W, state, x, valid, arguments[4])
+    return backprop.forward(W, state, x, valid, arguments[4])
 
 
 def _gradient(
@@ -127,7 +113,7 @@ def _gradient(
         *(jnp.zeros(d.shape, d.dtype) if isinstance(d, SymbolicZero) else d for d in d_end)
     )
     used = None if isinstance(d_outputs, SymbolicZero) else d_outputs
-    d_start, dz = _loops(mode.layout).backward(mode, residuals, d_end, used)
+    d_start, dz = backprop.backward(mode, residuals, d_end, used)
     dW, dx = backprop.after_the_loop(residuals, dz, mode.layout.hoisted)
     return dW, d_start, dx, None
 

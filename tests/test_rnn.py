@@ -1,5 +1,4 @@
 import re
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
@@ -11,7 +10,6 @@ import pytest
 from flax import nnx
 from hypothesis import given
 from hypothesis import strategies as st
-from jax._src.pallas.mosaic_gpu.interpret.params import force_gpu_interpret_mode
 from numpy.testing import assert_allclose
 
 from wearcast.papers import references
@@ -22,7 +20,6 @@ from wearcast.rnn import (
     Network,
     State,
     Weights,
-    kernel,
     layouts,
     noise,
     plain_scan,
@@ -107,7 +104,7 @@ def test_tuned_equals_plain(reverse, tanh_gate, seed, padded):
 
 
 @pytest.mark.parametrize("masked", [False, True])
-@pytest.mark.parametrize("name", [name for name in LAYOUTS if name != "fused"])
+@pytest.mark.parametrize("name", LAYOUTS)
 def test_every_layout_equals_plain_in_both_directions(name, masked):
     layout = LAYOUTS[name]  # with fewer steps a turn, and a last turn that is not full
     layout = replace(layout, unroll=min(layout.unroll, 3), chunk=layout.chunk and 3)
@@ -131,23 +128,6 @@ def test_every_layout_equals_plain_in_both_directions(name, masked):
         with_gradients(plain),
     )
     jax.tree.map(partial(assert_allclose, atol=1e-9, equal_nan=False), *both)
-
-
-@pytest.mark.parametrize(("reverse", "masked"), [(False, True), (True, False)])
-def test_the_fused_kernel_equals_plain(monkeypatch, reverse, masked):
-    """Without a GPU that has it, Pallas's interpreter runs it."""
-    monkeypatch.setattr(kernel, "ROWS_IN_REGISTERS", 2)  # so that shared memory holds the rest
-    weights, _, x = case(1, steps=3, batch=2, hidden=3)
-    state = State(*np.random.default_rng(0).normal(size=(2, 2, 3)))
-    valid = np.array([[1, 1], [1, 0], [1, 1]], bool) if masked else None
-    x = np.where(valid[..., None], x, np.nan) if masked else x
-    arguments = *jax.tree.map(np.float32, (weights, state, x)), valid, reverse, reverse
-    on_device = layouts.choose(x.shape, 3).fused
-    with jax.enable_x64(False):
-        wanted = value_and_gradients(plain_scan, *arguments)
-        with nullcontext() if on_device else force_gpu_interpret_mode():
-            got = value_and_gradients(partial(tuned_scan, layout=LAYOUTS["fused"]), *arguments)
-    jax.tree.map(partial(assert_allclose, atol=2e-5, equal_nan=False), got, wanted)
 
 
 @pytest.mark.parametrize(
