@@ -161,8 +161,12 @@ def _as_written(
 
     `kept` are the periods that a limit has left in the fleet.
     """
-    line, bare = settled.line, fleet.select(())
+    line, ends = settled.line, settled.ends[settled.ends["on_row"]]
     period = pd.Index(kept).get_indexer(np.cumsum(line.new_time | settled.lives.starts) - 1)
+    # A life ends at the start of its last period, but a label counts to the event itself.
+    later = np.zeros(len(kept) + 1)  # the last place takes those that a limit has dropped
+    later[period[ends["after"] - 1]] = ends["exact"] - ends["time"]
+    bare = replace(fleet.select(()), left=fleet.left + later[fleet.last])
     for rows, columns in table_readings(line, plan.readings, plan.kept, schema):
         inside = period[rows] >= 0
         if columns and inside.any():

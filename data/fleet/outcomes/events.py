@@ -32,11 +32,12 @@ NO_EVENTS = "none"  # in place of a list
 
 
 # An event that ends a life. `after` is the timeline's first row after it, and `on_row` says
-# whether it falls on a reading. One that is not `failed` is a replacement.
+# whether it falls on a reading. One that is not `failed` is a replacement. With --every,
+# `time` is the start of that reading's period, and `exact` the reading's own time.
 END = np.dtype(
     {
-        "names": ["run", "after", "time", "reported", "failed", "on_row"],
-        "formats": [int, int, float, float, bool, bool],
+        "names": ["run", "after", "time", "reported", "failed", "on_row", "exact"],
+        "formats": [int, int, float, float, bool, bool, float],
     }
 )
 type Ends = np.ndarray  # of END
@@ -256,8 +257,9 @@ def _runs(
 
 def ends_on_rows(line: Timeline, rows: np.ndarray, failed: bool) -> Ends:
     """With --every, an event on any reading of a period makes that period the life's last."""
-    last = np.unique(line.last_of_time[rows])
-    return _ends(line.run[last], last + 1, line.time[last], line.written[last], failed, True)
+    last, first = np.unique(line.last_of_time[rows], return_index=True)
+    exact = line.written[rows][first]
+    return _ends(line.run[last], last + 1, line.time[last], line.written[last], failed, True, exact)
 
 
 def ends_at_times(
@@ -269,7 +271,7 @@ def ends_at_times(
     """A reading at the very time of an event belongs to the life that it ends."""
     after = rows_after(line, run, time)
     on_row = (after > line.first[run]) & (time - line.written[after - 1] <= SAME_TIME)
-    between = _ends(run, after, time, time, failed, False)[~on_row]
+    between = _ends(run, after, time, time, failed, False, time)[~on_row]
     return np.concatenate([ends_on_rows(line, after[on_row] - 1, failed), between])
 
 
