@@ -221,6 +221,8 @@ def _steps_together(fleet: Fleet, level: Int[np.ndarray, " rows"], key: Values) 
     if len(level) - np.bincount(level).max() < len(steps):
         needed = np.maximum(needed, (1 - SLIPS) * entries)
     aligned = common & (together >= needed) & (by_chance < SLIPS)
-    # The first level is never entered. A gauge's last one is, at the same key, but no other.
+    # An alarm too goes back to the first level at each repair, so that step says nothing.
+    aligned[np.bincount(level[fleet.first]).argmax()] = False
+    # A gauge's last level is entered at the same key, but no other is.
     is_label = common[level].mean() > MOST and 2 * aligned.sum() > max(common.sum() - 1, 1)
     return bool(is_label and len(steps) - 2 * together[aligned].sum() < 2 * SLIPS * len(level))
