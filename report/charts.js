@@ -142,6 +142,6 @@ async function showCharts(place, packed) {
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
   const [note, charts] = await new Response(stream).json();
   const figures = charts.map(makeFigure);
-  place.replaceChildren(html("p", "", note), html("div", "charts", ...figures));
+  place.replaceChildren(Object.assign(html("p", ""), { textContent: note }), html("div", "charts", ...figures));
   for (const figure of figures) if (figure.clientWidth) drawChart(figure);
 }
