@@ -20,7 +20,7 @@ from ..features.regimes import Regimes
 from ..features.scaling import inverse_spread
 from . import closeups
 from .page import Page, Plots
-from .text import Record, Section, joined, pairs, tally
+from .text import Record, Section, chance, joined, pairs, tally
 
 LEAST_LENGTH = 256  # samples: fewer give no spectrum worth the name, even if all are so short
 
@@ -147,11 +147,14 @@ def _plots(
 
 def _page(files: list[Record]) -> Page:
     files = sorted(files, key=lambda file: file["_rank"], reverse=True)
-    names = {"now": "with a named order", "check": "with a note", "": "with nothing found"}
-    counts = Counter(names[file["_tone"]] for file in files)
+    names = {"check": "with a note", "": "without a note"}
+    counts = Counter(file.get("status") or names[file["_tone"]] for file in files)
+    for file in files:  # how a file was read is for the terminal; here it would crowd the verdict
+        file |= dict.fromkeys(("group", "samples", "rate"))
+        file["p_order"] = chance(file.get("p_order", np.nan))
     verdict = [
         tally(counts, "recording"),
-        "No model has judged them, so finding nothing does not show that a machine is healthy.",
+        "Only named orders are judged, so finding nothing does not show that a machine is healthy.",
     ]
     title = "The surest orders first, then the highest kurtosis"
     return Page("Recordings", verdict, [(title, files)], counts=counts)

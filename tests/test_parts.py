@@ -8,6 +8,9 @@ from numpy.testing import assert_allclose
 
 from wearcast.errors import SettingError
 from wearcast.models.export import to_onnx
+from wearcast.report.page import render
+from wearcast.report.rul import predictions
+from wearcast.report.text import chance
 from wearcast.rul import RULModel
 
 START, DAYS, WITHIN = pd.Timestamp("2024-01-01"), 300, 10
@@ -172,3 +175,24 @@ def test_the_commands_take_several_parts(wearcast, small):
     start = figures["protocol"].split()[2].rstrip(",")
     later = lists["failures"].query(f"part == 'seal' and '{start}' < date < '2024-10-26'")
     assert seal["failures"] == len(later)
+
+
+def test_the_page_has_the_jobs_the_spares_and_a_row_for_each_machine(show, model, new):
+    readings, lists, _ = new
+    result = model.fitted_.predict(model.read(readings, **lists), WITHIN, cost_ratio="5,seal=40")
+    shown, table = show(render(predictions(model.fitted_, result), "a.csv"), 360), result.table
+
+    def column(title, name):
+        section = shown.locator("section", has=shown.locator("h2", has_text=title))
+        return section.locator(f"td.{name}").all_text_contents()
+
+    jobs = table[table["action"] == "replace"]
+    assert (column("To act on", "unit"), column("To act on", "part")) == (
+        list(jobs["unit"]),
+        list(jobs["part"]),
+    )
+    spares = sum(map(float, column("Spares", "expected")))
+    assert spares == pytest.approx(table["p_fail"].sum(), rel=1e-3)
+    machines = table.drop_duplicates("unit")
+    assert column("By machine", "unit") == list(machines["unit"])
+    assert column("By machine", "p_any") == list(map(chance, machines["p_any"]))
