@@ -1,5 +1,9 @@
 """Named orders: a bearing's geometry, the network's verdict, and a speed that changes."""
 
+import re
+import zlib
+from base64 import b64decode
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -230,11 +234,8 @@ def test_from_a_file_and_a_geometry_to_a_verdict(wearcast, tmp_path):
     tones = 9806.65 * np.hypot(0.1 / 30, 0.5 / 700) / (2 * np.pi) / 2**0.5
     assert files[0]["velocity"] == pytest.approx([tones], rel=0.05)
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
-    for text in (
-        "2024-05-17",
-        "1800 rpm",
-        "demodulated from",
-        "inner and its harmonics",
-        "sidebands",
-    ):
-        assert text in page
+    # Each row's plots are compressed, and the first row is the fault's.
+    plots = zlib.decompress(b64decode(re.search(r'"(eJ[\w+/=]{200,})"', page)[1])).decode("latin-1")
+    assert "2024-05-17" in page
+    for text in ("1800 rpm", "demodulated from", "inner and its harmonics", "their sidebands"):
+        assert text in plots
