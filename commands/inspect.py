@@ -84,7 +84,7 @@ def trace(
     devices.use()
     method, view = load_for(model, data, reading)
     if hasattr(method, "one_part"):  # each part has networks of its own
-        method = method.one_part(reading.part)
+        method = method.one_part(reading.given().get("part"))
     reading.check_outputs(data, [report], model)
     most, choice = most_steps(method), given(name=name, window=window)
     assert view.walk  # a model without one has no network, and was refused above

@@ -49,20 +49,20 @@ def reproduce(
     if paper == "rul":
         table_2, counts = pca_blstm.table_2(), pca_blstm.window_counts()
         runs = pca_blstm.runs(ledger, seeds, settings)
-        result = {"table_2": table_2, "table_6": pca_blstm.table_6(runs), **counts}
+        result: dict = {"table_2": table_2, "table_6": pca_blstm.table_6(runs), **counts}
         figure, name = figures.paper_predictions(*pca_blstm.last_cycles(runs)), "rul-predictions"
         eigenvalues = [
             row | {key: f"{row[key]:8.2f}" for key in ("printed", "eigenvalue")} for row in table_2
         ]
-        tables = {
+        tables: dict[str, list] = {
             "Table 2: eigenvalues of the scatter matrix of FD003's training rows": eigenvalues,
             WINDOWS.format(**counts): [],
             TABLE_6.format(seeds): result["table_6"],
         }
     else:
-        runs = list(gearbox.runs(ledger, settings, time_epochs))
-        result = {"rows": gearbox.table(runs)}
-        figure, name = figures.paper_roc(runs, gearbox.NETWORKS), "gearbox-roc"
+        results = list(gearbox.runs(ledger, settings, time_epochs))
+        result = {"rows": gearbox.table(results)}
+        figure, name = figures.paper_roc(results, gearbox.NETWORKS), "gearbox-roc"
         tables = {GEARBOX_TABLE: result["rows"]}
     figures.save(figure, out / f"{name}.png")
     printing.result(result, tables.items(), as_json)

@@ -42,7 +42,7 @@ class Past:
     def previous(self, x: Either) -> Either:
         """The row before each row, asked about or not; NaN at a life's first row."""
         if isinstance(x, Value):
-            shifted = x.cut(0, 0, 1).op("Concat", x.cut(0, 0, -1), axis=0)
+            shifted: Either = x.cut(0, 0, 1).op("Concat", x.cut(0, 0, -1), axis=0)
         else:
             shifted = np.concatenate([x[:1], x[:-1]])
         return where(self.position > 0.5, shifted, np.nan)
@@ -81,10 +81,12 @@ class Past:
 
     def first_mean(self, x: Either, count: int, otherwise: Either | float = 0.0) -> Either:
         """It skips NaN, and gives `otherwise` where that leaves nothing."""
-        return mean_of(*(self.first_sum(part, count) for part in fill_missing(x)), otherwise)
+        total, weight = (self.first_sum(part, count) for part in fill_missing(x))
+        return mean_of(total, weight, otherwise)
 
     def latest_mean(self, x: Either, count: int, otherwise: Either | float = 0.0) -> Either:
-        return mean_of(*(self.latest_sum(part, count) for part in fill_missing(x)), otherwise)
+        total, weight = (self.latest_sum(part, count) for part in fill_missing(x))
+        return mean_of(total, weight, otherwise)
 
     def _rows_so_far(self, most: int) -> Int[np.ndarray, " n"]:
         return np.minimum(self.at(self.position)[:, 0] + 1, most)

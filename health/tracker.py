@@ -32,7 +32,7 @@ def track(model: Health, options: Options) -> Tracker:
         kept,
         partial(_answer, model),
         digest([model.data_hash, *kept], [model.limits]),
-        gauge and partial(_measure, gauge, measuring),
+        partial(_measure, gauge, measuring) if gauge else None,
     )
 
 
@@ -59,6 +59,6 @@ def _measure(gauge: IndicatorExtractor, options: dict[str, Any], row: object) ->
     cells = dict(row) if isinstance(row, Mapping | pd.Series) else {"path": row}
     if (source := cells.pop("path", None)) is None:
         return cells
-    given = options | {key: cells.pop(key) for key in {"rate", SPEED} & cells.keys()}
+    given: dict = options | {key: cells.pop(key) for key in {"rate", SPEED} & cells.keys()}
     (recording,), channels, *_ = select([source], "test", **given)
     return cells | gauge.cells(recording, channels, gauge.window_stats(recording, channels))

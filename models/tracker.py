@@ -66,7 +66,8 @@ class Tracker:
 
 def save_states(path: str | Path, trackers: dict[str, Tracker]) -> None:
     """One file for several trackers. Each one's key stands before the names of what it holds."""
-    header, tensors = {"format": FORMAT, "version": VERSION}, {}
+    header = {"format": FORMAT, "version": VERSION}
+    tensors: Tensors = {}
     for key, tracker in trackers.items():
         last = msgspec.json.encode(tracker._last, enc_hook=_plain).decode()
         header |= {f"{key}model": tracker.identity, f"{key}last": last}

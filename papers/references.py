@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-Array = np.ndarray
+type Array = np.ndarray
 
 
 def lstm(

@@ -100,7 +100,7 @@ class BlendedHistory(Streaming[HistoryRecipe]):
             if member.forest:
                 mean += member.forest.failed_by(trends[k]) @ (weights.forest * matrix)
             odds = log_odds(mean) / float(len(blend.members)) + odds
-        odds *= chances(odds[..., -1:]) * (blend.calibration.near - 1.0) + 1.0
+        odds *= chances(odds[..., -1:]) * (blend.calibration.near - 1.0) + 1.0  # type: ignore[index]
         table = blend.calibration.chances
         curves = interpolate(table, (odds / SUREST + 1.0) * ((len(table) - 1) / 2))
         for sign in blend.signs:

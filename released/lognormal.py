@@ -118,9 +118,9 @@ class LogNormalHistory(Streaming[HistoryRecipe]):
         late = self.features.baseline.late(fleet)[fleet.life[rows], None]
         summary = self._summary(mu, sigma, late, question.level)
         curves = self.calibration and self.calibration.failed_by(
-            mu, sigma, late, question.times / self.cap
-        )  # type: ignore[operator]
-        return Estimate(
+            mu, sigma, late, np.asarray(question.times) / self.cap
+        )
+        return Estimate(  # type: ignore[misc]
             *(life[:, 0] for life in summary.values()), curves=curves, checks=checks, notes=notes
         )
 

@@ -45,8 +45,8 @@ def trace_page(model: Method, walk: Walk, member: int, source: str) -> str:
             for name, values in walk.estimates.items()
         ],
     }
-    network = f" of the ensemble's member {member}" if model.ensemble.members > 1 else ""
-    verdict = [f"One hidden unit{network}, step by step along {walk.name}."]
+    whose = f" of the ensemble's member {member}" if model.ensemble.members > 1 else ""
+    verdict = [f"One hidden unit{whose}, step by step along {walk.name}."]
     return render(
         Page("Inside the cell", verdict, []),
         source,

@@ -151,7 +151,7 @@ def _replay_rounds(
 
 
 def _join_parts(results: dict[str, tuple[Figures, pd.DataFrame]]) -> tuple[Figures, pd.DataFrame]:
-    parts = [{"part": part} | figures for part, (figures, _) in results.items()]
+    parts: list[Figures] = [{"part": part} | figures for part, (figures, _) in results.items()]
     table = pd.concat(
         [table.assign(part=part) for part, (_, table) in results.items()], ignore_index=True
     )

@@ -125,7 +125,7 @@ def test_recordings(wearcast, gears):
     shown = wearcast(
         "predict", "m", gears / "worn/20.wav", "--out", "out.csv", "--report", "page.html"
     ).out
-    assert list(pd.read_csv("out.csv"))[:4] == ["path", "label", "probability", "note"]
+    assert list(pd.read_csv("out.csv"))[:4] == ["path", "status", "label", "probability"]
     assert (
         "another machine" in shown
         and Path("page.html").read_text().count("<button data-plots") == 1

@@ -40,7 +40,7 @@ def assemble(sheet: Sheet, options: FleetOptions, schema: Schema | None) -> Flee
         sheet,
         plan.roles,
         options,
-        schema and schema.clock,
+        schema.clock if schema else None,
         lambda unit: Marks.read(sheet, plan.roles, unit, options.part).ends,
     )
     if training:
@@ -125,7 +125,7 @@ def _fleet(
         notes=(*sheet.notes, *_notes(line, plan, schema is None), *notes),
         as_of=now if line.clock == DATES else None,
         part=options.part,
-        every=line.period and line.period.text,
+        every=line.period.text if line.period else None,
         lag=float(np.max(line.written - line.time, initial=0)),
         parts=parts,
         options=remembered,

@@ -176,7 +176,9 @@ class RowReader:
                     return None
             elif name != TIME and not (isinstance(value, str | Real) and value == before):
                 return None
-        return ParsedRow(cells, float(time), last.age + time - last.time, tuple(values.values()))
+        return ParsedRow(
+            cells, float(time), last.age + float(time) - last.time, tuple(values.values())
+        )
 
     def _cells(self, row: Row) -> Cells:
         """The cells under the model's names for its columns, and under UNIT and TIME."""

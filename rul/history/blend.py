@@ -62,7 +62,9 @@ class Blend:
         self, failed_by: dict[Source, Callable[[Times], Either]], times: Times
     ) -> dict[Source, Either]:
         """Each source's log-odds of failure by the `times`."""
-        curves = {name: failed_by[name](times) for name in ("wear", "age") if name in failed_by}
+        curves: dict[Source, Either] = {
+            name: curve(times) for name, curve in failed_by.items() if name in ("wear", "age")
+        }
         watched = np.minimum(times, self.watch)
         for name in failed_by.keys() - curves.keys():
             curves[name] = failed_by[name](watched)

@@ -133,7 +133,7 @@ class History(Streaming[HistoryRecipe]):
         stacked = stack(self, self.blend, self.wear, data, fold)
         blend, trends, forest = stacked.blend, stacked.trends, stacked.forest
         if "forest" not in blend.weights:
-            trends = forest = None
+            trends = forest = None  # type: ignore[assignment]
         wear = self.wear if "wear" in blend.weights or (forest and not self.networks) else None
         blended, by_age = (
             self.summary(curves[:, :-1], LEVEL) | {"p_fail": curves[:, -1]}
@@ -271,7 +271,7 @@ class History(Streaming[HistoryRecipe]):
         )
 
     def describe(self) -> Figures:
-        sources = "wear", "networks", "forest", "age"
+        sources: tuple[Source, ...] = "wear", "networks", "forest", "age"
         blend = {name: round(self.blend.weights.get(name, 0), 3) for name in sources}
         wear = self.wear and {
             "column": self.schema.columns[self.wear.column],

@@ -56,7 +56,7 @@ def _compile(model: Any, question: Question) -> Callable[[Fleet, Tensors], Estim
         answers, stop = np.asarray(answers), 3 + len(question.times)  # type: ignore[arg-type]
         memory |= {name: np.asarray(array) for name, array in after.items()}
         estimate, flags = (
-            Estimate(*answers.T[:3], answers[:, 3:stop], [], []),
+            Estimate._make([*answers.T[:3], answers[:, 3:stop], [], []]),
             answers[:, stop:] > 0,
         )
         if flags.any():

@@ -78,7 +78,8 @@ def stack(model: Streaming, blend: Blend, wear: Wear | None, fleet: Fleet, fold:
             curves[member == k] = fitted.failed_by(age[member == k], times)
         return curves
 
-    failed_by, z = {"age": age_alone}, model.features.scale(fleet.readings)
+    failed_by: dict = {"age": age_alone}
+    z = model.features.scale(fleet.readings)
     trends, forest = Trends.fit(fleet, z, model.recipe.within), None
     x, alarms = trends.inputs(fleet, z, rows), tuple(AlarmRule.find(z[rows], outcomes, grid))
     if wear:

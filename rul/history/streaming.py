@@ -148,7 +148,10 @@ class Streaming[R: LifeRecipe](LifeMethod[R]):
         states, structure = jax.tree.flatten(ensemble.zero_states(1))
         if "states" in memory:
             states = np.split(memory["states"], np.cumsum([s.shape[-1] for s in states])[:-1], -1)
-        latest, states = np.float32([a[-1:, None] for a in x]), structure.unflatten(states)
+        latest, states = (
+            np.float32([a[-1:, None] for a in x]),
+            jax.tree.unflatten(structure, states),
+        )
         outputs, states = ensemble.stream(latest, np.ones((1, 1), bool), states)
         memory["states"] = np.concatenate(jax.tree.leaves(states), -1)
         return list(outputs[:, 0])

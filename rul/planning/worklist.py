@@ -104,7 +104,7 @@ def join_parts(lists: dict[str, WorkList]) -> PartsList:
     if not first.every_cycle:
         table = table.iloc[most_urgent_first(table)].reset_index(drop=True)
 
-    by_part = [{"part": name} | work.summary for name, work in lists.items()]
+    by_part: list[dict] = [{"part": name} | work.summary for name, work in lists.items()]
     chances = np.concatenate([work.chances for work in lists.values()])
     evidence = sum(work.forecast.failures_seen or 0 for work in lists.values())
     summary = first.summary | {name: sum(part[name] for part in by_part) for name in STATUSES}

@@ -89,7 +89,7 @@ def end_at_limit(
         )
     # Each row that begins a life, that is in one, or that is the last of one which fails.
     starts, kept = fleet.position == 0, np.ones(len(time), bool)
-    born, end, seen = time - fleet.age, *np.full((2, len(time)), np.nan)
+    born, (end, seen) = time - fleet.age, np.full((2, len(time)), np.nan)
     counts, early = kept.copy(), []
     for life in np.unique(fleet.life[crossed]):
         first, stop = fleet.first[life], fleet.last[life] + 1
