@@ -158,6 +158,16 @@ def test_the_tracker_and_the_export_follow_each_parts_own_life(model, new, tmp_p
     assert_allclose(np.ravel(exported), wanted["rul"], rtol=1e-3)
 
 
+def test_trace_takes_one_of_the_parts(wearcast, model, new):
+    readings, lists, _ = new
+    model.save("m")
+    for name, table in {"readings": readings, **lists}.items():
+        table.to_csv(f"{name}.csv", index=False)
+    data = "readings.csv", "--failures", "failures.csv", "--replacements", "replacements.csv"
+    assert "Give --part one of" in wearcast("trace", "m", *data, "--report", "t.html", code=2).err
+    assert "Tracing" in wearcast("trace", "m", *data, "--report", "t.html", "--part", "seal").err
+
+
 def test_the_commands_take_several_parts(wearcast, small):
     readings, lists, _ = machines(20, 2)
     lists["failures"] = lists["failures"].drop(lists["failures"].query("part == 'belt'").index[2:])

@@ -15,6 +15,7 @@ WINDOWS = 64  # of a recording, whose median distance is taken
 USUAL = 0.95  # the quantile of held-out distances that limits start from
 MARGIN = 1.5  # on that, before a recording is unfamiliar
 LEAST_DISTANCE = 0.1  # for a limit, in log power: about the noise of a band level
+NOISE_MARGIN = 0.8  # a recording counts as white noise if it lies this much nearer to that
 
 Flat = Float[np.ndarray, "n all_bands"]  # with all channels in a row
 
@@ -42,6 +43,11 @@ class Familiarity:
     def excess(self, bands: BandLevels) -> float:
         """The distance from training's band levels; 1 is the limit."""
         return _median_distance(bands, self.references) / self.limit
+
+    def is_noise(self, bands: BandLevels) -> bool:
+        """Is it nearer to a flat spectrum than to training's? A loose sensor gives such a one."""
+        to_flat = _median_distance(bands, np.zeros_like(self.references[:1]))
+        return to_flat < NOISE_MARGIN * _median_distance(bands, self.references)
 
 
 def sample(label: PerRecording) -> Int[np.ndarray, " kept"]:

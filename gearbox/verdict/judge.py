@@ -117,6 +117,8 @@ class Judge:
         """On a recording as a whole, before asking whether "healthy" is earned."""
         if stats.problem:
             return self._refusal(stats.problem)
+        if self.familiarity.is_noise(stats.band_levels):
+            return self._refusal(f"{UNFAMILIAR}: more like white noise than like training's")
         if (excess := self.familiarity.excess(stats.band_levels)) > 1:
             return self._refusal(
                 f"{UNFAMILIAR}: its spectrum lies {excess:.1f} times the limit from training's"
