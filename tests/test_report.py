@@ -113,16 +113,16 @@ def test_the_verdict_names_what_it_cannot_judge(history, failed):
     assert verdict.endswith("(90% sure of exactly 0). Check the readings of 1 unit.")
 
 
-def test_silent_and_failed_units_come_last(show, history, failed):
-    rows = failed.query("unit == 'SIM-001' or (unit == 'SIM-002' and cycle < 30)")
-    rows = pd.concat(
-        [rows, failed.query("unit == 'SIM-003'").head(1).assign(cycle=rows["cycle"].max())]
-    )
-    rows["rul"] = rows["rul"].where(rows["rul"] == 0)
-    shown = show(work_list(history, history.read(rows, as_of=rows["cycle"].max()))[0])
+def test_silent_and_failed_units_come_last(show, dated, small):
+    """Only a fleet with dates has a present, at which a unit can be silent."""
+    ended, silent, new = (dated.query(f"unit == 'SIM-00{k}'") for k in (1, 2, 3))
+    today = ended["date"].max()
+    rows = pd.concat([ended, silent.head(10), new.head(1).assign(date=today)])
+    model = RULModel(**small | {"epochs": 1}).fit(dated)
+    shown = show(work_list(model, model.read(rows, as_of=today))[0])
     assert names(shown) == ["SIM-003", "SIM-002", "SIM-001"]
     assert shown.locator(".counts div").all_inner_texts()[1:] == ["1 silent", "1 failed"]
-    assert shown.inner_text("#verdict").startswith(f"As of {rows['cycle'].max()},")
+    assert shown.inner_text("#verdict").startswith(f"As of {today:%Y-%m-%d},")
 
 
 def test_five_thousand_units_can_be_searched_and_sorted(show, history, running):
