@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,12 +14,14 @@ from hypothesis import HealthCheck, settings
 from jaxtyping import install_import_hook
 from playwright.sync_api import sync_playwright
 
-install_import_hook("wearcast", "shapes.checked")  # it must come before the imports that it checks
+# The hook must come before the imports that it checks. jaxtyping 0.3.11's fails on Python 3.15.
+if sys.version_info < (3, 15):
+    install_import_hook("wearcast", "shapes.checked")
 
-from wearcast import cli  # noqa: E402
-from wearcast.data import simulate  # noqa: E402
-from wearcast.gearbox import FaultClassifier  # noqa: E402
-from wearcast.rul import RULModel  # noqa: E402
+from wearcast import cli
+from wearcast.data import simulate
+from wearcast.gearbox import FaultClassifier
+from wearcast.rul import RULModel
 
 CACHE = tempfile.TemporaryDirectory()
 os.environ["XDG_CACHE_HOME"] = CACHE.name

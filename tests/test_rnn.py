@@ -1,4 +1,5 @@
 import re
+import sys
 from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
@@ -228,6 +229,7 @@ def test_the_layers_drop_into_a_users_own_model():
     assert [bool(leaf.any()) for leaf in jax.tree.leaves(gradient)] == [True] * 6
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 15), reason="jaxtyping cannot check shapes there yet")
 def test_a_wrong_shape_fails_a_test(network):
     with pytest.raises(TypeError, match="valid"):
         network(np.zeros((5, 2, 2), np.float32), np.ones((5, 3), bool))
